@@ -15,12 +15,13 @@ from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
 from vermeil.scoring import score
 from vermeil.taggers import TrainingData, iob, new_tagger, stepwise_training
-from vermeil.taggers.features import BEYOND, REACH, WORD_REACH
+from vermeil.taggers.features import values_by_place
 from vermeil.taggers.maxent import MaxEnt
 from vermeil.taggers.pos import PosTagger
 from vermeil.taggers.rules import TAG, Rules, apply_rules
 from vermeil.taggers.spelling_model import ORDER, SpellingModels
 from vermeil.taggers.svm import SVM
+from vermeil.taggers.templates import BEYOND, REACH, atoms_of, conjunction_keys
 from vermeil.taggers.transformation import Transformation
 
 TRAINABLE = ("hmm", "maxent", "svm", "transformation")
@@ -173,17 +174,21 @@ def test_the_svm_has_the_margins_of_a_polynomial_kernel(monkeypatch):
 
 
 def log_probability(classifier, tokens, pos, path):
-    attributes, folded = classifier.features.score_words(tokens, classifier.weights)
+    """By plain look-ups of every key, which also checks the scorer's kernels."""
+    features, words = classifier.features, classifier.features.describe_words(tokens)
+    weights = dict(zip(features.keys.tolist(), classifier.weights, strict=True))
     columns = {"pos": pos, "class": np.array(path, np.uint64)}
-    features = classifier.features.extract_tokens(
-        tokens, columns, attributes, tokens.vocabulary.ids
-    )
+    layout = features.lay_out(tokens, columns, tokens.vocabulary.ids, len(tokens.vocabulary))
+    values = values_by_place(words.attributes, layout)
+    offsets = [atoms_of(template)[0][1] for template in features.word_features]
     total, classes = 0.0, len(classifier.legal) - 2
-    for t, place in enumerate(features.place):
-        window = features.word_at[place - WORD_REACH : place + WORD_REACH + 1]
-        scores = folded[window * len(window) + np.arange(len(window))].sum(axis=0)
-        rows = [row for row in features.token_rows[:, t] if row >= 0]
-        scores = (scores + classifier.weights[rows].sum(axis=0))[:classes]
+    for t, place in enumerate(layout.place):
+        keys = [words.keys[i, layout.word_at[place + offset]] for i, offset in enumerate(offsets)]
+        keys += [
+            conjunction_keys(values, layout.place, features.conjunctions, i)[t]
+            for i in range(len(features.token_templates))
+        ]
+        scores = sum(weights.get(int(key), 0) for key in keys)[:classes]
         total += scores[path[t]] - np.log(np.exp(scores).sum())
     return total
 

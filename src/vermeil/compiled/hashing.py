@@ -96,22 +96,51 @@ def add_keys(table: Hashes, keys: Hashes, first: int) -> None:
 
 
 @inlined
-def _expect(table: Hashes, keys: Hashes, i: int) -> None:
-    prefetch(table, keys[np.uint64(min(i + _AHEAD, len(keys) - 1))] & np.uint64(len(table) - 1), 0)
+def expect(table: Hashes, key: Hash) -> None:
+    """Start fetching what `find` will read."""
+    prefetch(table, key & np.uint64(len(table) - 1), 0)
 
 
 @inlined
-def find_each(table: Hashes, keys: Hashes, found: Ints) -> None:
-    for i in range(len(keys)):
-        _expect(table, keys, i)
-        found[i] = find(table, keys[i])
+def _expect(table: Hashes, keys: Hashes, i: int) -> None:
+    expect(table, keys[np.uint64(min(i + _AHEAD, len(keys) - 1))])
 
 
 @kernel
 def find_all(table: Hashes, keys: Hashes) -> Ints:
     found = np.empty(len(keys), np.int32)
-    find_each(table, keys, found)
+    for i in range(len(keys)):
+        _expect(table, keys, i)
+        found[i] = find(table, keys[i])
     return found
+
+
+# A sieve has a bit set for each key. It is a fiftieth of a table's size, so it stays in the cache,
+# and it turns away nine in ten of the keys that the table lacks.
+
+
+@inlined
+def _bit(sieve: Ints, key: Hash) -> tuple[Hash, Hash]:
+    return (key >> _HALF) & np.uint64(len(sieve) - 1), key >> np.uint64(58)
+
+
+@kernel
+def build_sieve(keys: Hashes) -> Ints:
+    size = 1
+    while 64 * size < 10 * len(keys):
+        size *= 2
+    sieve = np.zeros(size, np.uint64)
+    for key in keys:
+        word, bit = _bit(sieve, key)
+        sieve[word] |= np.uint64(1) << bit
+    return sieve
+
+
+@inlined
+def passes(sieve: Ints, key: Hash) -> Hash:
+    """1 for every key that the sieve was built from, and 0 for most others."""
+    word, bit = _bit(sieve, key)
+    return sieve[word] >> bit & np.uint64(1)
 
 
 @inner_kernel

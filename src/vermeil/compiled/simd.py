@@ -5,6 +5,7 @@ multiple of `LANES` and work on them through these. LLVM maps them onto whatever
 Nothing here checks bounds.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from vermeil.arrays import Floats
 from vermeil.compiled import inlined
 
 LANES = 8
@@ -22,10 +24,29 @@ Lanes = Any  # eight float32, inside kernels only
 
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(ir.IntType(32), LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), LANES)
+_CACHE_LINE = 64
+# For each byte, the positions of its set bits and then the others.
+_BITS = np.arange(1 << LANES)[:, None] >> np.arange(LANES) & 1
+_SET_BITS = np.argsort(-_BITS, kind="stable").astype(np.uint16).tobytes()
 
 
 def padded(columns: int) -> int:
     return -(-columns // LANES) * LANES
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """float32 that starts on a cache line, so that no `load` straddles two."""
+    size = math.prod(shape)
+    room = np.zeros(size + _CACHE_LINE // 4, np.float32)
+    skipped = -room.__array_interface__["data"][0] % _CACHE_LINE // 4
+    return room[skipped : skipped + size].reshape(shape)
+
+
+def aligned(matrix: Floats) -> Floats:
+    copy = aligned_zeros(*matrix.shape)
+    copy[...] = matrix
+    return copy
 
 
 class _LanesType(types.Type):
@@ -46,8 +67,11 @@ def _as_lanes(context: Any, builder: Any, numba_type: Any, value: Any) -> Any:
     """A number stands for eight copies of itself."""
     if numba_type == _lanes:
         return value
-    scalar = context.cast(builder, value, numba_type, types.float32)
-    first = builder.insert_element(ir.Constant(_FLOATS, None), scalar, ir.IntType(32)(0))
+    return _repeated(builder, context.cast(builder, value, numba_type, types.float32), _FLOATS)
+
+
+def _repeated(builder: Any, scalar: Any, vector: Any) -> Any:
+    first = builder.insert_element(ir.Constant(vector, None), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, ir.Constant(_INTS, None))
 
 
@@ -163,21 +187,27 @@ def where_above(typing: Any, value: Any, limit: Any, then: Any, otherwise: Any) 
 
 
 @intrinsic
-def bits_above(typing: Any, value: Any, limit: Any) -> Any:
-    """A number whose bit `i` is set where lane `i` is above `limit`."""
+def list_above(
+    typing: Any, matrix: Any, row: Any, count: Any, first: Any, value: Any, limit: Any
+) -> Any:
+    """Append `first + i` to the `count` numbers in `matrix[row]` for each lane `i` above `limit`,
+    without branching. Returns the new count. It writes eight numbers, whatever it keeps."""
 
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_ordered(">", a, b), ir.IntType(LANES))
-        return builder.zext(bits, ir.IntType(64))
+    def lower(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
+        lanes, limits = (_as_lanes(context, builder, signature.args[i], values[i]) for i in (4, 5))
+        above = builder.bitcast(builder.fcmp_ordered(">", lanes, limits), ir.IntType(LANES))
+        bits = builder.zext(above, ir.IntType(64))
+        table = context.insert_const_bytes(builder.module, _SET_BITS, "set_bits")
+        entry = builder.gep(builder.bitcast(table, _SHORTS.as_pointer()), [bits])
+        start = context.cast(builder, values[3], first, types.uint16)
+        listed = builder.add(builder.load(entry, align=1), _repeated(builder, start, _SHORTS))
+        builder.store(listed, _address(context, builder, signature, values, _SHORTS), align=1)
+        return builder.add(
+            context.cast(builder, values[2], count, types.int64), builder.ctpop(bits)
+        )
 
-    return types.int64(value, limit), _lowered(emit)
-
-
-@intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
-    return bits(bits), lambda context, builder, signature, values: builder.cttz(
-        values[0], cgutils.true_bit
-    )
+    signature = types.int64(matrix, row, count, first, value, limit)
+    return (signature, lower) if _is_matrix(matrix, types.uint16) else None
 
 
 def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
@@ -214,6 +244,13 @@ def _power_of_two(typing: Any, whole: Any) -> Any:
         return builder.bitcast(builder.shl(biased, ir.Constant(_INTS, [23] * LANES)), _FLOATS)
 
     return _lanes(whole), _lowered(emit)
+
+
+@inlined
+def three_blocks(matrix: Floats, k: int) -> tuple[int, int, int]:
+    """Columns for three sums in registers at once. Past the row's end, the last block repeats."""
+    last = matrix.shape[1] - LANES
+    return k, min(k + LANES, last), min(k + 2 * LANES, last)
 
 
 @inlined

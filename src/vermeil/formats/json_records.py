@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import IO, Any
 
 import orjson
@@ -77,9 +78,8 @@ def _checked(record: Any, line: int | None, source: Source) -> Record:
     return record
 
 
-def dumps(record: Any) -> bytes:
-    """One line of JSON."""
-    return orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+# One line of JSON.
+dumps = partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
 
 
 def write_list(

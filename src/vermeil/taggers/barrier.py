@@ -12,9 +12,9 @@ from vermeil.corpus.tokens import Tokens, learn_conventions
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.english_pos import EnglishPos, english_pos
 from vermeil.taggers.examples import TrainingData
-from vermeil.taggers.features import places
 from vermeil.taggers.saved import State
 from vermeil.taggers.states import Found
+from vermeil.taggers.templates import places
 from vermeil.taggers.words.lexicon import TAGS
 
 

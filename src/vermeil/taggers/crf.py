@@ -1,19 +1,20 @@
 """The default tagger: a linear-chain CRF (Lafferty, McCallum and Pereira 2001)."""
 
 from collections.abc import Sequence
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.compiled import kernel
-from vermeil.compiled.simd import LANES, load, store
+from vermeil.compiled.simd import LANES, aligned, load, store
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import crf_training
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.examples import TrainingData
-from vermeil.taggers.features import Columns, Features, FeatureSet, at, score_token
+from vermeil.taggers.features import FeatureSet
 from vermeil.taggers.lattice import (
     FLOOR,
     Lattice,
@@ -25,6 +26,7 @@ from vermeil.taggers.lattice import (
 )
 from vermeil.taggers.memory import WordMemory
 from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.scorer import Scorer, new_run, score_sentence
 from vermeil.taggers.states import (
     Found,
     keep_best_of_overlapping,
@@ -32,6 +34,7 @@ from vermeil.taggers.states import (
     probable_spans,
     roles_and_labels,
 )
+from vermeil.taggers.templates import Columns, at
 from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.taggers.words.lexicon import english_lexicon, is_english
 from vermeil.taggers.words.usage import MOST_CHARACTERS, learn_usage
@@ -116,7 +119,6 @@ class CRF(TokenTagger):
         threshold: float = THRESHOLD,
     ):
         super().__init__(seed)
-        self._memory = WordMemory()
         self.epochs, self.knowledge = epochs, knowledge
         self.templates, self.settings, self.threshold = templates, settings, threshold
 
@@ -141,7 +143,16 @@ class CRF(TokenTagger):
         matters[0] = True
         self.features_, self.weights_ = feature_set.keeping(matters), weights[matters]
         self.weights_ *= kept_share
+        self.__dict__.pop("_memory", None)
         return self
+
+    @cached_property
+    def _memory(self) -> WordMemory:
+        self.weights_, self.chain_ = aligned(self.weights_), aligned(self.chain_)
+        return WordMemory(self.features_, self.weights_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_memory"}
 
     def find_in(self, tokens: Tokens) -> Found:
         return self._decode(tokens, self.threshold, overlapping=False)[0]
@@ -165,20 +176,14 @@ class CRF(TokenTagger):
     def _decode(
         self, tokens: Tokens, least: float, overlapping: bool, with_marginals: bool = False
     ) -> tuple[Found, Floats]:
-        memory = self._memory
-        slots = memory.slots_of(tokens, self.features_, self.weights_)
-        features = self.features_.extract_tokens(
-            tokens, self.columns(tokens), memory.attributes, slots
-        )
-        bounds, width = features.sentence_bounds, self.chain_.shape[1]
+        scorer = self._memory.scorer(tokens, self.columns(tokens))
+        bounds, width = tokens.sentence_bounds, self.chain_.shape[1]
         room = int(len(tokens) / least) + 1  # untouched memory costs nothing
         first, last, label = np.empty((3, room), np.int64)
         found = Found(first, last, label, np.empty(room, np.float32))
         marginals = np.zeros((len(tokens) * with_marginals, width), np.float32)
         lattice = new_lattice((bounds[1:] - bounds[:-1]).max(initial=0), width)
-        count = _decode(
-            features, memory.folded, self.weights_, self.chain_, lattice, least, found, marginals
-        )
+        count = _decode(scorer, self.chain_, lattice, least, found, marginals)
         if not overlapping:
             count = keep_best_of_overlapping(found, count)
         return Found(*(column[:count].copy() for column in found)), marginals
@@ -197,7 +202,7 @@ class CRF(TokenTagger):
             FeatureSet.restore(state["features"]),
         )
         self.weights_, self.chain_ = (
-            np.array(state[name], np.float32) for name in ("weights", "chain")
+            np.asarray(state[name], np.float32) for name in ("weights", "chain")
         )
         legal = legal_chain(*roles_and_labels(len(self.labels)))
         require_valid(np.array_equal(self.chain_ > 0, legal > 0) and 0.01 <= self.threshold <= 1)
@@ -208,23 +213,20 @@ class CRF(TokenTagger):
 
 @kernel
 def _decode(
-    features: Features,
-    folded: Floats,
-    weights: Floats,
+    scorer: Scorer,
     chain: Floats,
     lattice: Lattice,
     least: float,
     found: Found,
     marginals: Floats,
 ) -> int:
-    real = real_states(chain)
-    scores, bounds = lattice.marginal, features.sentence_bounds
+    real, run, bounds = real_states(len(chain) - 2), new_run(scorer), scorer.layout.sentence_bounds
     count = 0
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
+        row = score_sentence(scorer, run, sentence)
         for t in range(length):
-            score_token(features, folded, weights, first + t, scores, t)
-            set_potentials(lattice.potential, t, scores, t, real, 0)
+            set_potentials(lattice.potential, t, run.scores, row + t, real, 0)
         if forward(lattice, chain, length, FLOOR):
             backward(lattice, chain, length)
             count = probable_spans(lattice, chain, length, least, first, found, count)

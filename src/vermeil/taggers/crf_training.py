@@ -101,7 +101,7 @@ def new_scratch(model: Model, features: Features) -> Scratch:
         scores,
         gradient,
         np.zeros_like(model.legal),
-        real_states(model.legal),
+        real_states(len(model.legal) - 2),
         new_lattice(longest, width),
         new_lattice(longest, width),
     )

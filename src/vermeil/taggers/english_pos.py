@@ -11,9 +11,9 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.compiled.hashing import hash_strings
 from vermeil.corpus.tokens import Tokens
-from vermeil.taggers.features import BEYOND, places, spread
 from vermeil.taggers.rules import TAG, Rules, apply_rules
 from vermeil.taggers.saved import State
+from vermeil.taggers.templates import BEYOND, places, spread
 from vermeil.taggers.words.lexicon import (
     CAN_BE_NOUN,
     CAN_BE_VERB,

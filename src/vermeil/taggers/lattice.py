@@ -16,15 +16,16 @@ from vermeil.arrays import Floats, Ints
 from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.simd import (
     LANES,
-    bits_above,
+    aligned_zeros,
     exp,
     largest,
+    list_above,
     load,
-    lowest_bit,
     maximum,
     padded,
     splat,
     store,
+    three_blocks,
     total,
     where_above,
 )
@@ -47,7 +48,7 @@ class Lattice(NamedTuple):
 
 
 def new_lattice(longest: int, width: int) -> Lattice:
-    potential, alpha, beta, marginal = np.zeros((4, longest + 1, width), np.float32)
+    potential, alpha, beta, marginal = aligned_zeros(4, longest + 1, width)
     return Lattice(
         potential,
         alpha,
@@ -66,10 +67,10 @@ def chain_of(transitions: Floats, start: Floats, end: Floats) -> Floats:
 
 
 @kernel
-def real_states(chain: Floats) -> Floats:
+def real_states(states: int) -> Floats:
     """A one-row mask for `set_potentials`: 1 for each state, 0 for padding."""
-    real = np.zeros((1, chain.shape[1]), np.float32)
-    for state in range(len(chain) - 2):
+    real = np.zeros((1, -(-states // LANES) * LANES), np.float32)
+    for state in range(states):
         real[0, state] = 1
     return real
 
@@ -94,34 +95,37 @@ def forward(lattice: Lattice, chain: Floats, length: int, floor: float) -> bool:
     """Fill `alpha` and the live states. False if no path is possible."""
     potential, alpha, _, _, live, live_count = lattice
     states, width = chain.shape[0] - 2, chain.shape[1]
+    for k in range(0, width, LANES):
+        ending = load(potential, length - 1, k) * load(chain, states + 1, k)
+        store(potential, length - 1, k, ending)
+    count = 0
     for t in range(length):
-        mass = splat(0)
-        for k in range(0, width, LANES):
+        for k in range(0, width, 3 * LANES):
+            a, b, c = three_blocks(chain, k)
+            x = y = z = splat(0)
             if t == 0:
-                arriving = load(chain, states, k)
-            else:
-                arriving = splat(0)
-                for n in range(live_count[t - 1]):
-                    state = live[t - 1, n]
-                    arriving += alpha[t - 1, state] * load(chain, state, k)
-            if t == length - 1:
-                store(potential, t, k, load(potential, t, k) * load(chain, states + 1, k))
-            arriving *= load(potential, t, k)
-            store(alpha, t, k, arriving)
-            mass += arriving
-        if not total(mass) > _LOWEST_TOTAL:
-            return False
-        scale = np.float32(1) / total(mass)
-        count = 0
+                x, y, z = load(chain, states, a), load(chain, states, b), load(chain, states, c)
+            for n in range(count):
+                state = live[np.uint64(t - 1), n]
+                before = alpha[np.uint64(t - 1), state]
+                x += before * load(chain, state, a)
+                y += before * load(chain, state, b)
+                z += before * load(chain, state, c)
+            store(alpha, t, a, x * load(potential, t, a))
+            store(alpha, t, b, y * load(potential, t, b))
+            store(alpha, t, c, z * load(potential, t, c))
+        lanes = splat(0)
         for k in range(0, width, LANES):
-            share = load(alpha, t, k) * scale
-            store(alpha, t, k, where_above(share, floor, share, 0))
+            lanes += load(alpha, t, k)
+        mass = total(lanes)
+        if not mass > _LOWEST_TOTAL:
+            return False
+        scale, least, count = np.float32(1) / mass, np.float32(floor) * mass, 0
+        for k in range(0, width, LANES):
+            arriving = load(alpha, t, k)
+            count = list_above(live, t, count, k, arriving, least)
+            store(alpha, t, k, where_above(arriving, least, arriving, 0) * scale)
             store(potential, t, k, load(potential, t, k) * scale)
-            bits = bits_above(share, floor)
-            while bits:
-                live[t, count] = k + lowest_bit(bits)
-                count += 1
-                bits &= bits - 1
         live_count[t] = count
     return True
 
@@ -131,14 +135,29 @@ def backward(lattice: Lattice, chain: Floats, length: int) -> None:
     """Fill `beta` and `marginal`, after `forward`."""
     potential, alpha, beta, marginal, live, live_count = lattice
     width = chain.shape[1]
-    for t in range(length - 1, -1, -1):
+    for k in range(0, width, LANES):
+        store(beta, length - 1, k, where_above(load(alpha, length - 1, k), 0, 1, 0))
+    for t in range(length - 2, -1, -1):
+        here = np.uint64(t)
         for k in range(0, width, LANES):
-            store(beta, t, k, where_above(load(alpha, t, k), 0, t == length - 1, 0))
-        for n in range(live_count[t] if t < length - 1 else 0):
-            state, onward = live[t, n], splat(0)
-            for k in range(0, width, LANES):
-                onward += load(chain, state, k) * (load(potential, t + 1, k) * load(beta, t + 1, k))
-            beta[t, state] = total(onward)
+            store(beta, t, k, 0)
+        if live_count[here] == 1:  # it is certain, whatever follows
+            state = live[here, 0]
+            beta[here, state] = np.float32(1) / alpha[here, state]
+            continue
+        for k in range(0, width, 3 * LANES):
+            a, b, c = three_blocks(chain, k)
+            x = load(potential, t + 1, a) * load(beta, t + 1, a)
+            y = load(potential, t + 1, b) * load(beta, t + 1, b) * np.float32(b > a)
+            z = load(potential, t + 1, c) * load(beta, t + 1, c) * np.float32(c > b)
+            for n in range(live_count[here]):
+                state = live[here, n]
+                beta[here, state] += total(
+                    x * load(chain, state, a)
+                    + y * load(chain, state, b)
+                    + z * load(chain, state, c)
+                )
+    for t in range(length):
         for k in range(0, width, LANES):
             store(marginal, t, k, load(alpha, t, k) * load(beta, t, k))
 

@@ -1,9 +1,10 @@
 """A maximum-entropy chunker in the manner of OpenNLP's (Ratnaparkhi 1998)."""
 
 from vermeil.arrays import Floats, Ints
-from vermeil.taggers.features import Features, FeatureSet, at, ngrams
+from vermeil.taggers.features import Features, FeatureSet
 from vermeil.taggers.stepwise_tagger import StepwiseTagger
 from vermeil.taggers.stepwise_training import train_softmax
+from vermeil.taggers.templates import at, ngrams
 
 
 class MaxEnt(StepwiseTagger):

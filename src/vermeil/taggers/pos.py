@@ -10,11 +10,12 @@ from vermeil.compiled.simd import padded
 from vermeil.corpus import Corpus
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.english_pos import EnglishPos, english_pos
-from vermeil.taggers.features import Columns, FeatureSet, at
+from vermeil.taggers.features import FeatureSet
 from vermeil.taggers.lattice import chain_of
 from vermeil.taggers.saved import State
 from vermeil.taggers.stepwise import CLASS, Stepwise
 from vermeil.taggers.stepwise_training import train_softmax
+from vermeil.taggers.templates import Columns, at
 from vermeil.taggers.words import spelling
 from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.taggers.words.lexicon import TAGS, is_english

@@ -7,8 +7,8 @@ import numpy as np
 
 from vermeil.arrays import Hashes, Ints
 from vermeil.compiled import kernel
-from vermeil.taggers.features import MOST_ATOMS, REACH
 from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.templates import MOST_ATOMS, REACH
 
 TAG = 0  # rules read rows of values by place (see `features.spread`), and rewrite this one
 _BLOCK = 512  # places that all the rules pass over together, while they are in the cache

@@ -15,17 +15,11 @@ from vermeil.compiled import kernel
 from vermeil.compiled.hashing import find, mix
 from vermeil.compiled.simd import LANES, load, padded, splat, store, total
 from vermeil.corpus.tokens import Tokens
-from vermeil.taggers.features import (
-    BEYOND,
-    Columns,
-    Features,
-    FeatureSet,
-    atoms_of,
-    fold_words,
-    score_token,
-)
+from vermeil.taggers.features import FeatureSet, values_by_place
 from vermeil.taggers.lattice import real_states, set_potentials
 from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.scorer import Scorer, Weights, WordScores, new_run, score_sentence
+from vermeil.taggers.templates import BEYOND, Columns, Conjunctions, atoms_of, conjunction_keys
 
 CLASS = "class"
 _HOPELESS = 15.0  # a hypothesis this far below the best, in log probability, is dropped
@@ -56,23 +50,30 @@ class Stepwise:
         ).reshape(-1, 2)
         return np.flatnonzero(reads.any(axis=1)), reads[reads.any(axis=1)]
 
+    @cached_property
+    def _weights(self) -> Weights:
+        return Weights.of(self.features, self.weights)
+
     def decode(
         self, tokens: Tokens, columns: Columns, beam: int, softmax: bool
     ) -> tuple[Ints, Floats]:
         """Each token's class on the best legal path, and its log probability (or raw score)."""
-        dynamic, reads = self._history
-        features, stems = self.features.extract_without(CLASS, dynamic, tokens, columns)
-        return _beam_search(
-            features,
-            fold_words(features, self.weights),
-            self.weights,
-            self.features.table,
-            stems,
-            reads,
-            self.legal,
-            beam,
-            softmax,
+        features, vocabulary, (dynamic, reads) = self.features, tokens.vocabulary, self._history
+        words = WordScores.of(features.describe_words(tokens), features, self._weights)
+        undecided = {**columns, CLASS: np.uint64(0)}
+        layout = features.lay_out(tokens, undecided, vocabulary.ids, len(vocabulary))
+        atoms, salts = features.conjunctions
+        static = Conjunctions(np.delete(atoms, dynamic, axis=0), np.delete(salts, dynamic))
+        # A stem is a key up to the atoms that read decisions.
+        partial = Conjunctions(
+            np.where(atoms[:, :, :1] == features.row_of(CLASS), -1, atoms), salts
         )
+        values = values_by_place(words.attributes, layout)
+        stems = np.array(
+            [conjunction_keys(values, layout.place, partial, i) for i in dynamic.tolist()]
+        )
+        scorer = Scorer(self._weights, static, words, layout)
+        return _beam_search(scorer, stems, reads, self.legal, beam, softmax)
 
     def state(self) -> State:
         return {"features": self.features.state(), "weights": self.weights}
@@ -91,17 +92,18 @@ class Stepwise:
 
 @kernel
 def _beam_search(
-    features: Features,
-    folded: Floats,
-    weights: Floats,
-    table: Hashes,
+    scorer: Scorer,
     stems: Hashes,
     reads: Ints,
     legal: Floats,
     beam: int,
     softmax: bool,
 ) -> tuple[Ints, Floats]:
-    bounds = features.sentence_bounds
+    bounds, run, (_, table, weights) = (
+        scorer.layout.sentence_bounds,
+        new_run(scorer),
+        scorer.weights,
+    )
     classes, width = len(legal) - 2, legal.shape[1]
     decided, confidence = np.zeros(bounds[-1], np.int64), np.zeros(bounds[-1], np.float32)
     longest = 0
@@ -110,19 +112,18 @@ def _beam_search(
     # Per token and hypothesis, best first: its class, its hypothesis at the token before, its score.
     choice, parent = np.zeros((longest, beam), np.int64), np.zeros((longest, beam), np.int64)
     score = np.zeros((longest, beam))
-    rows = np.zeros((3, width), np.float32)  # without history; with it; as potentials
-    real = real_states(legal)
+    rows = np.zeros((2, width), np.float32)  # as potentials; as scores
+    real = real_states(classes)
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
-        alive = 1
+        alive, scored = 1, score_sentence(scorer, run, sentence)
         for t in range(length):
-            score_token(features, folded, weights, first + t, rows, 0)
             kept = 0
             for h in range(alive):
                 last = np.uint64(choice[t - 1, h]) if t > 0 else BEYOND
                 earlier = np.uint64(choice[t - 2, parent[t - 1, h]]) if t > 1 else BEYOND
                 for k in range(0, width, LANES):
-                    store(rows, 1, k, load(rows, 0, k))
+                    store(rows, 1, k, load(run.scores, scored + t, k))
                 for template in range(len(stems)):
                     key = stems[template, first + t]
                     key = mix(key, last) if reads[template, 0] else key
@@ -131,10 +132,10 @@ def _beam_search(
                         store(rows, 1, k, load(rows, 1, k) + load(weights, row, k))
                 so_far = score[t - 1, h] if t else 0.0
                 if softmax:
-                    set_potentials(rows, 2, rows, 1, real, 0)
+                    set_potentials(rows, 0, rows, 1, real, 0)
                     mass, peak = splat(0), rows[1, 0]
                     for k in range(0, width, LANES):
-                        mass += load(rows, 2, k)
+                        mass += load(rows, 0, k)
                     for option in range(classes):
                         peak = max(peak, rows[1, option])
                     so_far -= peak + np.log(total(mass))

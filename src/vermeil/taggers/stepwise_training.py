@@ -12,17 +12,14 @@ from vermeil.compiled import kernel
 from vermeil.compiled.simd import LANES, largest, load, maximum, splat, store, total, where_above
 from vermeil.feedback import track
 from vermeil.taggers.descent import Parameters, adagrad_step, sum_rows
-from vermeil.taggers.features import WORD_REACH, Features, list_features
-from vermeil.taggers.lattice import set_potentials
+from vermeil.taggers.features import Features, list_features
+from vermeil.taggers.lattice import real_states, set_potentials
+from vermeil.taggers.templates import WORD_REACH
 
 _RATE, _DAMPING, _NEGLIGIBLE = 0.1, 0.01, 0.005
 _SVM_TOLERANCE, _SVM_EPOCHS = 0.1, 20
 _FULL_PASSES_AFTER = (1, 5, 12)
 _TILE = 512  # tokens transposed at once, so that they stay in the cache
-
-
-def _real(classes: int, width: int) -> Floats:
-    return (np.arange(width) < classes).astype(np.float32)[None]
 
 
 def train_softmax(
@@ -33,9 +30,7 @@ def train_softmax(
     random, epochs = np.random.default_rng(seed), int(np.clip(2000 / np.sqrt(len(weight)), 4, 15))
     for _ in track(range(epochs), "Training", epochs):
         order = random.permutation(np.flatnonzero(weight))
-        _softmax_epoch(
-            parameters, features, _real(classes, allowed.shape[1]), allowed, weight, order
-        )
+        _softmax_epoch(parameters, features, real_states(classes), allowed, weight, order)
     return parameters.weights
 
 
@@ -86,7 +81,7 @@ def train_hinge(
     weights = np.zeros((rows, allowed.shape[1]), np.float32)
     duals = np.zeros(allowed.shape, np.float32)
     random, everything = np.random.default_rng(seed), np.flatnonzero(cost)
-    real, order = _real(classes, allowed.shape[1]), everything
+    real, order = real_states(classes), everything
     for epoch in track(range(_SVM_EPOCHS), "Training"):
         violation = _hinge_epoch(
             weights, duals, listed, real, allowed, cost, squares, random.permutation(order)

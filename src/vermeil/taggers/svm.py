@@ -5,9 +5,10 @@ from itertools import combinations
 import numpy as np
 
 from vermeil.arrays import Floats, Ints
-from vermeil.taggers.features import Features, FeatureSet, at, atoms_of
+from vermeil.taggers.features import Features, FeatureSet
 from vermeil.taggers.stepwise_tagger import StepwiseTagger
 from vermeil.taggers.stepwise_training import train_hinge
+from vermeil.taggers.templates import at, atoms_of
 
 _INPUTS = (*at(range(-2, 3), "word", "pos"), "class[-1]", "class[-2]")
 _C = 1.0

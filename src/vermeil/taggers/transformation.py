@@ -13,11 +13,11 @@ from vermeil.feedback import track
 from vermeil.taggers import iob
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.examples import TrainingData
-from vermeil.taggers.features import REACH, Conjunctions, conjunction_keys, places, spread
 from vermeil.taggers.pos import PosTagger
 from vermeil.taggers.rules import TAG, Condition, Rules, apply_rules, matches
 from vermeil.taggers.saved import State, require_valid
 from vermeil.taggers.states import Found
+from vermeil.taggers.templates import REACH, Conjunctions, conjunction_keys, places, spread
 
 _ROWS = ("class", "word", "pos")
 _WORD_PATTERNS = ((0,), (-1,), (1,), (-1, 0), (0, 1))

@@ -1,5 +1,6 @@
 """Writes the native file."""
 
+import io
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -31,8 +32,10 @@ def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: 
 
 
 def to_lines(corpus: Corpus) -> bytes:
+    lines = io.BytesIO()  # unlike `join`, this frees each line's large buffer before the next
     try:
-        return b"".join(map(json_records.dumps, to_records(corpus)))
+        lines.writelines(map(json_records.dumps, to_records(corpus)))
+        return lines.getvalue()
     except orjson.JSONEncodeError as error:
         remedy = "Keep to valid Unicode text, numbers, lists and dictionaries."
         raise InputError.at(

@@ -11,9 +11,9 @@ from vermeil.corpus.schemes import BEGIN, SINGLE
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import TrainingData
 from vermeil.taggers.crf import CRF, TEMPLATES, learn_knowledge
-from vermeil.taggers.features import atoms_of
 from vermeil.taggers.saved import State
 from vermeil.taggers.states import roles_and_labels
+from vermeil.taggers.templates import atoms_of
 from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.workflows.preempting.detector import ANY, Detector, Questions
 from vermeil.workflows.units import Units

@@ -14,7 +14,7 @@ from vermeil.corpus.tokens import Tokens
 from vermeil.feedback import muted
 from vermeil.taggers import TrainingData
 from vermeil.taggers.crf import CRF
-from vermeil.taggers.features import Conjunctions, atoms_of, conjunction_keys, places, spread
+from vermeil.taggers.templates import Conjunctions, atoms_of, conjunction_keys, places, spread
 from vermeil.workflows.selection.greedy import Lessons
 
 _TEMPLATES = {  # and how much each counts

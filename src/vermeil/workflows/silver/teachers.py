@@ -12,7 +12,7 @@ from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import TrainingData
 from vermeil.taggers.crf import CRF, SETTINGS, TEMPLATES, THRESHOLD
 from vermeil.taggers.english_pos import english_pos
-from vermeil.taggers.features import Columns, at, ngrams
+from vermeil.taggers.templates import Columns, at, ngrams
 from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.workflows.silver.consistency import made_consistent, span_rate
 from vermeil.workflows.silver.student import sample, teach
