@@ -15,7 +15,7 @@ Hashes = NDArray[np.uint64]
 def bounds_of(lengths: Ints) -> Ints:
     """Where each of some consecutive runs starts, followed by where the last one ends."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=bounds[1:])
+    np.add.accumulate(lengths, dtype=np.int64, out=bounds[1:])
     return bounds
 
 

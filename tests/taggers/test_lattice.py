@@ -33,7 +33,7 @@ def test_every_pass_agrees_with_brute_force(length):
     paths, weight = all_paths(potential, chain)
     probability = weight / weight.sum()
 
-    work = lattice.new_lattice(length, chain.shape[1])
+    work = lattice.new_lattice(np.array([0, length]), chain.shape[1])
     work.potential[:length, :9] = potential
     assert lattice.forward(work, chain, length, 0.0)
     lattice.backward(work, chain, length)

@@ -175,7 +175,7 @@ def test_the_svm_has_the_margins_of_a_polynomial_kernel(monkeypatch):
 
 def log_probability(classifier, tokens, pos, path):
     """By plain look-ups of every key, which also checks the scorer's kernels."""
-    features, words = classifier.features, classifier.features.describe_words(tokens)
+    features, words = classifier.features, classifier.features.describe_words(tokens.vocabulary)
     weights = dict(zip(features.keys.tolist(), classifier.weights, strict=True))
     columns = {"pos": pos, "class": np.array(path, np.uint64)}
     layout = features.lay_out(tokens, columns, tokens.vocabulary.ids, len(tokens.vocabulary))

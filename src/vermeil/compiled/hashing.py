@@ -81,18 +81,17 @@ def build_table(keys: Hashes, capacity: int = 0) -> Hashes:
     """A table from each key to its position in `keys`, with room for `capacity` keys in all."""
     # NumPy asks for huge pages, without which each probe of a large table also misses the TLB.
     table = np.full((1 << (3 * max(capacity, len(keys)) + 8).bit_length(), 2), 0, np.uint64)
-    add_keys(table, keys, 0)
+    _add_keys(table, keys)
     return table
 
 
 @inner_kernel
-def add_keys(table: Hashes, keys: Hashes, first: int) -> None:
-    """Number `keys` from `first` on. The table must have room."""
+def _add_keys(table: Hashes, keys: Hashes) -> None:
     for number in range(len(keys)):
         _expect(table, keys, number)
         slot = _slot(table, keys[number])
         table[slot, 0] = keys[number]
-        table[slot, 1] = first + number + 1
+        table[slot, 1] = number + 1
 
 
 @inlined
@@ -144,21 +143,24 @@ def passes(sieve: Ints, key: Hash) -> Hash:
 
 
 @inner_kernel
-def _number_until_full(
-    keys: Hashes, begin: int, table: Hashes, numbers: Ints, first: Ints, distinct: int
+def number_more(
+    keys: Hashes, table: Hashes, known: int, numbers: Ints, first: Ints
 ) -> tuple[int, int]:
-    for i in range(begin, len(keys)):
+    """Number `keys`, adding new ones to a table that holds `known`, and noting in `first` where
+    each appears. Stops when `first` is full. Returns how many keys were numbered, and were new."""
+    new = 0
+    for i in range(len(keys)):
         _expect(table, keys, i)
         slot = _slot(table, keys[i])
         if table[slot, 1] == 0:
-            if 2 * distinct >= len(table):
-                return i, distinct
-            first[distinct] = i
-            distinct += 1
+            if new == len(first):
+                return i, new
+            first[new] = i
+            new += 1
             table[slot, 0] = keys[i]
-            table[slot, 1] = distinct
+            table[slot, 1] = known + new
         numbers[i] = table[slot, 1] - 1
-    return len(keys), distinct
+    return len(keys), new
 
 
 def number_keys(keys: Hashes) -> tuple[Ints, Ints]:
@@ -167,8 +169,11 @@ def number_keys(keys: Hashes) -> tuple[Ints, Ints]:
     Returns each key's number, and for each number the position where it first appears.
     """
     numbers, first = np.empty(len(keys), np.int32), np.empty(len(keys), np.int64)
-    done = distinct = 0
+    done = known = 0
     while done < len(keys):
-        table = build_table(keys[first[:distinct]], max(4 * distinct, min(len(keys), 1 << 14)))
-        done, distinct = _number_until_full(keys, done, table, numbers, first, distinct)
-    return numbers, first[:distinct].copy()
+        table = build_table(keys[first[:known]], max(4 * known, min(len(keys), 1 << 14)))
+        room = first[known : len(table) // 2]
+        numbered, new = number_more(keys[done:], table, known, numbers[done:], room)
+        room[:new] += done
+        done, known = done + numbered, known + new
+    return numbers, first[:known].copy()

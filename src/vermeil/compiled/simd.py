@@ -35,16 +35,16 @@ def padded(columns: int) -> int:
     return -(-columns // LANES) * LANES
 
 
-def aligned_zeros(*shape: int) -> Floats:
+def aligned_empty(*shape: int) -> Floats:
     """float32 that starts on a cache line, so that no `load` straddles two."""
     size = math.prod(shape)
-    room = np.zeros(size + _CACHE_LINE // 4, np.float32)
+    room = np.empty(size + _CACHE_LINE // 4, np.float32)
     skipped = -room.__array_interface__["data"][0] % _CACHE_LINE // 4
     return room[skipped : skipped + size].reshape(shape)
 
 
 def aligned(matrix: Floats) -> Floats:
-    copy = aligned_zeros(*matrix.shape)
+    copy = aligned_empty(*matrix.shape)
     copy[...] = matrix
     return copy
 

@@ -219,7 +219,7 @@ class Corpus(Displayed):
         score: ArrayLike | None = None,
     ) -> SpanTable:
         """The inverse of `positions`."""
-        doc = np.searchsorted(self.base, start, side="right") - 1
+        doc = self.base.searchsorted(start, side="right") - 1
         base = self.base[doc]
         return SpanTable.build(doc, start - base, end - base, label, labels, score)
 

@@ -82,8 +82,11 @@ def find_sentence_starts(
     doc_bounds: Ints,
     docs: Ints,
 ) -> Bools:
-    """For each token of `docs`, whether it opens a sentence."""
+    """For each token, whether it opens a sentence. Documents other than `docs` are not divided."""
     opens = np.zeros(len(start), np.bool_)
+    for first in doc_bounds:
+        if first < len(start):
+            opens[first] = True
     for doc in docs:
         first, last = doc_bounds[doc], doc_bounds[doc + 1]
         stop, opened, breaks_needed = -1, first, 0

@@ -22,6 +22,7 @@ _LEARNING_CHARACTERS = 3_000_000
 class Vocabulary:
     """The distinct words of some tokens, each as its first occurrence."""
 
+    corpus: Corpus
     ids: Ints  # per token
     start: Ints  # per word, a position in the corpus
     end: Ints
@@ -50,7 +51,7 @@ class Tokens:
     @cached_property
     def sentence_bounds(self) -> Ints:
         """Sentence `s` holds tokens `bounds[s]` to `bounds[s + 1]`."""
-        return np.append(np.flatnonzero(self.opens), len(self))
+        return np.concatenate((self.opens.nonzero()[0], (len(self),)))
 
     @cached_property
     def doc_bounds(self) -> Ints:
@@ -60,7 +61,7 @@ class Tokens:
     def vocabulary(self) -> Vocabulary:
         hashes = hash_ranges(self.corpus.codes, self.start, self.end)
         ids, first = number_keys(hashes)
-        return Vocabulary(ids, self.start[first], self.end[first], hashes[first])
+        return Vocabulary(self.corpus, ids, self.start[first], self.end[first], hashes[first])
 
     @cached_property
     def words(self) -> list[str]:
@@ -134,15 +135,12 @@ def segment(corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS) -> T
             np.sort(np.concatenate(pair), kind="stable")
             for pair in zip((start, end), given, strict=True)
         )
-    doc_bounds = np.searchsorted(start, corpus.base)
     opens = find_sentence_starts(
-        *text, start, end, doc_bounds, _lacking(corpus.sentences, len(corpus))
+        *text, start, end, start.searchsorted(corpus.base), _lacking(corpus.sentences, len(corpus))
     )
-    firsts = doc_bounds
     if len(corpus.sentences):
-        edges = np.concatenate(corpus.positions(corpus.sentences))
-        firsts = np.concatenate([firsts, np.searchsorted(start, edges)])
-    opens[firsts[firsts < len(start)]] = True
+        firsts = np.searchsorted(start, np.concatenate(corpus.positions(corpus.sentences)))
+        opens[firsts[firsts < len(start)]] = True
     return Tokens(corpus, start, end, opens)
 
 

@@ -17,7 +17,6 @@ from vermeil.taggers.examples import TrainingData
 from vermeil.taggers.features import FeatureSet
 from vermeil.taggers.lattice import (
     FLOOR,
-    Lattice,
     backward,
     forward,
     new_lattice,
@@ -29,8 +28,9 @@ from vermeil.taggers.saved import State, require_valid
 from vermeil.taggers.scorer import Scorer, new_run, score_sentence
 from vermeil.taggers.states import (
     Found,
-    keep_best_of_overlapping,
+    finished,
     legal_chain,
+    new_found,
     probable_spans,
     roles_and_labels,
 )
@@ -177,16 +177,8 @@ class CRF(TokenTagger):
         self, tokens: Tokens, least: float, overlapping: bool, with_marginals: bool = False
     ) -> tuple[Found, Floats]:
         scorer = self._memory.scorer(tokens, self.columns(tokens))
-        bounds, width = tokens.sentence_bounds, self.chain_.shape[1]
-        room = int(len(tokens) / least) + 1  # untouched memory costs nothing
-        first, last, label = np.empty((3, room), np.int64)
-        found = Found(first, last, label, np.empty(room, np.float32))
-        marginals = np.zeros((len(tokens) * with_marginals, width), np.float32)
-        lattice = new_lattice((bounds[1:] - bounds[:-1]).max(initial=0), width)
-        count = _decode(scorer, self.chain_, lattice, least, found, marginals)
-        if not overlapping:
-            count = keep_best_of_overlapping(found, count)
-        return Found(*(column[:count].copy() for column in found)), marginals
+        marginals = np.zeros((len(tokens) * with_marginals, self.chain_.shape[1]), np.float32)
+        return _decode(scorer, self.chain_, least, overlapping, marginals), marginals
 
     def state(self) -> State:
         learnt = {
@@ -213,15 +205,10 @@ class CRF(TokenTagger):
 
 @kernel
 def _decode(
-    scorer: Scorer,
-    chain: Floats,
-    lattice: Lattice,
-    least: float,
-    found: Found,
-    marginals: Floats,
-) -> int:
+    scorer: Scorer, chain: Floats, least: float, overlapping: bool, marginals: Floats
+) -> Found:
     real, run, bounds = real_states(len(chain) - 2), new_run(scorer), scorer.layout.sentence_bounds
-    count = 0
+    lattice, found, count = new_lattice(bounds, chain.shape[1]), new_found(bounds[-1], least), 0
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         row = score_sentence(scorer, run, sentence)
@@ -233,4 +220,4 @@ def _decode(
             for t in range(length if len(marginals) else 0):
                 for k in range(0, chain.shape[1], LANES):
                     store(marginals, first + t, k, load(lattice.marginal, t, k))
-    return count
+    return finished(found, count, overlapping)

@@ -102,8 +102,8 @@ def new_scratch(model: Model, features: Features) -> Scratch:
         gradient,
         np.zeros_like(model.legal),
         real_states(len(model.legal) - 2),
-        new_lattice(longest, width),
-        new_lattice(longest, width),
+        new_lattice(features.sentence_bounds, width),
+        new_lattice(features.sentence_bounds, width),
     )
 
 

@@ -91,10 +91,12 @@ class EnglishPos:
 
     def tag_ids(self, tokens: Tokens) -> Ints:
         """Each token's position in `lexicon.TAGS`."""
-        attributes, ids = self.lexicon.attributes(tokens), tokens.vocabulary.ids
+        attributes, ids = self.lexicon.attributes(tokens.vocabulary), tokens.vocabulary.ids
         tag = attributes[0] - np.uint64(1)
         uses = (attributes[NAMES.index("tag_class")] - attributes[0]).astype(np.int64) // len(TAGS)
-        ending = spelling(tokens)[SPELLING_NAMES.index("suffix3")] == hash_strings(["ing"])[0]
+        ending = (
+            spelling(tokens.vocabulary)[SPELLING_NAMES.index("suffix3")] == hash_strings(["ing"])[0]
+        )
         flags = np.array([uses & CAN_BE_VERB > 0, uses & CAN_BE_NOUN > 0, ending], np.uint64)
         place = places(tokens)
         values = spread(np.vstack([tag, tokens.vocabulary.hashes, flags])[:, ids], place)

@@ -13,7 +13,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Hashes, Ints
 from vermeil.compiled import inlined, inner_kernel
 from vermeil.compiled.hashing import hash_strings, mix, number_keys
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.saved import State, require_valid
 from vermeil.taggers.templates import (
     BEYOND,
@@ -86,7 +86,7 @@ class FeatureSet:
     def _numbered(
         self, tokens: Tokens, width: int, columns: Columns
     ) -> tuple["FeatureSet", Features]:
-        attributes, word_keys, word_values = self.describe_words(tokens)
+        attributes, word_keys, word_values = self.describe_words(tokens.vocabulary)
         layout = self.lay_out(tokens, columns, tokens.vocabulary.ids, len(tokens.vocabulary))
         values = values_by_place(attributes, layout)
         ids, first = number_keys(word_keys.ravel())
@@ -174,32 +174,34 @@ class FeatureSet:
             self.token_templates, [*(self.knowledge.names[row] for row in rows), *columns]
         )
 
+    @property
+    def attributes_read(self) -> int:
+        return len(self._token_inputs[0])
+
     def row_of(self, column: str) -> int:
         """Where `conjunctions` expect a column among the values."""
-        rows, names = self._token_inputs
-        return len(rows) + names.index(column)
+        return self.attributes_read + self._token_inputs[1].index(column)
 
-    def describe_words(self, tokens: Tokens) -> Words:
-        attributes, vectors = self.knowledge.describe(tokens)
+    def describe_words(self, vocabulary: Vocabulary) -> Words:
+        attributes, vectors = self.knowledge.describe(vocabulary)
         conjunctions, dimension = self._word_plan
-        count, read = attributes.shape[1], self._token_inputs[0]
+        count, read = len(vocabulary) + 1, self._token_inputs[0]
         # NumPy makes the large arrays for kernels, because it asks for huge pages.
         words = Words(
-            np.full((count + 1, len(read)), BEYOND),
-            np.empty((len(dimension), count + 1), np.uint64),
-            np.ones((len(dimension), count + 1), np.float32),
+            np.empty((count, len(read)), np.uint64),
+            np.empty((len(dimension), count), np.uint64),
+            np.empty((len(dimension), count), np.float32),
         )
-        words.attributes[:-1] = attributes[read].T
-        _fill_word_keys(attributes, vectors, conjunctions, dimension, words)
+        _fill_words(attributes, vectors, read, conjunctions, dimension, words)
         return words
 
     def lay_out(self, tokens: Tokens, columns: Columns, ids: Ints, beyond: int) -> Layout:
         """Token `t` is word `ids[t]`, and word `beyond` fills the empty places."""
         names, place = self._token_inputs[1], places(tokens)
         size = int(place[-1]) + REACH + 1 if len(place) else 0
-        word_at = np.full(size, beyond, np.int32)
+        word_at, values = np.empty(size, np.int32), np.empty((len(names), size), np.uint64)
+        word_at[:], values[:] = beyond, BEYOND
         word_at[place] = ids
-        values = np.full((len(names), size), BEYOND)
         for i, name in enumerate(names):
             values[i, place] = columns[name]
         return Layout(tokens.sentence_bounds, place, word_at, values)
@@ -246,12 +248,22 @@ def fill_values(attributes: Hashes, layout: Layout, first: int, count: int, valu
 
 
 @inner_kernel
-def _fill_word_keys(
-    attributes: Hashes, vectors: Floats, conjunctions: Conjunctions, dimension: Ints, words: Words
+def _fill_words(
+    attributes: Hashes,
+    vectors: Floats,
+    read: Ints,
+    conjunctions: Conjunctions,
+    dimension: Ints,
+    words: Words,
 ) -> None:
     count = attributes.shape[1]
+    for word in range(count + 1):
+        for i in range(len(read)):
+            words.attributes[word, i] = attributes[read[i], word] if word < count else BEYOND
     for feature in range(len(dimension)):
         keys, values = words.keys[feature], words.values[feature]
+        for word in range(count + 1):
+            values[word] = 1
         fill_keys(attributes, 0, count, conjunctions, feature, keys)
         if dimension[feature] >= 0:
             for word in range(count):

@@ -81,7 +81,7 @@ class HMM(TokenTagger):
     def find_in(self, tokens: Tokens) -> Found:
         states, width = len(self.chain_) - 2, self.chain_.shape[1]
         scores = self.spelling_.log_probabilities(self._table, tokens, states, width)
-        lattice = new_lattice(np.diff(tokens.sentence_bounds).max(), width)
+        lattice = new_lattice(tokens.sentence_bounds, width)
         path, posterior = _decode(
             scores, tokens.vocabulary.ids, tokens.sentence_bounds, self.chain_, lattice
         )

@@ -16,7 +16,6 @@ from vermeil.arrays import Floats, Ints
 from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.simd import (
     LANES,
-    aligned_zeros,
     exp,
     largest,
     list_above,
@@ -47,16 +46,26 @@ class Lattice(NamedTuple):
     live_count: Ints  # ... and how many
 
 
-def new_lattice(longest: int, width: int) -> Lattice:
-    potential, alpha, beta, marginal = aligned_zeros(4, longest + 1, width)
+@kernel
+def new_lattice(bounds: Ints, width: int) -> Lattice:
+    """With room for any of the sentences that `bounds` delimit."""
+    shape = longest(bounds) + 1, width
     return Lattice(
-        potential,
-        alpha,
-        beta,
-        marginal,
-        np.zeros((longest + 1, width), np.uint16),
-        np.zeros(longest + 1, np.int64),
+        np.zeros(shape, np.float32),
+        np.zeros(shape, np.float32),
+        np.zeros(shape, np.float32),
+        np.zeros(shape, np.float32),
+        np.zeros(shape, np.uint16),
+        np.zeros(shape[0], np.int64),
     )
+
+
+@inlined
+def longest(bounds: Ints) -> int:
+    most = 0
+    for i in range(len(bounds) - 1):
+        most = max(most, bounds[i + 1] - bounds[i])
+    return most
 
 
 def chain_of(transitions: Floats, start: Floats, end: Floats) -> Floats:

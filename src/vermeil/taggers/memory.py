@@ -5,9 +5,8 @@ import threading
 import numpy as np
 
 from vermeil.arrays import Floats, Hashes, Ints
-from vermeil.compiled.hashing import add_keys, build_table, find_all
-from vermeil.compiled.simd import aligned_zeros
-from vermeil.corpus.tokens import Tokens
+from vermeil.compiled.hashing import build_table, hash_ranges, number_more
+from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.features import FeatureSet
 from vermeil.taggers.scorer import Scorer, Weights, WordScores
 from vermeil.taggers.templates import WINDOW, Columns
@@ -16,11 +15,12 @@ _MOST_SCORES = 15_000_000
 
 
 class _Met(threading.local):
-    """Each thread has its own. Slot 0 is for "beyond the sentence"."""
+    """Each thread has its own."""
 
     scores: WordScores
     table: Hashes
-    count = 0  # slots in use
+    count = 0
+    room = 0  # for more words
 
 
 class WordMemory:
@@ -31,38 +31,36 @@ class WordMemory:
         self._features, self._weights, self._met = features, Weights.of(features, matrix), _Met()
 
     def scorer(self, tokens: Tokens, columns: Columns) -> Scorer:
-        layout = self._features.lay_out(tokens, columns, self._slots(tokens), 0)
+        """It is good until this thread asks for another."""
+        hashes = hash_ranges(tokens.corpus.codes, tokens.start, tokens.end)
+        ids = np.empty(len(tokens), np.int32)
+        if not (self._met.room and self._number(tokens, hashes, ids)):
+            self._start_again(len(tokens.vocabulary) + 1)
+            self._number(tokens, hashes, ids)
+        layout = self._features.lay_out(tokens, columns, ids, self._met.count)
         return Scorer(self._weights, self._features.conjunctions, self._met.scores, layout)
 
-    def _slots(self, tokens: Tokens) -> Ints:
-        """Each token's slot, after learning the new words."""
-        words, met = tokens.vocabulary, self._met
-        first = met.count
-        slots = find_all(met.table, words.hashes) if first else np.full(len(words), -1, np.int32)
-        new = np.flatnonzero(slots < 0)
-        if first and not len(new):
-            return slots[words.ids]
-        if first and first + len(new) > len(met.scores.attributes):
-            first, new = 0, np.arange(len(words))
-        met.count = 0  # an interruption from here on leaves nothing half learnt
-        each_once = Tokens(
-            tokens.corpus, words.start[new], words.end[new], np.zeros(len(new), bool)
-        )
-        described = self._features.describe_words(each_once)
-        attributes, folded = WordScores.of(described, self._features, self._weights)
-        if not first:
-            room = 1 + max(len(new), _MOST_SCORES // (WINDOW * folded.shape[1]))
-            met.table, first = build_table(words.hashes[:0], room), 1
-            met.scores = WordScores(
-                np.empty((room, attributes.shape[1]), np.uint64),
-                aligned_zeros(room * WINDOW, folded.shape[1]),
+    def _start_again(self, least: int) -> None:
+        met, room = self._met, max(least, _MOST_SCORES // (WINDOW * self._weights.matrix.shape[1]))
+        met.room = 0
+        if not met.count or len(met.scores.attributes) <= room:
+            met.scores = WordScores.with_room(room, self._features, self._weights)
+        met.table = build_table(np.zeros(0, np.uint64), room)
+        met.count, met.room = 0, room
+
+    def _number(self, tokens: Tokens, hashes: Hashes, ids: Ints) -> bool:
+        """Fill `ids`, learning the new words. False if they do not fit."""
+        met = self._met
+        room, met.room = met.room, 0  # so that an interruption leaves nothing half learnt
+        first = np.empty(min(room, len(tokens)), np.int64)
+        numbered, new = number_more(hashes, met.table, met.count, ids, first)
+        if numbered < len(tokens):
+            return False
+        if new:
+            first = first[:new]
+            words = Vocabulary(
+                tokens.corpus, ids, tokens.start[first], tokens.end[first], hashes[first]
             )
-            met.scores.attributes[0] = attributes[-1]
-            met.scores.folded[:WINDOW] = folded[-WINDOW:]
-        last = first + len(new)
-        met.scores.attributes[first:last] = attributes[:-1]
-        met.scores.folded[first * WINDOW : last * WINDOW] = folded[:-WINDOW]
-        add_keys(met.table, words.hashes[new], first)
-        slots[new] = np.arange(first, last)
-        met.count = last
-        return slots[words.ids]
+            met.scores.learn(words, met.count, self._features, self._weights)
+        met.count, met.room = met.count + new, room - new
+        return True

@@ -98,7 +98,8 @@ class PosTagger:
         if self.english:
             return self.english.tag_ids(tokens).astype(np.uint64)
         shape, suffix = (
-            spelling.spelling(tokens)[spelling.NAMES.index(name)] for name in ("shape", "suffix2")
+            spelling.spelling(tokens.vocabulary)[spelling.NAMES.index(name)]
+            for name in ("shape", "suffix2")
         )
         return (shape ^ (suffix >> np.uint64(1)))[tokens.vocabulary.ids]
 

@@ -14,7 +14,7 @@ from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.hashing import build_sieve, build_table, expect, find, passes
 from vermeil.compiled.simd import (
     LANES,
-    aligned_zeros,
+    aligned_empty,
     list_above,
     load,
     prefetch,
@@ -22,7 +22,9 @@ from vermeil.compiled.simd import (
     store,
     three_blocks,
 )
+from vermeil.corpus.tokens import Vocabulary
 from vermeil.taggers.features import FeatureSet, Layout, Words, fill_values
+from vermeil.taggers.lattice import longest
 from vermeil.taggers.templates import REACH, WINDOW, WORD_REACH, Conjunctions, fill_keys
 
 _PIECE = 384  # places or words at a time
@@ -46,10 +48,17 @@ class WordScores(NamedTuple):
     folded: Floats  # row `word * WINDOW + slot` is all that the word adds from that slot
 
     @classmethod
-    def of(cls, words: Words, features: FeatureSet, weights: Weights) -> "WordScores":
-        folded = aligned_zeros(words.keys.shape[1] * WINDOW, weights.matrix.shape[1])
-        _fold(words, features.slot_bounds, weights, folded)
-        return cls(words.attributes, folded)
+    def with_room(cls, words: int, features: FeatureSet, weights: Weights) -> "WordScores":
+        return cls(
+            np.empty((words + 1, features.attributes_read), np.uint64),
+            aligned_empty((words + 1) * WINDOW, weights.matrix.shape[1]),
+        )
+
+    def learn(self, words: Vocabulary, first: int, features: FeatureSet, weights: Weights) -> None:
+        """Score `words` as the words from `first` on, with "beyond the sentence" after them."""
+        described = features.describe_words(words)
+        self.attributes[first : first + len(words) + 1] = described.attributes
+        _fold(described, features.slot_bounds, weights, self.folded[first * WINDOW :])
 
 
 class Scorer(NamedTuple):
@@ -90,12 +99,12 @@ class Run(NamedTuple):
 
 @kernel
 def new_run(scorer: Scorer) -> Run:
-    bounds, longest = scorer.layout.sentence_bounds, 0
-    for sentence in range(len(bounds) - 1):
-        longest = max(longest, bounds[sentence + 1] - bounds[sentence])
     inputs = scorer.words.attributes.shape[1] + len(scorer.layout.columns)
     return Run(
-        np.empty((max(_PIECE, longest), scorer.weights.matrix.shape[1]), np.float32),
+        np.empty(
+            (max(_PIECE, longest(scorer.layout.sentence_bounds)), scorer.weights.matrix.shape[1]),
+            np.float32,
+        ),
         np.zeros(2, np.int64),
         np.empty((inputs, _PIECE + 2 * REACH), np.uint64),
         np.empty(_PIECE, np.uint64),
@@ -150,6 +159,9 @@ def _score_places(scorer: Scorer, run: Run, first: int, count: int, scores: Floa
 def _fold(words: Words, slot_bounds: Ints, weights: Weights, folded: Floats) -> None:
     hits = _new_hits()
     for first in range(0, words.keys.shape[1], _PIECE):
+        for row in range(first * WINDOW, min(first + _PIECE, words.keys.shape[1]) * WINDOW):
+            for k in range(0, folded.shape[1], LANES):
+                store(folded, row, k, 0)
         for slot in range(WINDOW):
             rows = folded[first * WINDOW + slot :]
             for feature in range(slot_bounds[slot], slot_bounds[slot + 1]):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vermeil.arrays import Floats, Ints
-from vermeil.compiled import inner_kernel
+from vermeil.compiled import inner_kernel, kernel
 from vermeil.corpus.schemes import BEGIN, END, INSIDE, OUTSIDE, SINGLE
 from vermeil.taggers.lattice import Lattice, chain_of
 
@@ -19,6 +19,25 @@ class Found(NamedTuple):
     last: Ints
     label: Ints
     score: Floats
+
+
+@kernel
+def new_found(tokens: int, least: float) -> Found:
+    """Room for all the spans whose probability exceeds `least`. Untouched memory costs nothing."""
+    room = int(tokens / least) + 1
+    return Found(
+        np.empty(room, np.int64),
+        np.empty(room, np.int64),
+        np.empty(room, np.int64),
+        np.empty(room, np.float32),
+    )
+
+
+@kernel
+def finished(found: Found, count: int, overlapping: bool) -> Found:
+    n = count if overlapping else _keep_best_of_overlapping(found, count)
+    first, last, label, score = found
+    return Found(first[:n].copy(), last[:n].copy(), label[:n].copy(), score[:n].copy())
 
 
 def state_of(role: Ints, label: Ints) -> Ints:
@@ -54,6 +73,8 @@ def probable_spans(
     """
     potential, alpha, beta, marginal, live, live_count = lattice
     for first in range(length):
+        if marginal[first, 0] > 1 - least:  # outside leaves too little for any other state
+            continue
         for n in range(live_count[first]):
             state = np.int64(live[first, n])
             label, role = (state - 1) >> 2, ((state - 1) & 3) + 1
@@ -82,7 +103,7 @@ def probable_spans(
 
 
 @inner_kernel
-def keep_best_of_overlapping(found: Found, count: int) -> int:
+def _keep_best_of_overlapping(found: Found, count: int) -> int:
     """Of spans that overlap their neighbour, keep the more probable. Returns the new count."""
     first, last, label, score = found
     kept = 0

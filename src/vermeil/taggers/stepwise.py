@@ -16,7 +16,7 @@ from vermeil.compiled.hashing import find, mix
 from vermeil.compiled.simd import LANES, load, padded, splat, store, total
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.features import FeatureSet, values_by_place
-from vermeil.taggers.lattice import real_states, set_potentials
+from vermeil.taggers.lattice import longest, real_states, set_potentials
 from vermeil.taggers.saved import State, require_valid
 from vermeil.taggers.scorer import Scorer, Weights, WordScores, new_run, score_sentence
 from vermeil.taggers.templates import BEYOND, Columns, Conjunctions, atoms_of, conjunction_keys
@@ -59,7 +59,8 @@ class Stepwise:
     ) -> tuple[Ints, Floats]:
         """Each token's class on the best legal path, and its log probability (or raw score)."""
         features, vocabulary, (dynamic, reads) = self.features, tokens.vocabulary, self._history
-        words = WordScores.of(features.describe_words(tokens), features, self._weights)
+        words = WordScores.with_room(len(vocabulary), features, self._weights)
+        words.learn(vocabulary, 0, features, self._weights)
         undecided = {**columns, CLASS: np.uint64(0)}
         layout = features.lay_out(tokens, undecided, vocabulary.ids, len(vocabulary))
         atoms, salts = features.conjunctions
@@ -106,12 +107,10 @@ def _beam_search(
     )
     classes, width = len(legal) - 2, legal.shape[1]
     decided, confidence = np.zeros(bounds[-1], np.int64), np.zeros(bounds[-1], np.float32)
-    longest = 0
-    for sentence in range(len(bounds) - 1):
-        longest = max(longest, bounds[sentence + 1] - bounds[sentence])
+    room = longest(bounds), beam
     # Per token and hypothesis, best first: its class, its hypothesis at the token before, its score.
-    choice, parent = np.zeros((longest, beam), np.int64), np.zeros((longest, beam), np.int64)
-    score = np.zeros((longest, beam))
+    choice, parent = np.zeros(room, np.int64), np.zeros(room, np.int64)
+    score = np.zeros(room)
     rows = np.zeros((2, width), np.float32)  # as potentials; as scores
     real = real_states(classes)
     for sentence in range(len(bounds) - 1):

@@ -9,11 +9,12 @@ from vermeil.arrays import Bools, Floats, Ints
 from vermeil.compiled import kernel
 from vermeil.corpus.schemes import BEGIN, END, INSIDE, OUTSIDE, parse_tag
 from vermeil.corpus.tokens import Tokens
-from vermeil.taggers.lattice import FLOOR, Lattice, backward, forward, new_lattice
+from vermeil.taggers.lattice import FLOOR, backward, forward, new_lattice
 from vermeil.taggers.states import (
     Found,
-    keep_best_of_overlapping,
+    finished,
     legal_chain,
+    new_found,
     probable_spans,
     roles_and_labels,
 )
@@ -64,23 +65,15 @@ def decode(
     role, label = roles_and_labels(len(tags.labels))
     potentials = np.where(np.isin(role, (INSIDE, END)), continues[:, label], opens[:, label])
     potentials[:, 0] = probabilities[:, tags.role == OUTSIDE].sum(axis=1)
-    chain, bounds = legal_chain(role, label), tokens.sentence_bounds
-    room = int(len(tokens) / least) + 1
-    first, last, found_label = np.empty((3, room), np.int64)
-    found = Found(first, last, found_label, np.empty(room, np.float32))
-    lattice = new_lattice(np.diff(bounds).max(initial=0), chain.shape[1])
     potentials = np.ascontiguousarray(np.maximum(potentials, _LEAST_POTENTIAL), np.float32)
-    count = _decode(potentials, bounds, chain, lattice, least, found)
-    if not overlapping:
-        count = keep_best_of_overlapping(found, count)
-    return Found(*(column[:count].copy() for column in found))
+    return _decode(potentials, tokens.sentence_bounds, legal_chain(role, label), least, overlapping)
 
 
 @kernel
 def _decode(
-    potentials: Floats, bounds: Ints, chain: Floats, lattice: Lattice, least: float, found: Found
-) -> int:
-    count = 0
+    potentials: Floats, bounds: Ints, chain: Floats, least: float, overlapping: bool
+) -> Found:
+    lattice, found, count = new_lattice(bounds, chain.shape[1]), new_found(bounds[-1], least), 0
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         for t in range(length):
@@ -89,4 +82,4 @@ def _decode(
         if forward(lattice, chain, length, FLOOR):
             backward(lattice, chain, length)
             count = probable_spans(lattice, chain, length, least, first, found, count)
-    return count
+    return finished(found, count, overlapping)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vermeil.arrays import Floats, Hashes
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.tokens import Vocabulary
 from vermeil.taggers.saved import State
 from vermeil.taggers.words import lexicon, spelling, usage
 from vermeil.taggers.words.lexicon import Lexicon
@@ -32,12 +32,12 @@ class WordKnowledge:
     def for_unseen_text(self) -> "WordKnowledge":
         return replace(self, usage=self.usage and self.usage.for_unseen_text())
 
-    def describe(self, tokens: Tokens) -> tuple[Hashes, Floats]:
-        """For the distinct words of `tokens`: a row per attribute, and a vector per word."""
-        rows = [spelling.spelling(tokens)]
-        vectors = [np.zeros((len(tokens.vocabulary), 0), np.float32)]
+    def describe(self, words: Vocabulary) -> tuple[Hashes, Floats]:
+        """A row per attribute, and a vector per word."""
+        rows = [spelling.spelling(words)]
+        vectors = [np.zeros((len(words), 0), np.float32)]
         if self.lexicon:
-            rows.append(self.lexicon.attributes(tokens))
+            rows.append(self.lexicon.attributes(words))
         if self.usage:
             known = self.usage.rows(rows[0][spelling.LOWER_CASE])
             rows.append(self.usage.values[:, known])

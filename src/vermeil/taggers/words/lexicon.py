@@ -28,7 +28,7 @@ from vermeil.compiled.hashing import (
 from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, UPPER, is_letter
 from vermeil.corpus.stopwords import PUBMED_STOPWORDS
 from vermeil.corpus.tokeniser import characters, folded_hash
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.saved import State, require_valid
 from vermeil.taggers.words.spelling import HYPHEN
 
@@ -106,9 +106,9 @@ class Lexicon:
     def _table(self) -> Hashes:
         return build_table(self.keys)
 
-    def attributes(self, tokens: Tokens) -> Hashes:
+    def attributes(self, words: Vocabulary) -> Hashes:
         """Row 0 is each word's position in TAGS, plus 1."""
-        corpus, words = tokens.corpus, tokens.vocabulary
+        corpus = words.corpus
         return _attributes(
             corpus.codes, corpus.kinds, FOLDED, words.start, words.end, self._table, self.tags
         )

@@ -6,7 +6,7 @@ from vermeil.arrays import Hashes, Ints
 from vermeil.compiled import inlined, kernel
 from vermeil.compiled.hashing import SEED, Hash, hash_range, mix
 from vermeil.corpus.characters import DIGIT, FOLDED, MARK, PUNCTUATION
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.tokens import Vocabulary
 
 _AFFIXES = 5
 NAMES = (
@@ -25,9 +25,8 @@ _SUFFIXES = _PREFIXES + _AFFIXES
 _ZERO, HYPHEN, _SLASH = map(ord, "0-/")
 
 
-def spelling(tokens: Tokens) -> Hashes:
-    corpus, vocabulary = tokens.corpus, tokens.vocabulary
-    return _spelling(corpus.codes, corpus.kinds, FOLDED, vocabulary.start, vocabulary.end)
+def spelling(words: Vocabulary) -> Hashes:
+    return _spelling(words.corpus.codes, words.corpus.kinds, FOLDED, words.start, words.end)
 
 
 @inlined

@@ -64,7 +64,7 @@ class Usage:
 def learn_usage(tokens: Tokens, seed: int = 0) -> Usage:
     from threadpoolctl import threadpool_limits
 
-    spelt = spelling.spelling(tokens)
+    spelt = spelling.spelling(tokens.vocabulary)
     ids, first = number_keys(spelt[spelling.LOWER_CASE])
     counts = np.bincount(ids, tokens.vocabulary.counts)
     order = np.argsort(-counts, kind="stable")

@@ -79,7 +79,7 @@ class Syllabus:
 def _numbered_features(crf: CRF, tokens: Tokens) -> tuple[Ints, list[int]]:
     """Each token's feature under each template, and how many features each template has."""
     knowledge, place = crf.features_.knowledge, places(tokens)
-    attributes = knowledge.describe(tokens)[0]
+    attributes = knowledge.describe(tokens.vocabulary)[0]
     features = np.empty((len(tokens), len(_TEMPLATES)), np.int32)
     counts: list[int] = []
     for column, template in enumerate(_TEMPLATES):
