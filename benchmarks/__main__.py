@@ -5,23 +5,23 @@ import sys
 
 from benchmarks.common import parser
 
-_BESIDE_PEERS = (
-    "taggers",
-    "silver",
-    "evaluation",
-    "merging",
-    "selection",
-    "formats",
-    "members",
-    "crowd",
-    "scaling",
-)
+_SPEED = ("--only", "speed")
+_PARTS = {
+    "commands": (),
+    "taggers": _SPEED,
+    "silver": (*_SPEED, "scale"),
+    "evaluation": _SPEED,
+    "merging": (*_SPEED, "--sets", "mturk", "ncbi", "laptop"),  # skweak takes long on the others
+    "selection": _SPEED,
+    "formats": _SPEED,
+    "members": _SPEED,
+    "crowd": _SPEED,
+    "scaling": _SPEED,
+    "extremes": (),
+}
 
-data = ["--data", str(parser(__doc__).parse_args().data)]
-for module, *options in [
-    ("commands",),
-    *((name, "--only", "speed") for name in _BESIDE_PEERS),
-    ("extremes",),
-]:
+arguments = parser(__doc__, list(_PARTS)).parse_args()
+for module in arguments.only:
+    options = (*_PARTS[module], "--data", arguments.data)
     print(f"\n== {module}", flush=True)
-    subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *options, *data], check=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *options], check=True)

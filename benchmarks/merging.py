@@ -1,8 +1,6 @@
 """Merging without gold: accuracy, calibration, speed and scale, beside skweak and crowd-kit.
 
-The peers run in another Python, since skweak pins old libraries. Make one with:
-
-    python -m venv PEERS && PEERS/bin/pip install skweak crowd-kit
+The peers run in an environment of their own, which `uv` makes, since skweak pins old libraries.
 """
 
 import json
@@ -25,12 +23,13 @@ from vermeil.scoring import score
 from vermeil.tables import percent, text_table
 
 PEERS = ("skweak-vote", "skweak-hmm", "crowd-kit")
-_RUNNER = Path(__file__).with_name("merging_peers.py")
+_RUNNER = (
+    *"uv run --no-project --isolated --python 3.11 --with skweak==0.3.3 --with crowd-kit==1.4.2".split(),
+    Path(__file__).with_name("merging_peers.py"),
+)
 
 
-def run_peer(
-    python: Path, name: str, layers: list[Corpus], cache: Path | None
-) -> tuple[Corpus, float]:
+def run_peer(name: str, layers: list[Corpus], cache: Path | None) -> tuple[Corpus, float]:
     """A peer's merged corpus, and the CPU seconds that it took."""
     texts: dict[str, Document] = {}
     tasks: dict[str, dict] = {}
@@ -48,7 +47,7 @@ def run_peer(
         source, target = Path(folder, "task.json"), cache or Path(folder, "result.json")
         if not target.exists():
             source.write_text(json.dumps({"labels": labels, "documents": list(tasks.values())}))
-            subprocess.run([python, _RUNNER, name, source, target], check=True, capture_output=True)
+            subprocess.run([*_RUNNER, name, source, target], check=True, capture_output=True)
         result = json.loads(target.read_text())
     merged = (
         Document(
@@ -72,16 +71,16 @@ def calibration_error(merged: Corpus, gold: Corpus) -> float:
     return float(np.abs(gaps).sum() / len(scores))
 
 
-def accuracy(sets: dict[str, AnnotatorSet], python: Path | None, cache: Path | None) -> str:
+def accuracy(sets: dict[str, AnnotatorSet], with_peers: bool, cache: Path | None) -> str:
     results: dict[str, list[float]] = {}
     errors = []
     for name, own in sets.items():
         merged = {method: merge_layers(own.layers, method).corpus for method in METHODS}
         merged["vote --threshold 1"] = merge_layers(own.layers, "vote", threshold=1).corpus
         errors.append(calibration_error(merged["auto"], own.gold))
-        for peer in PEERS if python else ():
+        for peer in PEERS if with_peers else ():
             stored = cache and cache / f"{name}-{len(own.gold)}-{peer}.json"
-            merged[peer] = run_peer(python, peer, own.layers, stored)[0]
+            merged[peer] = run_peer(peer, own.layers, stored)[0]
         for method, corpus in merged.items():
             results.setdefault(method, []).append(score(own.gold, scored_part(corpus, own.gold)).f1)
     rows = [[method, *map(percent, [*f1, np.mean(f1)])] for method, f1 in results.items()]
@@ -110,9 +109,9 @@ def pico(data: Path) -> str:
     return text_table(["PICO", "token P", "token R", "token F1", "trimmed span F1"], rows)
 
 
-def speed(sets: dict[str, AnnotatorSet], python: Path | None) -> str:
+def speed(sets: dict[str, AnnotatorSet], with_peers: bool) -> str:
     """Fitting and labelling in memory, in CPU seconds, with the kernels loaded."""
-    rows = []
+    rows, timed = [], ("skweak-hmm", "crowd-kit") * with_peers
     for name, own in sets.items():
         seconds = []
         for _ in range(2):
@@ -120,10 +119,12 @@ def speed(sets: dict[str, AnnotatorSet], python: Path | None) -> str:
             began = time.process_time()
             tokens = len(merge_layers(layers).corpus.tokens)
             seconds.append(time.process_time() - began)
-        theirs = run_peer(python, "skweak-hmm", own.layers, None)[1] if python else np.nan
-        rates = (f"{tokens / spent:,.0f}" for spent in (min(seconds), theirs))
-        rows.append([name, *rates, f"{theirs / min(seconds):.1f}"])
-    return text_table(["tokens/s", "auto", "skweak-hmm", "ratio"], rows)
+        row = [name, round(tokens / min(seconds))]
+        for peer in timed:
+            theirs = run_peer(peer, own.layers, None)[1]
+            row += [round(tokens / theirs), f"{theirs / min(seconds):.1f}"]
+        rows.append(row)
+    return text_table(["tokens/s", "auto", *(c for peer in timed for c in (peer, "ratio"))], rows)
 
 
 def scale(data: Path, sentences: int) -> str:
@@ -146,7 +147,7 @@ def scale(data: Path, sentences: int) -> str:
 
 def main() -> None:
     arguments = parser(__doc__, ("accuracy", "pico", "speed", "scale"))
-    arguments.add_argument("--peers", type=Path, help="a Python that has skweak and crowd-kit")
+    arguments.add_argument("--no-peers", action="store_true", help="leave skweak and crowd-kit out")
     arguments.add_argument("--cache", type=Path, help="a folder that keeps the peers' merged spans")
     arguments.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     arguments.add_argument("--tuning", action="store_true", help="use the development data")
@@ -157,9 +158,9 @@ def main() -> None:
     if options.cache:
         options.cache.mkdir(parents=True, exist_ok=True)
     parts = {
-        "accuracy": lambda: accuracy(sets, options.peers, options.cache),
+        "accuracy": lambda: accuracy(sets, not options.no_peers, options.cache),
         "pico": lambda: pico(options.data),
-        "speed": lambda: speed(sets, options.peers),
+        "speed": lambda: speed(sets, not options.no_peers),
         "scale": lambda: scale(options.data, options.sentences),
     }
     for part in options.only:

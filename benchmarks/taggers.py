@@ -1,19 +1,23 @@
-"""The `crf` beside python-crfsuite: F1 from words alone, and whole-process speed."""
+"""The `crf` beside its peers: F1 from words alone, and whole-process speed."""
 
+import shutil
 import sys
 import tempfile
 import timeit
-from itertools import product
 from pathlib import Path
 
 import vermeil
-from benchmarks import corpora, crfsuite_peer
+from benchmarks import corpora, crfsuite_peer, opennlp_peer
 from benchmarks.common import VERMEIL, measure, parser
 from benchmarks.texts import write_raw
+from vermeil import Corpus
 from vermeil.scoring import score
 from vermeil.tables import percent, text_table
 
+Command = tuple[object, ...]
+
 PEER = (sys.executable, "-m", "benchmarks.crfsuite_peer")
+SPACY = (sys.executable, "-m", "benchmarks.spacy_peer")
 _PEER_TOKENS = 500_000  # its rate does not change with size, and it is slow
 
 
@@ -50,38 +54,64 @@ def raw_text(data: Path) -> None:
     print(text_table(["F1", "gold tokens", "raw text", "loss"], rows))
 
 
-def speed(data: Path, work: Path, sizes: list[int]) -> None:
-    train, model, peer, out = (
-        work / name for name in ("train.conll", "model", "peer", "out.jsonl")
+def _peer_commands(gold: Corpus, work: Path) -> dict[str, tuple[Command, Command]]:
+    """Each peer's commands to train on `gold`, and to tag `small.jsonl`."""
+    conll, docs, raw, out = (
+        work / name for name in ("train.conll", "train.spacy", "small.jsonl", "out.jsonl")
     )
+    vermeil.write(gold, docs)
+    commands = {
+        name: ((*peer, "train", data, work / model), (*peer, "tag", work / model, raw, out))
+        for name, peer, data, model in (
+            ("CRFsuite", PEER, conll, "crfsuite"),
+            ("spaCy, one epoch", SPACY, docs, "spacy"),
+        )
+    }
+    if shutil.which("opennlp"):
+        commands["OpenNLP"] = (
+            opennlp_peer.training(gold, work),
+            opennlp_peer.tagging(vermeil.read(raw), work),
+        )
+    else:
+        print("OpenNLP is left out: `opennlp` is not on the PATH.")
+    return commands
+
+
+def speed(data: Path, work: Path, sizes: list[int]) -> None:
+    train, model, out = (work / name for name in ("train.conll", "model", "out.jsonl"))
     large, small, sentence = (work / f"{name}.jsonl" for name in ("large", "small", "sentence"))
-    vermeil.write(corpora.load("conll2003", data).train, train)
+    gold = corpora.load("conll2003", data).train
+    vermeil.write(gold, train)
     peer_tokens = write_raw(data, _PEER_TOKENS, small)
     text = "The Bank of England said on Friday that growth in Germany had slowed ."
-    vermeil.write(vermeil.Corpus.of([text]), sentence)
+    vermeil.write(Corpus.of([text]), sentence)
 
-    ours, theirs = (
-        measure(*VERMEIL, "train", train, "-o", model, repeats=3),
-        measure(*PEER, "train", train, peer),
-    )
+    ours, rows, rates = measure(*VERMEIL, "train", train, "-o", model, repeats=3), [], {}
+    for name, (training, tagging) in _peer_commands(gold, work).items():
+        seconds, rates[name] = measure(*training).seconds, peer_tokens / measure(*tagging).seconds
+        rows.append([name, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", round(rates[name])])
+    print(f"train: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB")
+    print(text_table(["One core", "train, s", "ratio", "tag, tokens/s"], rows), "\n")
+
+    single, rows = measure(*VERMEIL, "tag", model, sentence, "-o", out, repeats=5), []
+    for size in sizes:
+        tokens = write_raw(data, size, large)
+        for cores in (1, 2):
+            cost = measure(*VERMEIL, "tag", model, large, "-o", out, cores=cores)
+            ratios = (f"{tokens / cost.seconds / rate:.1f}" for rate in rates.values())
+            rows.append(
+                [tokens, cores, round(tokens / cost.seconds), round(cost.megabytes), *ratios]
+            )
+    print(text_table(["tag: tokens", "cores", "tokens/s", "MB", *rates], rows, 0), "\n")
+
+    loaded, unseen = vermeil.load(model), iter(vermeil.read(small).texts)
+    sentences = (own for own in unseen if 10 <= own.count(" ") <= 30)
+    again = min(timeit.repeat(lambda: loaded(text), number=200, repeat=5)) / 200
+    new = min(timeit.repeat(lambda: loaded(next(sentences)), number=200, repeat=5)) / 200
     print(
-        f"train: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB;",
-        f"CRFsuite {theirs.seconds:.1f} s; {theirs.seconds / ours.seconds:.1f}x",
+        f"one sentence: {single.seconds:.2f} s as a command;",
+        f"{1000 * again:.3f} ms as a call, and {1000 * new:.3f} ms for a new sentence each time",
     )
-    single = measure(*VERMEIL, "tag", model, sentence, "-o", out, repeats=5)
-    peer_rate = peer_tokens / measure(*PEER, "tag", peer, small, out).seconds
-    for size, cores in product(sizes, (1, 2)):
-        if cores == 1:
-            tokens = write_raw(data, size, large)
-        cost = measure(*VERMEIL, "tag", model, large, "-o", out, cores=cores)
-        rate = tokens / cost.seconds
-        print(
-            f"tag {tokens:,} tokens on {cores} core(s): {rate:,.0f} tokens/s, {cost.megabytes:.0f} MB; "
-            f"CRFsuite {peer_rate:,.0f} on one; {rate / peer_rate:.1f}x"
-        )
-    loaded = vermeil.load(model)
-    call = min(timeit.repeat(lambda: loaded(text), number=200, repeat=5)) / 200
-    print(f"one sentence: {single.seconds:.2f} s as a command, {1000 * call:.3f} ms as a call")
     print(f"--help: {measure(*VERMEIL, '--help', repeats=5).seconds:.2f} s")
 
 
@@ -91,7 +121,7 @@ def main() -> None:
         "--tokens",
         type=int,
         nargs="+",
-        default=[3_000_000, 10_000_000, 30_000_000],
+        default=[3_000_000, 30_000_000],
         help="how much text to tag",
     )
     arguments.add_argument(
