@@ -43,12 +43,6 @@ def aligned_empty(*shape: int) -> Floats:
     return room[skipped : skipped + size].reshape(shape)
 
 
-def aligned(matrix: Floats) -> Floats:
-    copy = aligned_empty(*matrix.shape)
-    copy[...] = matrix
-    return copy
-
-
 class _LanesType(types.Type):
     def __init__(self) -> None:
         super().__init__("Lanes")
@@ -247,10 +241,15 @@ def _power_of_two(typing: Any, whole: Any) -> Any:
 
 
 @inlined
+def two_blocks(matrix: Floats, k: int) -> tuple[int, int]:
+    """Columns for two sums in registers at once. Past the row's end, the last block repeats."""
+    return k, min(k + LANES, matrix.shape[1] - LANES)
+
+
+@inlined
 def three_blocks(matrix: Floats, k: int) -> tuple[int, int, int]:
-    """Columns for three sums in registers at once. Past the row's end, the last block repeats."""
-    last = matrix.shape[1] - LANES
-    return k, min(k + LANES, last), min(k + 2 * LANES, last)
+    a, b = two_blocks(matrix, k)
+    return a, b, two_blocks(matrix, b)[1]
 
 
 @inlined

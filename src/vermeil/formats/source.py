@@ -25,7 +25,7 @@ from vermeil.formats.scratch import Scratch
 from vermeil.formats.standoff import Placing
 from vermeil.formats.tally import Tally
 
-BLOCK_CHARACTERS = 1 << 21
+BLOCK_CHARACTERS = 1 << 20
 _ENCODING_SAMPLE = 1 << 22
 _HEAD_CHARACTERS = 1 << 17
 # Plain ASCII is to be read as UTF-8, and can look like these by accident.

@@ -8,12 +8,13 @@ import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.compiled import kernel
-from vermeil.compiled.simd import LANES, aligned, load, store
+from vermeil.compiled.simd import LANES, aligned_empty, load, padded, store
 from vermeil.corpus import Corpus, SpanTable
+from vermeil.corpus.characters import UPPER
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import crf_training
 from vermeil.taggers.base import TokenTagger
-from vermeil.taggers.examples import TrainingData
+from vermeil.taggers.examples import Examples, TrainingData
 from vermeil.taggers.features import FeatureSet
 from vermeil.taggers.lattice import (
     FLOOR,
@@ -39,7 +40,7 @@ from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.taggers.words.lexicon import english_lexicon, is_english
 from vermeil.taggers.words.usage import MOST_CHARACTERS, learn_usage
 
-TEMPLATES = (
+NAME_TEMPLATES = (
     *at(
         [0],
         "word",
@@ -76,10 +77,10 @@ TEMPLATES = (
     "lower[-1] lower[1]",
     "lower[-2] shape[-1] shape[0]",
     "shape[0] shape[1] lower[2]",
-    "tag[-1] tag[0]",
-    "tag[0] tag[1]",
-    "tag[-1] tag[0] tag[1]",
 )
+# Runs of POS tags help to find phrases. For capitalised names they only cost time.
+TEMPLATES = (*NAME_TEMPLATES, "tag[-1] tag[0]", "tag[0] tag[1]", "tag[-1] tag[0] tag[1]")
+_CAPITALS_OF_NAMES = 2 / 3  # of the words in spans
 SETTINGS = crf_training.Settings(rate=0.06, margin=2.0, dropout=0.3, damping=0.01)
 THRESHOLD = 0.4
 _SMALLEST_RANGE = 0.1  # a feature whose weights differ by less is not worth keeping
@@ -95,6 +96,13 @@ def learn_knowledge(tagger: TokenTagger, data: TrainingData, seed: int) -> WordK
         )
         usage = learn_usage(tagger.segment(text), seed).for_unseen_text()
     return WordKnowledge(english_lexicon() if is_english(tokens) else None, usage)
+
+
+def _templates_for(examples: Examples) -> Sequence[str]:
+    tokens = examples.tokens
+    kinds = tokens.corpus.kinds[tokens.start[examples.state > 0]]
+    are_names = np.count_nonzero(kinds == UPPER) > _CAPITALS_OF_NAMES * len(kinds)
+    return NAME_TEMPLATES if are_names else TEMPLATES
 
 
 class CRF(TokenTagger):
@@ -114,7 +122,7 @@ class CRF(TokenTagger):
         seed: int = 0,
         epochs: int | None = None,
         knowledge: WordKnowledge | None = None,
-        templates: Sequence[str] = TEMPLATES,
+        templates: Sequence[str] | None = None,
         settings: crf_training.Settings = SETTINGS,
         threshold: float = THRESHOLD,
     ):
@@ -132,7 +140,11 @@ class CRF(TokenTagger):
         tokens, width = examples.tokens, crf_training.weight_columns(len(self.labels))
         knowledge = self.knowledge or learn_knowledge(self, data, self.seed)
         feature_set, features = FeatureSet.learn(
-            self.templates, knowledge, tokens, width, self.columns(tokens)
+            self.templates or _templates_for(examples),
+            knowledge,
+            tokens,
+            width,
+            self.columns(tokens),
         )
         epochs = self.epochs or int(np.clip(3000 / np.sqrt(len(tokens)), 3, 30))
         weights, spread, self.chain_ = crf_training.train(
@@ -148,8 +160,11 @@ class CRF(TokenTagger):
 
     @cached_property
     def _memory(self) -> WordMemory:
-        self.weights_, self.chain_ = aligned(self.weights_), aligned(self.chain_)
-        return WordMemory(self.features_, self.weights_)
+        # Only the differences between states matter. Without the last, rows fill whole vectors.
+        last = 4 * len(self.labels)
+        matrix = aligned_empty(len(self.weights_), padded(last))
+        np.subtract(self.weights_[:, : padded(last)], self.weights_[:, last, None], out=matrix)
+        return WordMemory(self.features_, matrix)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_memory"}
@@ -207,7 +222,11 @@ class CRF(TokenTagger):
 def _decode(
     scorer: Scorer, chain: Floats, least: float, overlapping: bool, marginals: Floats
 ) -> Found:
-    real, run, bounds = real_states(len(chain) - 2), new_run(scorer), scorer.layout.sentence_bounds
+    real, run, bounds = (
+        real_states(len(chain) - 2),
+        new_run(scorer, chain.shape[1]),
+        scorer.layout.sentence_bounds,
+    )
     lattice, found, count = new_lattice(bounds, chain.shape[1]), new_found(bounds[-1], least), 0
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]

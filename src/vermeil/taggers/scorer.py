@@ -20,7 +20,7 @@ from vermeil.compiled.simd import (
     prefetch,
     splat,
     store,
-    three_blocks,
+    two_blocks,
 )
 from vermeil.corpus.tokens import Vocabulary
 from vermeil.taggers.features import FeatureSet, Layout, Words, fill_values
@@ -98,11 +98,12 @@ class Run(NamedTuple):
 
 
 @kernel
-def new_run(scorer: Scorer) -> Run:
+def new_run(scorer: Scorer, width: int) -> Run:
+    """Scores have `width` columns. Those that the weights lack stay 0."""
     inputs = scorer.words.attributes.shape[1] + len(scorer.layout.columns)
     return Run(
-        np.empty(
-            (max(_PIECE, longest(scorer.layout.sentence_bounds)), scorer.weights.matrix.shape[1]),
+        np.zeros(
+            (max(_PIECE, longest(scorer.layout.sentence_bounds)), width),
             np.float32,
         ),
         np.zeros(2, np.int64),
@@ -135,20 +136,15 @@ def _score_places(scorer: Scorer, run: Run, first: int, count: int, scores: Floa
     for i in range(count):
         soon = words[np.uint64(min(i + _AHEAD, len(words) - 1))]
         prefetch(attributes, soon, 0)
-        for k in range(0, WINDOW * scores.shape[1], 2 * LANES):
-            prefetch(folded, soon * WINDOW, k)
-        for k in range(0, scores.shape[1], 3 * LANES):
-            a, b, c = three_blocks(scores, k)
-            x = y = z = splat(0)
+        for k in range(0, folded.shape[1], 2 * LANES):
+            a, b = two_blocks(folded, k)
+            x = y = splat(0)
             for slot in range(WINDOW):
+                prefetch(folded, soon * WINDOW + slot, k)
                 row = words[np.uint64(i + slot)] * WINDOW + slot
-                x, y, z = (
-                    x + load(folded, row, a),
-                    y + load(folded, row, b),
-                    z + load(folded, row, c),
-                )
-            for column, score in ((a, x), (b, y), (c, z)):
-                store(scores, i, column, score)
+                x, y = x + load(folded, row, a), y + load(folded, row, b)
+            store(scores, i, a, x)
+            store(scores, i, b, y)
     fill_values(attributes, layout, first - REACH, count + 2 * REACH, run.values)
     for template in range(len(conjunctions.salts)):
         fill_keys(run.values, REACH, count, conjunctions, template, run.keys)
@@ -175,7 +171,7 @@ def _add_rows(
 ) -> None:
     """Add `values[i]` times the weights of `keys[i]`, if it has any, to `scores[i * step]`.
 
-    Most keys have none. No pass branches on that, and each starts fetching what the next needs.
+    Most keys have none, and are dropped without branching. Each pass starts fetching what the next needs.
     """
     (sieve, table, matrix), (passed, which, rows) = weights, hits
     for i in range(len(keys)):
@@ -190,14 +186,12 @@ def _add_rows(
     for n in range(count):
         rows[n] = find(table, keys[which[0, n]])
         prefetch(matrix, rows[n], 0)
-        prefetch(matrix, rows[n], matrix.shape[1] - 1)
-    for k in range(0, scores.shape[1], 3 * LANES):
-        a, b, c = three_blocks(scores, k)
+    for k in range(0, matrix.shape[1], 2 * LANES):
+        a, b = two_blocks(matrix, k)
         for n in range(count):
-            value = values[which[0, n]] * np.float32(rows[n] >= 0)
-            source, target = max(rows[n], 0), which[0, n] * step
-            x = load(scores, target, a) + value * load(matrix, source, a)
-            y = load(scores, target, b) + value * load(matrix, source, b)
-            z = load(scores, target, c) + value * load(matrix, source, c)
-            for column, score in ((a, x), (b, y), (c, z)):
-                store(scores, target, column, score)
+            if rows[n] >= 0:
+                value, target = values[which[0, n]], which[0, n] * step
+                x = load(scores, target, a) + value * load(matrix, rows[n], a)
+                y = load(scores, target, b) + value * load(matrix, rows[n], b)
+                store(scores, target, a, x)
+                store(scores, target, b, y)

@@ -102,7 +102,7 @@ def _beam_search(
 ) -> tuple[Ints, Floats]:
     bounds, run, (_, table, weights) = (
         scorer.layout.sentence_bounds,
-        new_run(scorer),
+        new_run(scorer, legal.shape[1]),
         scorer.weights,
     )
     classes, width = len(legal) - 2, legal.shape[1]
