@@ -10,6 +10,7 @@ from vermeil import Corpus, Document, Region, Span
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.tokens import segment
 from vermeil.scoring import score
+from vermeil.taggers.crf import CRF
 from vermeil.workflows.silver import Settings, SilverRun
 
 
@@ -307,3 +308,19 @@ def test_the_committee_and_its_taggers_can_be_sent_to_other_processes():
     settings = Settings("weighted", None, trim=False, estimate=False, seed=0, jobs=1, store=None)
     labeller = SilverRun(raw, gold, gold[:0], gold[:0], ["default"], settings).labeller()
     assert list(pickle.loads(pickle.dumps(labeller))(raw)) == list(labeller(raw))
+
+
+def test_one_enormous_document_keeps_to_the_budgets_and_is_labelled_to_its_end(monkeypatch):
+    for name in (
+        "run._FOLD_CHARACTERS",
+        "run.STUDENT_CHARACTERS",
+        "teachers._SELF_TRAINING_CHARACTERS",
+    ):
+        monkeypatch.setattr(f"vermeil.workflows.silver.{name}", 3000)
+    taught, fit = [], CRF.fit
+    monkeypatch.setattr(CRF, "fit", lambda crf, data: taught.append(data.silver) or fit(crf, data))
+    book = Corpus.of(["\n".join(vermeil.read(sample.RAW).texts)])
+    result = vermeil.silver(book, gold=sample.GOLD, source=sample.TEST)
+    assert 1500 < max(silver.lengths.max(initial=0) for silver in taught) <= 3000
+    assert result.corpus.texts == book.texts
+    assert result.corpus.spans.end.max() > book.lengths[0] - 500 > 30_000

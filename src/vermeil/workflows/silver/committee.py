@@ -13,7 +13,7 @@ from vermeil.taggers import TrainingData
 from vermeil.taggers.grammar import Grammar
 from vermeil.taggers.transformation import Transformation
 from vermeil.taggers.words.knowledge import WordKnowledge
-from vermeil.workflows.silver.student import sample
+from vermeil.workflows.silver.sampling import sample
 from vermeil.workflows.silver.teachers import Teacher, best_guess
 
 DEFAULT = "default"
@@ -70,7 +70,7 @@ def seat_committee(
         return (member_from(name, seed=seed) for name in names if not (name == "hmm" and by_label))
 
     def default_committee() -> Iterator[tuple[Member, Corpus]]:
-        part_of_source = source[sample(source, _MOST_SOURCE_CHARACTERS, seed)]
+        part_of_source = sample(source, _MOST_SOURCE_CHARACTERS, seed)
         if voting:
             for member in those_that_can_learn(
                 *(_PAPER if english_chunks else ("crf", "hmm", "maxent"))

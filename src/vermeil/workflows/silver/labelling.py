@@ -1,12 +1,12 @@
 """The committee at work: every member's layer over the raw text and over held-out gold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from vermeil.arrays import Bools, Ints
+from vermeil.arrays import Bools
 from vermeil.corpus import Corpus
 from vermeil.feedback import log, muted
 from vermeil.members.running import warn_if_no_label_is_shared
@@ -53,18 +53,18 @@ class Labelling:
             if seat.is_refitted and isinstance(seat.member, Teacher):
                 seat.member.guides = guides
 
-    def of_fold(self, held: Bools, rows: Ints) -> Opinions:
-        """Over `rows` of the raw text, by members that were trained without the `held` gold."""
-        gold = self._folds.units
-        text = Corpus.concat([self._raw[rows], gold[held]])
+    def of_fold(self, held: Bools, sample: Callable[[Corpus], Corpus]) -> Opinions:
+        """Over a `sample` of the raw text, by members that were trained without the `held` gold."""
+        gold, raw = self._folds.units, sample(self._raw)
+        text = Corpus.concat([raw, gold[held]])
 
         def layers(seat: Seat) -> tuple[Corpus, Corpus]:
             if not seat.is_refitted:
                 on_raw, on_gold = self._once[seat.name]
-                return on_raw[rows], on_gold[held]
+                return sample(on_raw), on_gold[held]
             with muted():
                 layer = seat.label(text, gold[~held])
-            return layer[: len(rows)], layer[len(rows) :]
+            return layer[: len(raw)], layer[len(raw) :]
 
         on_raw, on_gold = zip(*ordered_map(layers, self.seats, self._jobs), strict=True)
         return Opinions(list(on_raw), list(on_gold))

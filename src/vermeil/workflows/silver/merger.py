@@ -12,7 +12,7 @@ from vermeil.merging.vote import Thresholds
 from vermeil.scoring import score
 from vermeil.workflows.silver.committee import SOURCE_CRF, Seat
 from vermeil.workflows.silver.overlap import within
-from vermeil.workflows.silver.student import sample
+from vermeil.workflows.silver.sampling import sample
 from vermeil.workflows.silver.weighing import Weights
 
 _PART_CHARACTERS = 4_000_000
@@ -86,14 +86,15 @@ class Merger:
         from it all but agrees with the silver. For those it is simply more training data."""
         for seat, layer in zip(self.seats, layers, strict=True):
             if seat.name == SOURCE_CRF:
-                rows = sample(silver, _AGREEMENT_CHARACTERS, self.seed)
-                own = numbered(seat.stands_by(layer[rows]))
+                merged, own = (
+                    numbered(sample(c, _AGREEMENT_CHARACTERS, self.seed)) for c in (silver, layer)
+                )
                 with muted():
-                    by_label = score(numbered(silver[rows]), own, self.trim).labels
+                    by_label = score(merged, seat.stands_by(own), self.trim).labels
                 agreed = [
                     label for label, scores in by_label.items() if scores.f1 >= _SAME_CONVENTION
                 ]
-                source = seat.source[sample(seat.source, characters, self.seed)]
+                source = sample(seat.source, characters, self.seed)
                 limit = source.with_spans(source.spans, labels=agreed)
                 return within(source, limit, agreed) if agreed else source[:0]
         return silver[:0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from vermeil.corpus import Corpus
@@ -23,7 +24,8 @@ from vermeil.workflows.silver.labelling import Labelling
 from vermeil.workflows.silver.merger import Merger, numbered
 from vermeil.workflows.silver.outcome import Comparison, MemberAccount, Silver
 from vermeil.workflows.silver.overlap import OpenText, Taken
-from vermeil.workflows.silver.student import sample, teach
+from vermeil.workflows.silver.sampling import sample
+from vermeil.workflows.silver.student import teach
 from vermeil.workflows.silver.teachers import CAUTIOUS
 from vermeil.workflows.silver.trial import Trial
 
@@ -71,7 +73,7 @@ class SilverRun:
         log.info("Learning words from the raw text.")
         named = [member for member in members if not isinstance(member, str)]
         self.knowledge = learn_words(
-            text[sample(text, MOST_CHARACTERS, seed)], known, conventions, named, seed
+            sample(text, MOST_CHARACTERS, seed), known, conventions, named, seed
         )
         self.seats = seats = seat_committee(
             members, gold, source, self.knowledge, settings.method == "vote", seed
@@ -82,7 +84,7 @@ class SilverRun:
         self.merger = Merger(
             seats, known.labels, settings.method, settings.threshold, settings.trim, seed
         )
-        tried_on = sample(text, _FOLD_CHARACTERS if settings.estimate else 0, seed)
+        tried_on = partial(sample, characters=_FOLD_CHARACTERS * settings.estimate, seed=seed)
         self.trial = Trial(self.labelling, self.merger, self.folds, text, tried_on)
 
     def labeller(self) -> Labeller:
@@ -125,7 +127,7 @@ class SilverRun:
         }
 
         members, shown_layers = [], []
-        shown = sample(self.text, _REPORT_CHARACTERS, settings.seed)
+        shown = partial(sample, characters=_REPORT_CHARACTERS, seed=settings.seed)
         for seat, layer in zip(self.seats, layers, strict=True):
             own = self.merger.limited(seat.stands_by(layer))
             share = self.merger.share(weights, seat.name)
@@ -134,7 +136,7 @@ class SilverRun:
                     seat.name, own.spans.label_counts(), self.trial.f1.get(seat.name), share
                 )
             )
-            shown_layers.append(own[shown])
+            shown_layers.append(shown(own))
         with muted():
             return Silver(
                 corpus=silver,
@@ -151,12 +153,12 @@ class SilverRun:
                 has_gold=len(self.gold) > 0,
                 gold_sentences_in_raw=self.opened.gold_sentences,
                 test_sentences_in_raw=self.opened.test_sentences,
-                sample=self.merger.merge(shown_layers, self.text[shown], weights),
+                sample=self.merger.merge(shown_layers, shown(self.text), weights),
                 agreement=_agreement(shown_layers, settings.trim),
             )
 
     def _curriculum(self, layers: Sequence[Corpus], silver: Corpus, lessons: Corpus) -> Corpus:
-        lessons = lessons[sample(lessons, STUDENT_CHARACTERS, self.settings.seed)]
+        lessons = sample(lessons, STUDENT_CHARACTERS, self.settings.seed)
         room = min(_BORROWED_CHARACTERS, STUDENT_CHARACTERS - int(lessons.base[-1]))
         return Corpus.concat([lessons, self.merger.source_lessons(layers, silver, room)])
 

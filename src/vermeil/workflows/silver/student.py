@@ -14,13 +14,6 @@ _GOLD_SHARE = 0.06  # a small gold is repeated until it is about this share of t
 _MOST_REPEATS = 5
 
 
-def sample(corpus: Corpus, characters: int, seed: int) -> np.ndarray:
-    """The rows of random documents that add up to about `characters`, in order."""
-    order = np.random.default_rng(seed).permutation(len(corpus))
-    sizes = corpus.lengths[order]
-    return np.sort(order[np.cumsum(sizes) - sizes < characters])
-
-
 def teach(student: C, gold: Corpus, silver: Corpus) -> C:
     repeats = int(np.clip(_GOLD_SHARE * silver.base[-1] / max(gold.base[-1], 1), 1, _MOST_REPEATS))
     return student.fit(TrainingData(Corpus.concat([gold] * repeats), silver))

@@ -15,7 +15,8 @@ from vermeil.taggers.english_pos import english_pos
 from vermeil.taggers.templates import Columns, at, ngrams
 from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.workflows.silver.consistency import made_consistent, span_rate
-from vermeil.workflows.silver.student import sample, teach
+from vermeil.workflows.silver.sampling import sample
+from vermeil.workflows.silver.student import teach
 
 # Little or noisy data wants shorter first steps and more dropout.
 CAUTIOUS = SETTINGS._replace(damping=0.1, dropout=0.4)
@@ -30,17 +31,22 @@ def best_guess(layer: Corpus) -> Corpus:
 
 
 class Guide:
-    """A finished layer, whose spans can be looked up for any of its documents."""
+    """A finished layer, whose spans can be looked up for any of its documents, or the start of one."""
 
     def __init__(self, layer: Corpus):
         self._spans = layer.spans.flattened(np.nan_to_num(layer.spans.score))
         self._rows = {text: row for row, text in enumerate(layer.texts)}
 
+    def _row(self, text: str) -> int:
+        if text in self._rows:
+            return self._rows[text]
+        return next(row for whole, row in self._rows.items() if whole.startswith(text))
+
     def columns(self, tokens: Tokens) -> tuple[np.ndarray, np.ndarray]:
         """Each token's tag, and its tag together with how sure the layer is."""
-        spans = self._spans.take_documents(
-            np.array([self._rows[text] for text in tokens.corpus.texts], np.int64)
-        )
+        corpus = tokens.corpus
+        spans = self._spans.take_documents(np.array(list(map(self._row, corpus.texts)), np.int64))
+        spans = spans[spans.end <= corpus.lengths[spans.doc]]
         first, last = tokens.token_ranges(spans)
         rows = np.flatnonzero(first < last)
         role, span = schemes.encode(first[rows], last[rows], rows, len(tokens))
@@ -69,6 +75,12 @@ class _InformedCRF(CRF):
             ]
         super().__init__(seed, epochs, knowledge, templates, CAUTIOUS)
         self.guides, self.with_pos = guides, with_pos
+
+    def reading(self, guides: Sequence[Guide]) -> "_InformedCRF":
+        """The same model with other guides. It shares the memory of words."""
+        other = copy(self)
+        other.guides, other._memory = guides, self._memory
+        return other
 
     def columns(self, tokens: Tokens) -> Columns:
         columns = {"pos": english_pos().tag_ids(tokens).astype(np.uint64)} if self.with_pos else {}
@@ -104,13 +116,12 @@ class Teacher:
         teacher = replace(self, crf=crf, rate=span_rate(crf.segment(gold)))
         if self.chunking:
             return teacher
-        practice = text[sample(text, _SELF_TRAINING_CHARACTERS, self.seed)]
+        practice = sample(text, _SELF_TRAINING_CHARACTERS, self.seed)
         return replace(teacher, crf=teach(self._new(epochs=3), gold, teacher._label(practice)))
 
     def _label(self, batch: Corpus) -> Corpus:
         assert self.crf
-        crf = copy(self.crf)
-        crf.guides = self.guides
+        crf = self.crf.reading(self.guides)
         spans = crf.candidates(batch, 0.02 if self.chunking else 0.01).spans
         if not self.chunking:
             spans = made_consistent(spans, crf.segment(batch), self.rate)

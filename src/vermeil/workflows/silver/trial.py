@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.feedback import log, muted, track
 from vermeil.parallel import ordered_map
@@ -46,13 +45,18 @@ class Trial:
     the student is scored."""
 
     def __init__(
-        self, labelling: Labelling, merger: Merger, folds: Folds, text: Corpus, rows: Ints
+        self,
+        labelling: Labelling,
+        merger: Merger,
+        folds: Folds,
+        text: Corpus,
+        sample: Callable[[Corpus], Corpus],
     ):
-        self._merger, self._text = merger, text[rows]
+        self._merger, self._text = merger, sample(text)
         if folds.held_out:
             log.info("Trying the members on held-out gold.")
         self._exams = [
-            _Exam(folds.units[~held], folds.units[held], labelling.of_fold(held, rows))
+            _Exam(folds.units[~held], folds.units[held], labelling.of_fold(held, sample))
             for held in track(folds.held_out, "Folds", len(folds.held_out))
         ]
         self.weights = self._weights(self._exams)
