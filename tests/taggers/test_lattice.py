@@ -100,6 +100,27 @@ def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked):
     assert scratch.gradient[:4, :14].ravel() == pytest.approx(numerical, abs=1e-3)
 
 
+@pytest.mark.parametrize("labels", [1, 4, 7, 13])
+def test_marginals_over_many_states_are_those_of_plain_matrix_products(labels):
+    random, length, count = np.random.default_rng(labels), 12, 1 + 4 * labels
+    legal = states.legal_chain(*states.roles_and_labels(labels))
+    chain = (legal * np.exp(random.normal(size=legal.shape))).astype(np.float32)
+    potential = np.exp(2 * random.normal(size=(length, count)))
+    potential[5, 1:] = 0  # a certain token, at which the backward pass takes a short cut
+    steps, (start, end) = chain[:count, :count].astype(float), chain[count:, :count]
+    alpha, beta = [start * potential[0]], [end]
+    for t in range(1, length):
+        alpha.append(alpha[-1] @ steps * potential[t])
+        beta.insert(0, steps @ (potential[-t] * beta[0]))
+    expected = np.multiply(alpha, beta) / (alpha[-1] @ end)
+
+    work = lattice.new_lattice(np.array([0, length]), chain.shape[1])
+    work.potential[:length, :count] = potential
+    assert lattice.forward(work, chain, length, 0.0)
+    lattice.backward(work, chain, length)
+    np.testing.assert_allclose(work.marginal[:length, :count], expected, atol=1e-5)
+
+
 def test_keys_are_numbered_like_a_dictionary():
     keys = np.random.default_rng(0).integers(0, 50_000, 120_000).astype(np.uint64)
     numbers, first = number_keys(keys)

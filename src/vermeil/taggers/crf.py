@@ -211,6 +211,7 @@ class CRF(TokenTagger):
         self.weights_, self.chain_ = (
             np.asarray(state[name], np.float32) for name in ("weights", "chain")
         )
+        require_valid(self.labels)
         legal = legal_chain(*roles_and_labels(len(self.labels)))
         require_valid(np.array_equal(self.chain_ > 0, legal > 0) and 0.01 <= self.threshold <= 1)
         require_valid(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vermeil.arrays import Floats, Hashes, Ints
-from vermeil.compiled import inlined, inner_kernel, kernel
+from vermeil.compiled import inner_kernel, kernel
 from vermeil.compiled.hashing import build_sieve, build_table, expect, find, passes
 from vermeil.compiled.simd import (
     LANES,
@@ -114,7 +114,7 @@ def new_run(scorer: Scorer, width: int) -> Run:
     )
 
 
-@inlined
+@inner_kernel
 def score_sentence(scorer: Scorer, run: Run, sentence: int) -> int:
     """The row of `run.scores` for the sentence's first token. Ask for the sentences in order."""
     bounds, place = scorer.layout.sentence_bounds, scorer.layout.place

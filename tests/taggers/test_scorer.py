@@ -1,0 +1,49 @@
+"""The scoring kernels against the rows that training reads, summed one by one."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import vermeil
+from tests import sample
+from vermeil.taggers.crf import CRF, TEMPLATES
+from vermeil.taggers.examples import TrainingData
+from vermeil.taggers.features import FeatureSet
+from vermeil.taggers.memory import WordMemory
+from vermeil.taggers.scorer import new_run, score_sentence
+from vermeil.taggers.templates import WINDOW, WORD_REACH
+
+
+@pytest.mark.parametrize("width", [8, 16, 24, 40])
+def test_scores_are_the_sums_of_the_rows_that_training_reads(width):
+    random, text = np.random.default_rng(width), vermeil.read(sample.RAW)
+    knowledge = (
+        CRF(epochs=1).fit(TrainingData(vermeil.read(sample.GOLD), raw=text)).features_.knowledge
+    )
+    tokens = CRF().segment(text[:40])
+    # One sentence is longer than the kernels' piece, and several are a single token.
+    tokens = tokens.joined_across(np.array([100]), np.array([1100]))
+    tokens = replace(tokens, opens=tokens.opens | (np.arange(len(tokens)) < 4))
+    columns = {"mark": random.integers(3, size=len(tokens)).astype(np.uint64)}
+    templates = (*TEMPLATES, "mark[-3] shape[0] mark[3]")
+    features, rows = FeatureSet.learn(templates, knowledge, tokens, width, columns)
+    kept = random.random(len(features.keys)) < 0.6
+    weights = random.normal(size=(len(kept), width)).astype(np.float32) * kept[:, None]
+
+    padded = np.vstack([weights, np.zeros(width)])  # row -1 is "no feature"
+    expected = padded[rows.token_rows].sum(axis=0)
+    for slot in range(WINDOW):
+        own = slice(*rows.slot_bounds[slot : slot + 2])
+        words = rows.word_at[rows.place + slot - WORD_REACH]
+        expected += np.einsum(
+            "tf,tfk->tk", rows.word_values[words, own], padded[rows.word_rows[words, own]]
+        )
+
+    scorer = WordMemory(features.keeping(kept), weights[kept]).scorer(tokens, columns)
+    run, found = new_run(scorer, width), []
+    for sentence, length in enumerate(np.diff(tokens.sentence_bounds)):
+        first = score_sentence(scorer, run, sentence)
+        found.append(run.scores[first : first + length].copy())
+    assert knowledge.dimensions
+    np.testing.assert_allclose(np.concatenate(found), expected, atol=1e-3)
