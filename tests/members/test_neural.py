@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,3 +161,15 @@ def test_real_bert_base_ner(Encoder):
     assert layer.asked[0] == (Region(labels=["LOC", "ORG", "PER"]),) and not learns(member)
     paris, berlin, slowly = word_vectors(member, ["Paris", "Berlin", "slowly"])
     assert np.linalg.norm(paris - berlin) < np.linalg.norm(paris - slowly)
+
+
+def test_an_encoder_of_every_released_format_still_tags_the_same(Encoder):
+    """Never regenerate these: they stand for the models that users have."""
+    models = sorted(Path(__file__).parent.glob("stored/format-*/encoder"))
+    assert models
+    for model in models:
+        expected = vermeil.read(model.with_suffix(".jsonl"))
+        tagged = vermeil.tag(model, expected)
+        assert len(expected.spans) > 3
+        assert list(tagged) == list(expected)
+        assert tagged.spans.score == pytest.approx(expected.spans.score, abs=0.01)
