@@ -45,4 +45,4 @@ def _corpus_page(corpus: Corpus, lead: str) -> Page:
     view = view_of([corpus], _DOCUMENTS)
     left_out = len(view.sentences.table) - len(view.shown)
     more = f"Not shown: {counted(left_out, 'more sentence')}." if left_out else ""
-    return Page("", lead, [view.highlighted(filters=False), blocks.paragraph(more)])
+    return Page("", lead, [view.highlighted(False, corpus.spans.labels), blocks.paragraph(more)])

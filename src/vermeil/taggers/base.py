@@ -35,6 +35,9 @@ class Tagger(ABC):
     @abstractmethod
     def restore(cls, state: State) -> Self: ...
 
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} for {', '.join(self.labels) or 'no labels yet'}>"
+
     def tag(self, corpus: Corpus) -> Corpus:
         """The same documents with this tagger's spans in place of any others."""
         return Corpus.concat(batch.with_spans(self.find_spans(batch)) for batch in corpus.batches())
