@@ -23,6 +23,7 @@ from vermeil.scoring import score
 from vermeil.tables import percent, text_table
 
 PEERS = ("skweak-vote", "skweak-hmm", "crowd-kit")
+_RIVALS = (("auto", "skweak-hmm"), ("auto", "crowd-kit"), ("dawid-skene", "crowd-kit"))
 _RUNNER = (
     *"uv run --no-project --isolated --python 3.11 --with skweak==0.3.3 --with crowd-kit==1.4.2".split(),
     Path(__file__).with_name("merging_peers.py"),
@@ -111,20 +112,26 @@ def pico(data: Path) -> str:
 
 def speed(sets: dict[str, AnnotatorSet], with_peers: bool) -> str:
     """Fitting and labelling in memory, in CPU seconds, with the kernels loaded."""
-    rows, timed = [], ("skweak-hmm", "crowd-kit") * with_peers
+    rows = []
     for name, own in sets.items():
-        seconds = []
-        for _ in range(2):
-            layers = [replace(layer) for layer in own.layers]  # without cached arrays
-            began = time.process_time()
-            tokens = len(merge_layers(layers).corpus.tokens)
-            seconds.append(time.process_time() - began)
-        row = [name, round(tokens / min(seconds))]
-        for peer in timed:
-            theirs = run_peer(peer, own.layers, None)[1]
-            row += [round(tokens / theirs), f"{theirs / min(seconds):.1f}"]
-        rows.append(row)
-    return text_table(["tokens/s", "auto", *(c for peer in timed for c in (peer, "ratio"))], rows)
+        ours = {method: _seconds(own.layers, method) for method in ("auto", "dawid-skene")}
+        tokens = len(merge_layers(own.layers, "union").corpus.tokens)
+        theirs = {peer: run_peer(peer, own.layers, None)[1] for peer in PEERS[1:] if with_peers}
+        for method, peer in _RIVALS:
+            seconds = (ours[method], theirs.get(peer, np.nan))
+            rates = (f"{tokens / spent:,.0f}" for spent in seconds)
+            rows.append([name, method, peer, *rates, f"{seconds[1] / seconds[0]:.1f}"])
+    return text_table(["Set", "Method", "Peer", "Tokens/s", "Peer's", "Ratio"], rows, 3)
+
+
+def _seconds(layers: list[Corpus], method: str) -> float:
+    seconds = []
+    for _ in range(2):
+        fresh = [replace(layer) for layer in layers]  # without cached arrays
+        began = time.process_time()
+        merge_layers(fresh, method)
+        seconds.append(time.process_time() - began)
+    return min(seconds)
 
 
 def scale(data: Path, sentences: int) -> str:
