@@ -12,7 +12,18 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.compiled import inlined, inner_kernel
 from vermeil.compiled.hashing import Hash, mix
-from vermeil.compiled.simd import LANES, exp, largest, load, maximum, padded, splat, store, total
+from vermeil.compiled.simd import (
+    LANES,
+    exp,
+    largest,
+    load,
+    maximum,
+    padded,
+    prefetch,
+    splat,
+    store,
+    total,
+)
 from vermeil.corpus.schemes import BEGIN, END, OUTSIDE, SINGLE
 from vermeil.feedback import track
 from vermeil.taggers.descent import Parameters, adagrad_step, sum_rows
@@ -188,9 +199,12 @@ def sentence_gradient(
                 values[np.uint64(i)],
             )
             kept += random & np.uint64(255) >= dropped_below
+            prefetch(model.emissions.weights, rows[np.uint64(i)], 0)
+            prefetch(model.emissions.weights, rows[np.uint64(i)], 2 * LANES)
         bounds[t + 1] = kept
         random = mix(noise, t)
-        sum_rows(model.emissions.weights, rows, values, bounds[t], kept, scores, t)
+    for t in range(length):
+        sum_rows(model.emissions.weights, rows, values, bounds[t], bounds[t + 1], scores, t)
         _add_groups(scores, t, model.groups, states, real, state_scores)
         if soft:
             for k in range(0, width, LANES):
@@ -251,6 +265,9 @@ def _epoch(
                 steepest = maximum(steepest, 0 - load(gradient, t, k))
             if largest(steepest) > _NEGLIGIBLE * targets.weight[sentence]:
                 updated = True
+                for i in range(bounds[t], bounds[t + 1]):
+                    prefetch(model.emissions.squares, rows[i], 0)
+                    prefetch(model.emissions.squares, rows[i], 2 * LANES)
                 for i in range(bounds[t], bounds[t + 1]):
                     adagrad_step(model.emissions, rows[i], gradient, t, values[i], rate, damping)
         for row in range(len(counts) if updated else 0):

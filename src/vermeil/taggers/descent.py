@@ -6,7 +6,7 @@ import numpy as np
 
 from vermeil.arrays import Floats, Ints
 from vermeil.compiled import inlined
-from vermeil.compiled.simd import LANES, load, splat, sqrt, store
+from vermeil.compiled.simd import LANES, aligned_empty, load, splat, sqrt, store, three_blocks
 
 
 class Parameters(NamedTuple):
@@ -15,7 +15,9 @@ class Parameters(NamedTuple):
 
     @classmethod
     def zeros(cls, rows: int, width: int) -> "Parameters":
-        return cls(np.zeros((rows, width), np.float32), np.zeros((rows, width), np.float32))
+        weights, squares = aligned_empty(rows, width), aligned_empty(rows, width)
+        weights[:] = squares[:] = 0
+        return cls(weights, squares)
 
 
 @inlined
@@ -23,11 +25,16 @@ def sum_rows(
     weights: Floats, rows: Ints, values: Floats, first: int, last: int, scores: Floats, t: int
 ) -> None:
     """`scores[t]` becomes the sum of the listed weight rows, each times its value."""
-    for k in range(0, weights.shape[1], LANES):
-        score = splat(0)
+    for k in range(0, weights.shape[1], 3 * LANES):
+        a, b, c = three_blocks(weights, k)
+        x = y = z = splat(0)
         for i in range(first, last):
-            score += values[np.uint64(i)] * load(weights, rows[np.uint64(i)], k)
-        store(scores, t, k, score)
+            row, value = rows[np.uint64(i)], values[np.uint64(i)]
+            x += value * load(weights, row, a)
+            y += value * load(weights, row, b)
+            z += value * load(weights, row, c)
+        for column, score in ((a, x), (b, y), (c, z)):
+            store(scores, t, column, score)
 
 
 @inlined

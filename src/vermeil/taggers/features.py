@@ -13,6 +13,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Hashes, Ints
 from vermeil.compiled import inlined, inner_kernel
 from vermeil.compiled.hashing import hash_strings, mix, number_keys
+from vermeil.compiled.simd import LANES, prefetch
 from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.saved import State, require_valid
 from vermeil.taggers.templates import (
@@ -281,6 +282,10 @@ def _fill_words(
 def list_features(features: Features, t: int, rows: Ints, values: Floats, count: int) -> int:
     """Append token `t`'s features, for training, and return the new count."""
     left = features.place[t] - WORD_REACH
+    soon = features.word_at[min(left + WINDOW + 1, len(features.word_at) - 1)]
+    for feature in range(0, features.word_rows.shape[1], 2 * LANES):
+        prefetch(features.word_rows, soon, feature)
+        prefetch(features.word_values, soon, feature)
     for slot in range(WINDOW):
         word = np.uint64(features.word_at[left + slot])
         for feature in range(features.slot_bounds[slot], features.slot_bounds[slot + 1]):

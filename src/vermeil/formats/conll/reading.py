@@ -72,7 +72,9 @@ def _split(
     codes: Ints, kinds: Ints, lines: int, tabs: bool, slot_of: Ints
 ) -> tuple[Ints, Ints, Ints]:
     """Each line's number of fields, and the start and end of the line and of each field with a slot."""
-    slots = slot_of.max() + 1
+    slots = 1
+    for slot in slot_of:  # `max` would make loading this kernel import SciPy's linear algebra
+        slots = max(slots, slot + 1)
     start, end = np.zeros((slots, lines), np.int64), np.zeros((slots, lines), np.int64)
     widths = np.zeros(lines, np.int64)
     at = 0
