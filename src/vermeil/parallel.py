@@ -11,6 +11,8 @@ from vermeil.errors import UsageError
 T = TypeVar("T")
 R = TypeVar("R")
 
+_AHEAD = 2  # items for each worker, so that none waits while the caller reads and writes
+
 
 def worker_count(jobs: int | None) -> int:
     """`jobs`, or by default every core that this process may use."""
@@ -36,7 +38,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > workers:
+            if len(pending) > _AHEAD * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -7,6 +7,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, owners
 from vermeil.corpus import Corpus
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError
 from vermeil.feedback import counted
 from vermeil.formats.conll.layout import DOCSTART
@@ -37,11 +38,7 @@ def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: 
             pos = tokens.given_pos()
             if with_pos is None:
                 with_pos = labelled and bool((pos >= 0).all())
-            words = [
-                word.replace("-", "‐", 1) if word.upper().startswith(DOCSTART) else word
-                for word in tokens.words
-            ]
-            lines = _column(words, "")[tokens.vocabulary.ids]
+            lines = _words(tokens)[tokens.vocabulary.ids]
             if with_pos:
                 lines += _column([*batch.tokens.labels, "_"], " ")[pos]
             else:
@@ -57,6 +54,17 @@ def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: 
                 marker = DOCSTART + " -X-" * with_pos + " O" * labelled + "\n\n"
                 lines[written[opens_document]] = marker + lines[written[opens_document]]
             stream.write("\n".join([*lines[written], ""]).encode())
+
+
+def _words(tokens: Tokens) -> np.ndarray:
+    words = tokens.words
+    together = "".join(words)  # nearly always, one look at them all finds nothing to mend
+    if _SPACES.search(together) or DOCSTART in together.upper():
+        words = [
+            _SPACES.sub("_", word.replace("-", "‐", word.upper().startswith(DOCSTART)))
+            for word in words
+        ]
+    return np.array(words, object)
 
 
 def _spaced(tags: Tagged) -> int:

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -18,10 +18,10 @@ from vermeil.corpus.corpus import (
 from vermeil.corpus.table import EMPTY
 from vermeil.errors import InputError
 from vermeil.formats.json_records import Record
+from vermeil.formats.native.span_lists import SPAN_FIELDS
 from vermeil.formats.native.writing import span_record
 from vermeil.formats.standoff import Mention, Placing, locate, mention, whole_number
 
-_SPAN_FIELDS = ("start", "end", "label", "score")
 _SPAN_SHAPE = 'Write each span as {"start": 0, "end": 3, "label": "PER"}.'
 
 
@@ -40,7 +40,7 @@ def span_field(records: list[Record], present: set[str]) -> str:
             (r[field][0] for r in records if r.get(field) and type(r[field]) is list), None
         )
         if (type(first) is list and len(first) == 3) or (
-            type(first) is dict and first.keys() >= {*_SPAN_FIELDS[:3]}
+            type(first) is dict and first.keys() >= {*SPAN_FIELDS[:3]}
         ):
             return field
     return "spans"
@@ -65,9 +65,9 @@ def verified(
 
 def span_mention(span: Any, ignored: Sequence[str] = ()) -> Mention:
     """A span of the native file, or of one like it, before its offsets are trusted."""
-    span = dict(zip(_SPAN_FIELDS, span, strict=False)) if type(span) is list else span
-    extras = {k: span[k] for k in span if k not in (*_SPAN_FIELDS, "text", *ignored)}
-    start, end, label = (span[field] for field in _SPAN_FIELDS[:3])
+    span = dict(zip(SPAN_FIELDS, span, strict=False)) if type(span) is list else span
+    extras = {k: span[k] for k in span if k not in (*SPAN_FIELDS, "text", *ignored)}
+    start, end, label = (span[field] for field in SPAN_FIELDS[:3])
     return mention(
         start, end, label, quote=span.get("text"), score=span.get("score"), extras=extras
     )
@@ -86,22 +86,21 @@ def span_table(by_document: list[list[Any] | None]) -> SpanTable:
     if not spans:
         return EMPTY
     if not all_are(spans, dict):
-        spans = [dict(zip(_SPAN_FIELDS, s, strict=False)) if type(s) is list else s for s in spans]
+        spans = [dict(zip(SPAN_FIELDS, s, strict=False)) if type(s) is list else s for s in spans]
     try:
-        start, end, label = (list(map(itemgetter(field), spans)) for field in _SPAN_FIELDS[:3])
+        start, end, label = (list(map(itemgetter(field), spans)) for field in SPAN_FIELDS[:3])
     except (KeyError, TypeError):
         raise Malformed('a span lacks "start", "end" or "label"', _SPAN_SHAPE) from None
     if not all_are(label, str) or "" in label:
         raise Malformed("a span's label is empty or not a string", _SPAN_SHAPE)
     scores, extras = None, None
-    if max(map(len, spans)) > 3:
-        scores = [span.pop("score", None) for span in spans]
+    if others := sum(map(len, spans)) - 3 * len(spans):
+        scores = list(map(dict.get, spans, repeat("score")))
         if not all_are(scores, float, int, type(None)):
             raise Malformed("a span's score is not a number", "Correct it or leave it out.")
-        extras = [
-            {k: v for k, v in span.items() if k not in _SPAN_FIELDS} if len(span) > 3 else None
-            for span in spans
-        ]
+        others -= len(scores) - scores.count(None)
+    if others:
+        extras = [{k: v for k, v in span.items() if k not in SPAN_FIELDS} or None for span in spans]
     docs = np.repeat(np.arange(len(by_document)), [len(found or ()) for found in by_document])
     return SpanTable.build(
         docs,

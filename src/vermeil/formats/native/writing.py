@@ -1,12 +1,12 @@
 """Writes the native file."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import orjson
 
 from vermeil.corpus import Corpus, Region, Span, SpanTable
@@ -17,6 +17,7 @@ from vermeil.corpus.corpus import (
 from vermeil.errors import InputError
 from vermeil.formats import json_records
 from vermeil.formats.json_records import Record
+from vermeil.formats.native.span_lists import span_lists
 from vermeil.formats.options import Writing
 from vermeil.formats.output import PathName, whole_file
 from vermeil.formats.source import suffix_of
@@ -33,9 +34,21 @@ def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: 
 
 def to_lines(corpus: Corpus) -> bytes:
     lines = io.BytesIO()  # unlike `join`, this frees each line's large buffer before the next
+    with _as_json(corpus):
+        lines.writelines(map(json_records.dumps, _records(corpus, orjson.Fragment)))
+    return lines.getvalue()
+
+
+def to_records(corpus: Corpus) -> list[Record]:
+    """One dictionary per line of the file."""
+    with _as_json(corpus):
+        return _records(corpus, orjson.loads)
+
+
+@contextmanager
+def _as_json(corpus: Corpus) -> Iterator[None]:
     try:
-        lines.writelines(map(json_records.dumps, to_records(corpus)))
-        return lines.getvalue()
+        yield
     except orjson.JSONEncodeError as error:
         remedy = "Keep to valid Unicode text, numbers, lists and dictionaries."
         raise InputError.at(
@@ -43,8 +56,7 @@ def to_lines(corpus: Corpus) -> bytes:
         ) from None
 
 
-def to_records(corpus: Corpus) -> list[Record]:
-    """One dictionary per line of the file."""
+def _records(corpus: Corpus, spans_from: Callable[[bytes], Any]) -> list[Record]:
     ids, n = corpus.written_ids(), len(corpus)
     records: list[Record] = [{"id": i, "text": t} for i, t in zip(ids, corpus.texts, strict=True)]
 
@@ -66,9 +78,8 @@ def to_records(corpus: Corpus) -> list[Record]:
                 for regions in corpus.asked
             ),
         )
-    spans = _span_records(corpus.spans)
-    judged = zip(corpus.annotated.tolist(), rows(corpus.spans), strict=True)
-    put("spans", [spans[first:last] if annotated else None for annotated, (first, last) in judged])
+    judged = zip(corpus.annotated.tolist(), span_lists(corpus.spans, n), strict=True)
+    put("spans", [spans_from(spans) if annotated else None for annotated, spans in judged])
     if len(corpus.tokens):
         put("tokens", (offset_pairs(corpus.tokens, *own) for own in rows(corpus.tokens)))
         put("pos", (label_names(corpus.tokens, *own) for own in rows(corpus.tokens)))
@@ -83,25 +94,6 @@ def to_records(corpus: Corpus) -> list[Record]:
 def region_record(region: Region) -> Record:
     fields = {"start": region.start, "end": region.end, "labels": region.labels}
     return {name: value for name, value in fields.items() if value is not None}
-
-
-def _span_records(spans: SpanTable) -> list[Record]:
-    labels = np.array(spans.labels, object)[spans.label].tolist()
-    columns = zip(
-        spans.start.tolist(), spans.end.tolist(), labels, spans.score.tolist(), strict=True
-    )
-    records = [
-        {"start": start, "end": end, "label": label, "score": score}
-        if score == score
-        else {"start": start, "end": end, "label": label}
-        for start, end, label, score in columns
-    ]
-    if spans.extras is None:
-        return records
-    return [
-        {**record, **extras, **record} if extras else record
-        for record, extras in zip(records, spans.extras, strict=True)
-    ]
 
 
 def span_record(span: Span) -> Record:
