@@ -104,8 +104,8 @@ def speed(data: Path, work: Path, sizes: list[int]) -> None:
             )
     print(text_table(["tag: tokens", "cores", "tokens/s", "MB", *rates], rows, 0), "\n")
 
-    loaded, unseen = vermeil.load(model), iter(vermeil.read(small).texts)
-    sentences = (own for own in unseen if 10 <= own.count(" ") <= 30)
+    loaded = vermeil.load(model)
+    sentences = iter([own for own in vermeil.read(small).texts if 10 <= own.count(" ") <= 30])
     again = min(timeit.repeat(lambda: loaded(text), number=200, repeat=5)) / 200
     new = min(timeit.repeat(lambda: loaded(next(sentences)), number=200, repeat=5)) / 200
     print(
