@@ -102,10 +102,7 @@ def new_run(scorer: Scorer, width: int) -> Run:
     """Scores have `width` columns. Those that the weights lack stay 0."""
     inputs = scorer.words.attributes.shape[1] + len(scorer.layout.columns)
     return Run(
-        np.zeros(
-            (max(_PIECE, longest(scorer.layout.sentence_bounds)), width),
-            np.float32,
-        ),
+        np.zeros((max(_PIECE, longest(scorer.layout.sentence_bounds)), width), np.float32),
         np.zeros(2, np.int64),
         np.empty((inputs, _PIECE + 2 * REACH), np.uint64),
         np.empty(_PIECE, np.uint64),
@@ -171,7 +168,7 @@ def _add_rows(
 ) -> None:
     """Add `values[i]` times the weights of `keys[i]`, if it has any, to `scores[i * step]`.
 
-    Most keys have none, and are dropped without branching. Each pass starts fetching what the next needs.
+    Most keys have none, and are dropped without branching. Each pass prefetches for the next.
     """
     (sieve, table, matrix), (passed, which, rows) = weights, hits
     for i in range(len(keys)):
