@@ -98,13 +98,6 @@ def learn_knowledge(tagger: TokenTagger, data: TrainingData, seed: int) -> WordK
     return WordKnowledge(english_lexicon() if is_english(tokens) else None, usage)
 
 
-def _templates_for(examples: Examples) -> Sequence[str]:
-    tokens = examples.tokens
-    kinds = tokens.corpus.kinds[tokens.start[examples.state > 0]]
-    are_names = np.count_nonzero(kinds == UPPER) > _CAPITALS_OF_NAMES * len(kinds)
-    return NAME_TEMPLATES if are_names else TEMPLATES
-
-
 class CRF(TokenTagger):
     """Finds the spans whose probability exceeds `threshold`, which is also their score.
 
@@ -130,6 +123,13 @@ class CRF(TokenTagger):
         self.epochs, self.knowledge = epochs, knowledge
         self.templates, self.settings, self.threshold = templates, settings, threshold
 
+    def templates_for(self, examples: Examples) -> Sequence[str]:
+        """Those given, or else the ones that suit the spans. A subclass may add some."""
+        tokens = examples.tokens
+        kinds = tokens.corpus.kinds[tokens.start[examples.state > 0]]
+        are_names = np.count_nonzero(kinds == UPPER) > _CAPITALS_OF_NAMES * len(kinds)
+        return self.templates or (NAME_TEMPLATES if are_names else TEMPLATES)
+
     def columns(self, tokens: Tokens) -> Columns:
         """Per-token inputs for the templates. A subclass may add some."""
         return {}
@@ -140,7 +140,7 @@ class CRF(TokenTagger):
         tokens, width = examples.tokens, crf_training.weight_columns(len(self.labels))
         knowledge = self.knowledge or learn_knowledge(self, data, self.seed)
         feature_set, features = FeatureSet.learn(
-            self.templates or _templates_for(examples),
+            self.templates_for(examples),
             knowledge,
             tokens,
             width,

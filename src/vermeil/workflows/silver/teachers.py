@@ -10,8 +10,9 @@ from vermeil.compiled.hashing import hash_strings
 from vermeil.corpus import Corpus, schemes
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF, SETTINGS, TEMPLATES, THRESHOLD
+from vermeil.taggers.crf import CRF, SETTINGS, THRESHOLD
 from vermeil.taggers.english_pos import english_pos
+from vermeil.taggers.examples import Examples
 from vermeil.taggers.templates import Columns, at, ngrams
 from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.workflows.silver.consistency import made_consistent, span_rate
@@ -66,15 +67,18 @@ class _InformedCRF(CRF):
         with_pos: bool,
         epochs: int | None = None,
     ):
-        templates = [*TEMPLATES, *_POS_TEMPLATES]
-        for i in range(len(guides)):
+        super().__init__(seed, epochs, knowledge, settings=CAUTIOUS)
+        self.guides, self.with_pos = guides, with_pos
+
+    def templates_for(self, examples: Examples) -> Sequence[str]:
+        templates = [*super().templates_for(examples), *_POS_TEMPLATES]
+        for i in range(len(self.guides)):
             templates += [*at([-1, 0, 1], f"guide{i}"), *ngrams(f"guide{i}", 2, 1), f"sure{i}[0]"]
             templates += [
                 f"guide{i}[0] {other}"
                 for other in ("lower[0]", "shape[0]", "pos[0]", "pos[-1]", "pos[1]")
             ]
-        super().__init__(seed, epochs, knowledge, templates, CAUTIOUS)
-        self.guides, self.with_pos = guides, with_pos
+        return templates
 
     def reading(self, guides: Sequence[Guide]) -> "_InformedCRF":
         """The same model with other guides. It shares the memory of words."""
