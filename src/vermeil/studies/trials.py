@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from vermeil.corpus import Corpus
 from vermeil.feedback import counted, log, muted, track
 from vermeil.formats.output import whole_file
+from vermeil.own_code import code_digest
 from vermeil.parallel import ordered_map
 
 T = TypeVar("T")
@@ -89,20 +90,13 @@ class Trials:
 
 def digest(settings: Mapping[str, Any], corpora: Iterable[Corpus | None]) -> str:
     """Changes whenever a kept trial could be out of date."""
-    parts: list[Any] = [FORMAT, _code(), settings]
+    parts: list[Any] = [FORMAT, code_digest(), settings]
     for corpus in corpora:
         parts.append(corpus and corpus.texts)
         for table in (corpus.spans, corpus.tokens, corpus.sentences) if corpus else ():
             columns = np.stack([table.doc, table.start, table.end, table.label])
             parts += [table.labels, hashlib.sha256(columns.tobytes()).hexdigest()]
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
-
-
-@cache
-def _code() -> str:
-    """The source itself, since a checkout changes without a new version number."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 def once(make: Callable[[], T]) -> Callable[[], T]:

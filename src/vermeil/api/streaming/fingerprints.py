@@ -2,12 +2,10 @@
 
 import hashlib
 from collections.abc import Mapping
-from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-import vermeil
 from vermeil.api.files import Part
 from vermeil.api.streaming.places import files_read
 from vermeil.corpus import Corpus
@@ -35,13 +33,6 @@ def _plain(value: object) -> object:
     if value is None or isinstance(value, str | bytes | int | float):
         return value
     raise TypeError(f"a fingerprint holds plain data and arrays, not {type(value).__name__}")
-
-
-@cache
-def code_digest() -> str:
-    """Of Vermeil's source, which can change while its version number does not."""
-    files = sorted(Path(vermeil.__file__).parent.rglob("*.py"))
-    return digest([file_digest(file) for file in files])
 
 
 def input_digest(part: Part) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from vermeil.api.files import Part, settled
 from vermeil.api.streaming.cluster import Cluster
-from vermeil.api.streaming.fingerprints import code_digest, digest
+from vermeil.api.streaming.fingerprints import digest
 from vermeil.api.streaming.folder import ShardFolder
 from vermeil.api.streaming.job import Job, Totals
 from vermeil.api.streaming.local import Cores
@@ -16,6 +16,7 @@ from vermeil.api.streaming.task import Made, Run, Shard, make_shard
 from vermeil.feedback import counted, log, progress
 from vermeil.formats.output import PathName, blaming
 from vermeil.formats.source import Source
+from vermeil.own_code import code_digest
 
 
 def write_shards(

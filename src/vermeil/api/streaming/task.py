@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vermeil.api.files import Part
-from vermeil.api.streaming.fingerprints import code_digest, file_digest, input_digest
+from vermeil.api.streaming.fingerprints import file_digest, input_digest
 from vermeil.api.streaming.folder import Receipt, ShardFolder
 from vermeil.api.streaming.job import Job
 from vermeil.errors import VermeilError
 from vermeil.formats.source import Source
+from vermeil.own_code import code_digest
 
 
 @dataclass(frozen=True)
