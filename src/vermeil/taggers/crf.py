@@ -125,10 +125,12 @@ class CRF(TokenTagger):
 
     def templates_for(self, examples: Examples) -> Sequence[str]:
         """Those given, or else the ones that suit the spans. A subclass may add some."""
+        if self.templates:
+            return self.templates
         tokens = examples.tokens
         kinds = tokens.corpus.kinds[tokens.start[examples.state > 0]]
         are_names = np.count_nonzero(kinds == UPPER) > _CAPITALS_OF_NAMES * len(kinds)
-        return self.templates or (NAME_TEMPLATES if are_names else TEMPLATES)
+        return NAME_TEMPLATES if are_names else TEMPLATES
 
     def columns(self, tokens: Tokens) -> Columns:
         """Per-token inputs for the templates. A subclass may add some."""
@@ -140,11 +142,7 @@ class CRF(TokenTagger):
         tokens, width = examples.tokens, crf_training.weight_columns(len(self.labels))
         knowledge = self.knowledge or learn_knowledge(self, data, self.seed)
         feature_set, features = FeatureSet.learn(
-            self.templates_for(examples),
-            knowledge,
-            tokens,
-            width,
-            self.columns(tokens),
+            self.templates_for(examples), knowledge, tokens, width, self.columns(tokens)
         )
         epochs = self.epochs or int(np.clip(3000 / np.sqrt(len(tokens)), 3, 30))
         weights, spread, self.chain_ = crf_training.train(
@@ -223,12 +221,9 @@ class CRF(TokenTagger):
 def _decode(
     scorer: Scorer, chain: Floats, least: float, overlapping: bool, marginals: Floats
 ) -> Found:
-    real, run, bounds = (
-        real_states(len(chain) - 2),
-        new_run(scorer, chain.shape[1]),
-        scorer.layout.sentence_bounds,
-    )
-    lattice, found, count = new_lattice(bounds, chain.shape[1]), new_found(bounds[-1], least), 0
+    bounds, width = scorer.layout.sentence_bounds, chain.shape[1]
+    real, run = real_states(len(chain) - 2, width), new_run(scorer, width)
+    lattice, found, count = new_lattice(bounds, width), new_found(bounds[-1], least), 0
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         row = score_sentence(scorer, run, sentence)
@@ -238,6 +233,6 @@ def _decode(
             backward(lattice, chain, length)
             count = probable_spans(lattice, chain, length, least, first, found, count)
             for t in range(length if len(marginals) else 0):
-                for k in range(0, chain.shape[1], LANES):
+                for k in range(0, width, LANES):
                     store(marginals, first + t, k, load(lattice.marginal, t, k))
     return finished(found, count, overlapping)

@@ -112,7 +112,7 @@ def new_scratch(model: Model, features: Features) -> Scratch:
         scores,
         gradient,
         np.zeros_like(model.legal),
-        real_states(len(model.legal) - 2),
+        real_states(len(model.legal) - 2, width),
         new_lattice(features.sentence_bounds, width),
         new_lattice(features.sentence_bounds, width),
     )

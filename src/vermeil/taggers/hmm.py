@@ -143,7 +143,7 @@ def _decode(
     scores: Floats, word: Ints, bounds: Ints, chain: Floats, lattice: Lattice
 ) -> tuple[Ints, Floats]:
     path, posterior = np.zeros(len(word), np.int64), np.zeros(len(word), np.float32)
-    real = real_states(len(chain) - 2)
+    real = real_states(len(chain) - 2, chain.shape[1])
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         for t in range(length):

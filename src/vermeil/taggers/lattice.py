@@ -76,9 +76,9 @@ def chain_of(transitions: Floats, start: Floats, end: Floats) -> Floats:
 
 
 @kernel
-def real_states(states: int) -> Floats:
+def real_states(states: int, width: int) -> Floats:
     """A one-row mask for `set_potentials`: 1 for each state, 0 for padding."""
-    real = np.zeros((1, -(-states // LANES) * LANES), np.float32)
+    real = np.zeros((1, width), np.float32)
     for state in range(states):
         real[0, state] = 1
     return real

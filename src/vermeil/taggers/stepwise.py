@@ -100,11 +100,7 @@ def _beam_search(
     beam: int,
     softmax: bool,
 ) -> tuple[Ints, Floats]:
-    bounds, run, (_, table, weights) = (
-        scorer.layout.sentence_bounds,
-        new_run(scorer, legal.shape[1]),
-        scorer.weights,
-    )
+    bounds, (_, table, weights) = scorer.layout.sentence_bounds, scorer.weights
     classes, width = len(legal) - 2, legal.shape[1]
     decided, confidence = np.zeros(bounds[-1], np.int64), np.zeros(bounds[-1], np.float32)
     room = longest(bounds), beam
@@ -112,7 +108,7 @@ def _beam_search(
     choice, parent = np.zeros(room, np.int64), np.zeros(room, np.int64)
     score = np.zeros(room)
     rows = np.zeros((2, width), np.float32)  # as potentials; as scores
-    real = real_states(classes)
+    real, run = real_states(classes, width), new_run(scorer, width)
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         alive, scored = 1, score_sentence(scorer, run, sentence)

@@ -30,7 +30,9 @@ def train_softmax(
     random, epochs = np.random.default_rng(seed), int(np.clip(2000 / np.sqrt(len(weight)), 4, 15))
     for _ in track(range(epochs), "Training", epochs):
         order = random.permutation(np.flatnonzero(weight))
-        _softmax_epoch(parameters, features, real_states(classes), allowed, weight, order)
+        _softmax_epoch(
+            parameters, features, real_states(classes, allowed.shape[1]), allowed, weight, order
+        )
     return parameters.weights
 
 
@@ -81,7 +83,7 @@ def train_hinge(
     weights = np.zeros((rows, allowed.shape[1]), np.float32)
     duals = np.zeros(allowed.shape, np.float32)
     random, everything = np.random.default_rng(seed), np.flatnonzero(cost)
-    real, order = real_states(classes), everything
+    real, order = real_states(classes, allowed.shape[1]), everything
     for epoch in track(range(_SVM_EPOCHS), "Training"):
         violation = _hinge_epoch(
             weights, duals, listed, real, allowed, cost, squares, random.permutation(order)
