@@ -7,10 +7,10 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.compiled.hashing import number_keys
 from vermeil.corpus import Corpus
+from vermeil.corpus.duplicates import DuplicateFilter
 from vermeil.corpus.excerpts import cut
 from vermeil.taggers.crf import CRF
 from vermeil.workflows.selection.budget import Budget
-from vermeil.workflows.selection.duplicates import Seen
 from vermeil.workflows.selection.greedy import Greedy
 from vermeil.workflows.selection.lessons import Syllabus
 from vermeil.workflows.selection.survey import Survey
@@ -22,7 +22,11 @@ _SHORTLIST_BUDGETS = 4  # the shortlist also costs at least this many times the 
 
 class Basket:
     def __init__(
-        self, survey: Survey, seen: Seen, budget: Budget, advance: Callable[[float], None]
+        self,
+        survey: Survey,
+        seen: DuplicateFilter,
+        budget: Budget,
+        advance: Callable[[float], None],
     ):
         self._survey, self._seen, self._budget, self._advance = survey, seen, budget, advance
         self.asked = survey.facts.wanted.copy()

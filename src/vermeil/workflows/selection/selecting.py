@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from vermeil.corpus import Corpus
+from vermeil.corpus.duplicates import DuplicateFilter
 from vermeil.errors import UsageError
 from vermeil.feedback import counted, progress
 from vermeil.workflows.drawn import RANDOM, Picks, as_selection
@@ -13,7 +14,6 @@ from vermeil.workflows.preempting.marginals import STUDIED_CHARACTERS, Marginals
 from vermeil.workflows.preempting.preempter import labels_among
 from vermeil.workflows.selection.basket import Basket
 from vermeil.workflows.selection.budget import Budget
-from vermeil.workflows.selection.duplicates import Seen
 from vermeil.workflows.selection.outcome import Selected
 from vermeil.workflows.selection.pool import Pool
 from vermeil.workflows.selection.survey import Survey
@@ -100,9 +100,9 @@ def select_from(
     )
 
 
-def _seen_in(gold: Corpus, whole_documents: bool) -> Seen:
+def _seen_in(gold: Corpus, whole_documents: bool) -> DuplicateFilter:
     """The annotated text, in every piece that the raw text might have been divided into."""
-    seen, sentences = Seen(), Units.of(gold)
+    seen, sentences = DuplicateFilter(), Units.of(gold)
     divisions = [sentences, sentences.divided_like_raw_text()]
     if whole_documents:
         divisions.append(Units.of(gold, whole_documents=True))

@@ -1,0 +1,78 @@
+"""Recovers the articles of a file that was saved one sentence a line, by lexical cohesion."""
+
+import numpy as np
+
+from vermeil.arrays import Floats, Hashes, Ints, bounds_of, owners
+from vermeil.compiled import kernel
+from vermeil.compiled.hashing import number_keys
+
+_WINDOW = 3  # lines this close are neighbours
+_MIN_Z_SCORE = 3.0
+_MAX_RUN = 200  # lines
+_CONCENTRATION = 2000.0  # words; the lower, the more a run is expected to repeat itself
+_BOUNDARY_COST = 6.0  # nats
+
+
+def cohesive_runs(words: Hashes, bounds: Ints) -> Ints:
+    """A run number for each line, where line `i` has `words[bounds[i] : bounds[i + 1]]`.
+
+    If neighbours share no more words than lines in random order would, each line is a run.
+    Otherwise the lines are divided by Bayesian topic segmentation (Eisenstein and Barzilay 2008).
+    """
+    lines = len(bounds) - 1
+    if lines < 2 or not len(words):
+        return np.arange(lines)
+    word, line = np.divmod(
+        np.unique(number_keys(words)[0].astype(np.int64) * lines + owners(bounds)), lines
+    )
+    frequency = np.bincount(word)
+    if _cohesion_z_score(word, line, frequency, lines) < _MIN_Z_SCORE:
+        return np.arange(lines)
+    by_line = word[np.argsort(line, kind="stable")]
+    line_bounds = bounds_of(np.bincount(line, minlength=lines))
+    concentration = min(_CONCENTRATION, len(word) / 2)
+    prior = concentration * frequency / len(word)
+    return np.cumsum(_run_starts(by_line, line_bounds, prior, concentration, _BOUNDARY_COST)) - 1
+
+
+def _cohesion_z_score(word: Ints, line: Ints, frequency: Ints, lines: int) -> float:
+    """How much more often a word recurs within a few lines than it would after shuffling them.
+
+    `word` and `line` list the occurrences, sorted by word and then by line.
+    """
+    window = min(_WINDOW, max(lines // 8, 1))
+    recurs = (np.diff(word) == 0) & (np.diff(line) <= window)
+    observed = np.bincount(word[1:][recurs], minlength=len(frequency))
+    missed = np.prod([np.maximum(1 - frequency / (lines - i), 0) for i in range(window)], axis=0)
+    expected, variance = (frequency - 1) * (1 - missed), (frequency - 1) * (1 - missed) * missed
+    weight = np.log(lines / frequency) ** 2
+    # Two lines that share one word often share several, which doubles the variance or so.
+    spread = np.sqrt(2 * weight**2 @ variance)
+    return float(weight @ (observed - expected) / spread) if spread else 0.0
+
+
+@kernel
+def _run_starts(
+    words: Ints, bounds: Ints, prior: Floats, concentration: float, boundary_cost: float
+) -> Ints:
+    """1 for each line that opens a run in the likeliest division. A run is a Pólya urn of words."""
+    lines = len(bounds) - 1
+    best, previous = np.full(lines + 1, -np.inf), np.zeros(lines + 1, np.int64)
+    best[0] = 0.0
+    counts = np.zeros(len(prior), np.int64)
+    for first in range(lines):
+        score, last = best[first] - boundary_cost, min(first + _MAX_RUN, lines)
+        for line in range(first, last):
+            for i in range(bounds[line], bounds[line + 1]):
+                seen = i - bounds[first]
+                score += np.log((counts[words[i]] + prior[words[i]]) / (seen + concentration))
+                counts[words[i]] += 1
+            if score > best[line + 1]:
+                best[line + 1], previous[line + 1] = score, first
+        for i in range(bounds[first], bounds[last]):
+            counts[words[i]] = 0
+    starts = np.zeros(lines, np.int64)
+    while lines > 0:
+        lines = previous[lines]
+        starts[lines] = 1
+    return starts

@@ -1,0 +1,134 @@
+"""Groups of documents that must stay on one side of any split, and their assignment to folds.
+
+Names recur within a document and among its copies, so a model that is tested on text from a group
+that it was trained on looks better than it is.
+"""
+
+import heapq
+import re
+from collections import defaultdict
+from hashlib import blake2b
+from itertools import pairwise
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from vermeil.arrays import Floats, Ints, bounds_of, ranges
+from vermeil.corpus.cohesion import cohesive_runs
+from vermeil.corpus.corpus import Corpus
+from vermeil.corpus.duplicates import Words, duplicate_clusters, normalised_words
+
+_EXCERPT_ID = re.compile(r"(.*?)((?:#[0-9]{1,12}){1,4})", re.DOTALL)
+_MAX_LINE_CHARACTERS = 500  # a longer text is a document in its own right
+_MIN_SHARE_OF_LINES = 0.6  # with fewer, the short texts are short documents
+
+
+def document_groups(corpus: Corpus, neighbours: bool = False) -> Ints:
+    """A group number for each document, counted from 0 in order of first appearance.
+
+    Near-duplicates share a group, and so do the `DOCUMENT#START` excerpts of one document. Two
+    documents whose excerpts have only a little in common, such as a byline, stay apart. None of
+    this depends on the order of the corpus.
+
+    With `neighbours`, consecutive short texts that read as one article share a group too. The
+    number of groups is then an estimate of the number of independent documents.
+    """
+    if not len(corpus):
+        return np.zeros(0, np.int64)
+    words = normalised_words(corpus.texts)
+    source = _source_documents(corpus)
+    groups = _merge_duplicates(corpus, source, duplicate_clusters(words))
+    if neighbours:
+        groups = _merge_neighbours(corpus, words, groups, source)
+    return _renumbered(groups)
+
+
+def assign_folds(groups: Ints, folds: int, seed: int = 0, weights: Floats | None = None) -> Ints:
+    """A fold number for each item, such that no group is divided.
+
+    The folds get about equal shares of `weights` (one for each item, by default 1). With fewer
+    groups than folds, each group is a fold and the highest fold numbers are not used.
+    """
+    group = np.unique(groups, return_inverse=True)[1]
+    totals = np.bincount(group, weights).astype(float)
+    # Large groups go first, so that small ones can even out the folds. The jitter lets the seed
+    # matter when all the sizes differ.
+    jitter = np.random.default_rng(seed).uniform(0.5, 1, len(totals))
+    order = np.lexsort((jitter, -totals * jitter))
+    loads, chosen = [(0.0, 0, fold) for fold in range(folds)], []
+    for total in totals[order].tolist():
+        load, count, fold = loads[0]
+        heapq.heapreplace(loads, (load + total, count + 1, fold))
+        chosen.append(fold)
+    return np.array(chosen, np.int64)[np.argsort(order)][group]
+
+
+def shuffled_ranks(corpus: Corpus, groups: Ints, seed: int) -> Ints:
+    """The place of each document's group in a random order, whatever the order of the corpus."""
+    keys = [
+        blake2b(b"%d %d" % (seed, text), digest_size=8).digest()
+        for text in corpus.fingerprints.tolist()
+    ]
+    lowest = np.full(len(corpus), np.iinfo(np.uint64).max, np.uint64)
+    np.minimum.at(lowest, groups, np.frombuffer(b"".join(keys), "<u8"))
+    return np.unique(lowest[groups], return_inverse=True)[1]
+
+
+def _renumbered(groups: Ints) -> Ints:
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[group]
+
+
+def _source_documents(corpus: Corpus) -> Ints:
+    """For each document, the position of the first excerpt of the same source, or its own."""
+    excerpts: dict[str, list[tuple[int, int]]] = defaultdict(list)
+    for doc, given in enumerate(corpus.ids):
+        if given and "#" in given and (parts := _EXCERPT_ID.fullmatch(given)):
+            excerpts[parts[1]].append((sum(map(int, parts[2].split("#")[1:])), doc))
+    source, first_of = np.arange(len(corpus)), {}
+    for name, members in excerpts.items():
+        places = sorted(dict(members).items())
+        # Ids such as `tweets#1` and `tweets#2` count lines: as offsets, they would overlap.
+        overlaps = sum(b - a < len(corpus.texts[doc]) / 2 for (a, doc), (b, _) in pairwise(places))
+        if 2 * overlaps < len(places):
+            first_of[name] = members[0][1]
+            source[[doc for _, doc in members]] = first_of[name]
+    for doc, given in enumerate(corpus.ids if first_of else ()):
+        if given in first_of:
+            source[doc] = first_of[given]
+    return source
+
+
+def _merge_duplicates(corpus: Corpus, source: Ints, cluster: Ints) -> Ints:
+    """Each source joins a larger one that holds near-duplicates of at least half of its text."""
+    n, sizes = len(corpus), corpus.lengths + 1
+    source_sizes, tie_break = np.bincount(source, sizes, n), np.zeros(n, np.uint64)
+    np.add.at(tie_break, source, corpus.fingerprints)
+    ranked = np.lexsort((tie_break, -source_sizes))
+    rank = np.argsort(ranked)[source]
+    holder = np.full(n, n)
+    np.minimum.at(holder, cluster, rank)
+    shared = coo_array((sizes, (rank, holder[cluster])), (n, n))
+    shared.sum_duplicates()
+    joins = 2 * shared.data >= source_sizes[ranked][shared.row]
+    parent = np.arange(n)
+    np.minimum.at(parent, shared.row[joins], shared.col[joins])
+    while (parent != (grandparent := parent[parent])).any():
+        parent = grandparent
+    return parent[rank]
+
+
+def _merge_neighbours(corpus: Corpus, words: Words, groups: Ints, source: Ints) -> Ints:
+    """A repeated line goes with its first occurrence, so that it does not tie articles together."""
+    groups = _renumbered(groups)
+    first = np.unique(groups, return_index=True)[1]
+    is_excerpt = np.bincount(source)[source] > 1
+    is_whole = is_excerpt | (corpus.lengths > _MAX_LINE_CHARACTERS)
+    lines = first[~is_whole[first]]
+    if len(lines) < _MIN_SHARE_OF_LINES * len(first):
+        return groups
+    start, end = words.bounds[lines], words.bounds[lines + 1]
+    merged = np.arange(len(first))
+    runs = cohesive_runs(words.hashes[ranges(start, end)], bounds_of(end - start))
+    merged[groups[lines]] = len(first) + runs
+    return merged[groups]
