@@ -14,7 +14,7 @@ import numpy as np
 import regex
 
 from vermeil.arrays import Hashes, Ints, bounds_of
-from vermeil.compiled import inlined, kernel
+from vermeil.compiled import kernel
 from vermeil.compiled.hashing import SEED, code_points, mix
 from vermeil.corpus.characters import FOLDED, MARK, UNSPACED, is_alphanumeric, is_space, kinds_of
 
@@ -108,7 +108,7 @@ def _spelling_and_bigrams(text: str) -> tuple[int, frozenset[int]]:
     return int(words.spellings[0]), frozenset(map(hash, pairwise(words.hashes.tolist())))
 
 
-@inlined
+@kernel
 def _are_near(shared: int, size: int, other_size: int) -> bool:
     quoted = max(_MIN_QUOTED * min(size, other_size), _MIN_QUOTED_BIGRAMS)
     return shared > 0 and shared >= min(_MIN_OVERLAP * max(size, other_size), quoted)
