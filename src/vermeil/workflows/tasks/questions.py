@@ -136,6 +136,7 @@ class Selection:
         """A task for each disputed sentence, the most doubtful first."""
         found = [row for doc, listed in self.disputes for row in self._disputes_in(doc, listed)]
         found.sort(key=lambda row: -row[0])
+        found = list({row[1:4]: row for row in found}.values())  # one for each (doc, start, end)
         _, docs, starts, ends, merged, choices = zip(*found, strict=True) if found else [()] * 6
         tasks = self.passages.tasks_at(SpanTable.build(docs, starts, ends))
         return [
