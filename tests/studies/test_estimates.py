@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from vermeil import Corpus, Document
 from vermeil.scoring import difference, interval
 from vermeil.studies import estimates
 from vermeil.studies.estimates import estimate, gain
@@ -12,15 +13,15 @@ from vermeil.studies.sentences import yes_no_counts
 
 def system(random, gold, recall):
     correct = random.binomial(gold, recall)
-    return np.column_stack([correct, correct + random.poisson(0.5, len(gold)), gold])
+    return np.column_stack([correct, correct + random.poisson(0.5, len(gold)), gold, gold * 0 + 1])
 
 
 def test_one_repeat_agrees_with_the_bootstrap_and_the_randomisation_test():
     random = np.random.default_rng(0)
     gold = random.poisson(4, 400)
     a, b = system(random, gold, 0.82), system(random, gold, 0.8)
-    own, paired, resampled = estimate([a]), gain([a], [b]), difference(a, b)
-    assert (own.low, own.high) == pytest.approx(interval(a), abs=0.002)
+    own, paired, resampled = estimate([a]), gain([a], [b]), difference(a[:, :3], b[:, :3])
+    assert (own.low, own.high) == pytest.approx(interval(a[:, :3]), abs=0.002)
     assert paired.value == pytest.approx(resampled.f1)
     assert (paired.low, paired.high) == pytest.approx(resampled.interval, abs=0.003)
     assert paired.p_value == pytest.approx(resampled.p_value, abs=0.03)
@@ -57,4 +58,25 @@ def test_yes_or_no_measures():
         estimates.EMPTY_SKIPPED: (~kept[~truth]).mean(),
     }
     for measure, value in expected.items():
-        assert estimate([yes_no_counts(kept, truth)], measure).value == pytest.approx(value)
+        counts = yes_no_counts(excerpts(40, 5), kept, truth)
+        assert estimate([counts], measure).value == pytest.approx(value)
+
+
+def excerpts(documents, each):
+    rows = [(doc, place) for doc in range(documents) for place in range(each)]
+    return Corpus.of(Document(f"w{doc}x{place}", id=f"d{doc}#{20 * place}") for doc, place in rows)
+
+
+def test_intervals_cover_the_truth_when_mistakes_cluster_in_documents():
+    random, test, covered = np.random.default_rng(0), excerpts(12, 30), []
+    for _ in range(200):
+        kept = random.random(360) < np.repeat(random.uniform(0.2, 1, 12), 30)
+        recall = estimate([yes_no_counts(test, kept, np.ones(360, bool))], estimates.RECALL)
+        covered.append(recall.low <= 0.6 <= recall.high)
+    assert 0.9 < np.mean(covered) < 0.99
+
+
+def test_one_test_document_supports_no_interval():
+    answers = np.arange(30) % 2 == 0
+    recall = estimate([yes_no_counts(excerpts(1, 30), answers, answers)], estimates.RECALL)
+    assert (recall.low, recall.high) == (0, 1)

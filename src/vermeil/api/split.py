@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from hashlib import blake2b
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -10,8 +9,8 @@ import numpy as np
 
 from vermeil import formats
 from vermeil.api.files import Inputs, check_output, listed, read
-from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
+from vermeil.corpus.splitting import hold_out
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted
 from vermeil.formats.options import Reading, Writing
@@ -62,37 +61,32 @@ def split(
 ) -> Split:
     """Divide documents at random. `test` and `dev` are shares, or from 1 up numbers of documents.
 
-    A text's copies and layers stay together, and the order of the input does not matter. `output`
-    is a folder for `train.jsonl`, `dev.jsonl` and `test.jsonl`.
+    A text's layers, near-duplicates and excerpts stay together, and the order of the input does not
+    matter. `output` is a folder for `train.jsonl`, `dev.jsonl` and `test.jsonl`.
     """
     if not all(0 <= size < 1 or (size >= 1 and size % 1 == 0) for size in (test, dev)):
         raise UsageError("Give --test and --dev as shares below 1, or as numbers of documents.")
     inputs = listed(inputs)
     check_output(output, inputs)
     corpus = read(inputs, **reading)
-    rank = _shuffled_ranks(corpus, seed)
-    total = int(rank.max(initial=-1)) + 1
+    total = len(np.unique(corpus.fingerprints))
     tested, held = (
         int(size) if size >= 1 else max(round(size * total), int(size > 0)) for size in (test, dev)
     )
     if tested + held >= total:
         cause = f"its {counted(total, 'distinct document')} would leave none for training"
         raise InputError.at(corpus.name, None, cause, "Make --test or --dev smaller.")
-    parts = rank >= tested + held, (tested <= rank) & (rank < tested + held), rank < tested
-    train, development, testing = (corpus[part] for part in parts)
+    parts = hold_out(corpus, (tested, held), seed)
+    testing, development, train = (corpus[parts == part] for part in range(3))
+    if not len(train):
+        cause = (
+            "its texts are copies or excerpts of so few documents that none is left for training"
+        )
+        raise InputError.at(corpus.name, None, cause, "Annotate text from more documents.")
     result = Split(train, development, testing, None if output is None else os.fspath(output))
     if output is not None:
         _write(result, output, Writing(to_format=to_format, scheme=scheme))
     return result
-
-
-def _shuffled_ranks(corpus: Corpus, seed: int) -> Ints:
-    """Each document's place in a random order of the distinct texts."""
-    keys = [
-        blake2b(b"%d %d" % (seed, text), digest_size=8).digest()
-        for text in corpus.fingerprints.tolist()
-    ]
-    return np.unique(np.frombuffer(b"".join(keys), "<u8"), return_inverse=True)[1]
 
 
 def _write(result: Split, output: PathName, writing: Writing) -> None:

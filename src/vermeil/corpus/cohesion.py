@@ -6,7 +6,7 @@ from vermeil.arrays import Floats, Hashes, Ints, bounds_of, owners
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import number_keys
 
-_WINDOW = 3  # lines this close are neighbours
+_WINDOWS = (1, 3, 8, 20)  # how close, in lines, neighbours may be
 _MIN_Z_SCORE = 3.0
 _MAX_RUN = 200  # lines
 _CONCENTRATION = 2000.0  # words; the lower, the more a run is expected to repeat itself
@@ -25,22 +25,22 @@ def cohesive_runs(words: Hashes, bounds: Ints) -> Ints:
     word, line = np.divmod(
         np.unique(number_keys(words)[0].astype(np.int64) * lines + owners(bounds)), lines
     )
-    frequency = np.bincount(word)
-    if _cohesion_z_score(word, line, frequency, lines) < _MIN_Z_SCORE:
+    windows = (window for window in _WINDOWS if window <= max(lines // 6, 1))
+    if all(_cohesion_z_score(word, line, lines, window) < _MIN_Z_SCORE for window in windows):
         return np.arange(lines)
     by_line = word[np.argsort(line, kind="stable")]
     line_bounds = bounds_of(np.bincount(line, minlength=lines))
     concentration = min(_CONCENTRATION, len(word) / 2)
-    prior = concentration * frequency / len(word)
+    prior = concentration * np.bincount(word) / len(word)
     return np.cumsum(_run_starts(by_line, line_bounds, prior, concentration, _BOUNDARY_COST)) - 1
 
 
-def _cohesion_z_score(word: Ints, line: Ints, frequency: Ints, lines: int) -> float:
-    """How much more often a word recurs within a few lines than it would after shuffling them.
+def _cohesion_z_score(word: Ints, line: Ints, lines: int, window: int) -> float:
+    """How much more often a word recurs within `window` lines than it would after shuffling them.
 
     `word` and `line` list the occurrences, sorted by word and then by line.
     """
-    window = min(_WINDOW, max(lines // 8, 1))
+    frequency = np.bincount(word)
     recurs = (np.diff(word) == 0) & (np.diff(line) <= window)
     observed = np.bincount(word[1:][recurs], minlength=len(frequency))
     missed = np.prod([np.maximum(1 - frequency / (lines - i), 0) for i in range(window)], axis=0)

@@ -6,19 +6,25 @@ that it was trained on looks better than it is.
 
 import heapq
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 from hashlib import blake2b
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import coo_array
 
-from vermeil.arrays import Floats, Ints, bounds_of, ranges
+from vermeil.arrays import Bools, Floats, Ints, bounds_of, ranges
 from vermeil.corpus.cohesion import cohesive_runs
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.duplicates import Words, duplicate_clusters, normalised_words
+from vermeil.corpus.excerpts import cut
+from vermeil.corpus.table import SpanTable
+from vermeil.corpus.tokens import segment
 
 _EXCERPT_ID = re.compile(r"(.*?)((?:#[0-9]{1,12}){1,4})", re.DOTALL)
+_DOMINANT_SHARE = 0.4
 _MAX_LINE_CHARACTERS = 500  # a longer text is a document in its own right
 _MIN_SHARE_OF_LINES = 0.6  # with fewer, the short texts are short documents
 
@@ -63,15 +69,53 @@ def assign_folds(groups: Ints, folds: int, seed: int = 0, weights: Floats | None
     return np.array(chosen, np.int64)[np.argsort(order)][group]
 
 
-def shuffled_ranks(corpus: Corpus, groups: Ints, seed: int) -> Ints:
-    """The place of each document's group in a random order, whatever the order of the corpus."""
-    keys = [
-        blake2b(b"%d %d" % (seed, text), digest_size=8).digest()
-        for text in corpus.fingerprints.tolist()
-    ]
-    lowest = np.full(len(corpus), np.iinfo(np.uint64).max, np.uint64)
-    np.minimum.at(lowest, groups, np.frombuffer(b"".join(keys), "<u8"))
-    return np.unique(lowest[groups], return_inverse=True)[1]
+def hold_out(corpus: Corpus, sizes: Sequence[int], seed: int) -> Ints:
+    """A part number for each document: part `i` gets `sizes[i]` distinct texts, and a last part
+    the rest. The order of the corpus does not matter.
+
+    Groups are drawn at random, passing over those that do not fit. A part into which none fits
+    gets the smallest.
+    """
+    groups = document_groups(corpus)
+    texts = sorted(
+        set(zip(corpus.fingerprints.tolist(), groups.tolist(), strict=True)),
+        key=lambda text: blake2b(b"%d %d" % (seed, text[0]), digest_size=8).digest()[::-1],
+    )
+    group_sizes = Counter(group for _, group in texts)
+    left = list(group_sizes)
+    parts = np.full(len(left), len(sizes))
+    for part, size in enumerate(sizes):
+        room, passed = size, []
+        for group in left:
+            if group_sizes[group] <= room:
+                parts[group], room = part, room - group_sizes[group]
+            else:
+                passed.append(group)
+        if room == size > 0 and passed:
+            passed.remove(smallest := min(passed, key=group_sizes.__getitem__))
+            parts[smallest] = part
+        left = passed
+    return parts[groups]
+
+
+def is_dominant(corpus: Corpus, groups: Ints) -> Bools:
+    """Whether each document's group holds so much of the text that no split could be even."""
+    return np.bincount(groups, corpus.lengths)[groups] > _DOMINANT_SHARE * corpus.lengths.sum()
+
+
+def sections(corpus: Corpus, divided: Bools, characters: int) -> tuple[Corpus, SpanTable]:
+    """The corpus with the `divided` documents cut into sections, and the place of each text.
+
+    This is the last resort for a corpus that is one or two enormous documents. A section is a run
+    of sentences of about `characters`. It has no id, so it counts as a document of its own.
+    """
+    tokens = segment(corpus)
+    sentences = tokens.joined_across(*tokens.token_ranges(corpus.spans)).sentence_table()
+    block = sentences.start // characters * divided[sentences.doc]
+    opens = np.append(True, (np.diff(block) != 0) | (np.diff(sentences.doc) != 0))[: len(block)]
+    places = replace(sentences[opens], end=sentences.end[np.roll(opens, -1)])
+    ids = [None if divided[doc] else corpus.ids[doc] for doc in places.doc.tolist()]
+    return replace(cut(corpus, places), ids=ids), places
 
 
 def _renumbered(groups: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""What a tagger expects in each passage of a corpus, having learnt only from the others."""
+"""What a tagger expects in each document of a corpus, having learnt only from the others."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -7,12 +7,11 @@ import numpy as np
 
 from vermeil.arrays import bounds_of
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.corpus.excerpts import cut
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.splitting import assign_folds, document_groups, is_dominant, sections
 from vermeil.feedback import muted, track
 from vermeil.taggers.crf import CRF
 
-_PASSAGE_CHARACTERS = 300
+_SECTIONS = 100  # into which a corpus of enormous documents is cut
 
 
 def out_of_fold(
@@ -25,12 +24,17 @@ def out_of_fold(
 ) -> SpanTable:
     """Every span whose probability, its score, exceeds `least`. They may overlap.
 
-    Each fold's tagger learns from at most `most_characters` of the other folds.
+    Each fold's tagger learns from at most `most_characters` of the other folds. A document is
+    divided only if it is so long that little else would be left to learn from.
     """
-    places = _passages(corpus)
-    passages = corpus if places is None else cut(corpus, places)
+    passages, places, groups = corpus, None, document_groups(corpus)
+    enormous = is_dominant(corpus, groups) | (corpus.lengths > most_characters // 2)
+    if enormous.any():
+        characters = min(int(corpus.base[-1]), most_characters) // _SECTIONS + 1
+        passages, places = sections(corpus, enormous, characters)
+        groups = document_groups(passages)
     order = np.random.default_rng(seed).permutation(len(passages))
-    fold = np.arange(len(order)) % folds
+    fold = assign_folds(groups, folds, seed, passages.lengths)[order]
     found = [SpanTable.build()]
     for number in track(range(folds), "Reading the text", folds):
         others = order[fold != number]
@@ -49,14 +53,3 @@ def out_of_fold(
             spans, doc=places.doc[spans.doc], start=spans.start + offset, end=spans.end + offset
         )
     return spans.sorted()
-
-
-def _passages(corpus: Corpus) -> SpanTable | None:
-    """Runs of sentences, so that a long document is in every fold. None if none is long."""
-    if corpus.lengths.max(initial=0) <= 3 * _PASSAGE_CHARACTERS:
-        return None
-    tokens = segment(corpus)
-    sentences = tokens.joined_across(*tokens.token_ranges(corpus.spans)).sentence_table()
-    block = sentences.start // _PASSAGE_CHARACTERS
-    opens = np.append(True, (np.diff(block) != 0) | (np.diff(sentences.doc) != 0))[: len(block)]
-    return replace(sentences[opens], end=sentences.end[np.roll(opens, -1)])

@@ -16,7 +16,7 @@ from vermeil.merging import merge_layers
 from vermeil.scoring import score
 from vermeil.scoring.units import units_of
 from vermeil.studies.design import Design, Materials
-from vermeil.studies.sampling import without_pos
+from vermeil.studies.sampling import by_group, without_pos
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, once
 from vermeil.taggers import Tagger, TrainingData
@@ -102,7 +102,7 @@ class Exam:
         )
         # A POS tagger remembers its answer for as long as it is shown the same object.
         self._parts = list(gold.unannotated().batches(_PART_CHARACTERS))
-        self._units = units_of(gold, gold.spans)
+        self._units = units_of(gold, gold.spans, "document")
 
     def layers(self, taggers: Mapping[str, Tagger]) -> Layers:
         return {name: self.layer(tagger, name) for name, tagger in taggers.items()}
@@ -129,12 +129,14 @@ class Exam:
         trim: bool | None = None,
         against: Corpus | None = None,
     ) -> Measured:
-        """Counts per test unit, under `name` followed by each label."""
+        """Counts per group of documents, under `name` followed by each label."""
         gold = self.gold if against is None else against
         scores = score(gold, layer, self.trim if trim is None else trim, strict=True)
         scores = replace(scores, units=self._units)
         return {
-            (*name, label): scores.only(self.known if label == ALL_LABELS else [label]).by_unit
+            (*name, label): by_group(
+                self.gold, scores.only(self.known if label == ALL_LABELS else [label]).by_unit
+            )
             for label in self.labels
         }
 

@@ -124,14 +124,15 @@ class EntityBearing(SentenceDesign):
 
 
 def _distribution(corpus: Corpus) -> Table:
-    holding = Units.of(sentences_of(corpus), whole_documents=True).holding(corpus.labels)
+    sentences = sentences_of(corpus)
+    holding = Units.of(sentences, whole_documents=True).holding(corpus.labels)
     columns = {"any": holding.any(axis=1), **dict(zip(corpus.labels, holding.T, strict=True))}
     rows = [
         {
             "Label": label,
             "With": int(own.sum()),
             "Without": int((~own).sum()),
-            "Share": estimate([yes_no_counts(own, own)], BEARING),
+            "Share": estimate([yes_no_counts(sentences, own, own)], BEARING),
         }
         for label, own in columns.items()
     ]

@@ -1,7 +1,7 @@
 """Intervals and paired tests for scores that are averaged over repeats.
 
 Two things make a score uncertain: which text was held out, and which training data was drawn.
-Every measure here is a ratio of sums over the test units, so the first variance comes from the
+Every measure here is a ratio of sums over the test units (groups of documents), so the first variance comes from the
 delta method. The second is the spread between repeats. Welch's t combines them.
 """
 
@@ -17,7 +17,7 @@ from vermeil.scoring.significance import CONFIDENCE
 
 
 class Measure(NamedTuple):
-    """A ratio, as coefficients of each unit's (correct, predicted, gold, 1)."""
+    """A ratio, as coefficients of each unit's (correct, predicted, gold, items)."""
 
     numerator: tuple[int, int, int, int]
     denominator: tuple[int, int, int, int]
@@ -26,7 +26,7 @@ class Measure(NamedTuple):
 F1 = Measure((2, 0, 0, 0), (0, 1, 1, 0))
 PRECISION = Measure((1, 0, 0, 0), (0, 1, 0, 0))
 RECALL = Measure((1, 0, 0, 0), (0, 0, 1, 0))
-# Where each unit is one yes-or-no question.
+# Where each item is one yes-or-no question.
 ACCURACY = Measure((2, -1, -1, 1), (0, 0, 0, 1))
 BEARING = Measure((0, 0, 1, 0), (0, 0, 0, 1))
 SKIPPED = Measure((0, -1, 0, 1), (0, 0, 0, 1))
@@ -50,7 +50,7 @@ class Estimate:
 
 
 def estimate(repeats: Sequence[Ints], measure: Measure = F1) -> Estimate | None:
-    """The mean over `repeats`, each of which has (correct, predicted, gold) per test unit."""
+    """The mean over `repeats`, each of which has (correct, predicted, gold, items) per test unit."""
     if not repeats:
         return None
     values, influence = _linearised(repeats, measure)
@@ -76,7 +76,7 @@ def gain(new: Sequence[Ints], old: Sequence[Ints], measure: Measure = F1) -> Est
 def _linearised(repeats: Sequence[Ints], measure: Measure) -> tuple[Floats, Floats]:
     """Each repeat's value, and how much each unit moves their mean."""
     counts = np.stack(list(repeats)).astype(float)
-    above, below = (counts @ np.array(side[:3], float) + side[3] for side in measure)
+    above, below = (counts @ np.array(side, float) for side in measure)
     totals = np.maximum(below.sum(axis=1), 1)
     values = above.sum(axis=1) / totals
     return values, ((above - values[:, None] * below) / totals[:, None]).mean(axis=0)
@@ -84,7 +84,9 @@ def _linearised(repeats: Sequence[Ints], measure: Measure) -> tuple[Floats, Floa
 
 def _margin_and_p(values: Floats, influence: Floats) -> tuple[float, float]:
     units, repeats, mean = len(influence), len(values), values.mean()
-    parts = [((influence**2).sum() * units / max(units - 1, 1), max(units - 1, 1))]
+    if units < 2:  # one document cannot show how documents vary
+        return np.inf, 1.0
+    parts = [((influence**2).sum() * units / (units - 1), units - 1)]
     if repeats > 1:
         parts.append((values.var(ddof=1) / repeats, repeats - 1))
     variance = sum(part for part, _ in parts)

@@ -70,7 +70,7 @@ class Features(SentenceDesign):
             (groups, lengths), seed = _ABLATIONS[removed], self.seed + repeat
             detector = new_detector(self.method, seed, groups=groups, lengths=lengths)
             kept = keeps(detector, pool[np.sort(self.order(pool, repeat)[: self.base])], test, seed)
-            return {(removed,): yes_no_counts(kept[ANY], with_spans(test))}
+            return {(removed,): yes_no_counts(test, kept[ANY], with_spans(test))}
 
         listed: dict[str, Trial] = {
             f"{removed}-{repeat}": partial(ablated, removed, repeat)

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from vermeil.arrays import Bools
+from vermeil.corpus import Corpus
 from vermeil.errors import UsageError
 from vermeil.feedback import counted
 from vermeil.studies.design import Materials
@@ -68,7 +69,7 @@ class Preempt(SentenceDesign):
             # A label that the draw lacks: the default promises recall, and the others learn "no".
             unseen = np.full(len(test), method == DEFAULT_METHOD)
             return {
-                (method, size, label): yes_no_counts(kept.get(label, unseen), answers)
+                (method, size, label): yes_no_counts(test, kept.get(label, unseen), answers)
                 for label, answers in truth.items()
             }
 
@@ -90,15 +91,17 @@ class Preempt(SentenceDesign):
         return [
             Table(
                 "Any span" if label == ANY else f"Label {label}",
-                self._rows(record, label, answers),
+                self._rows(record, label, test, answers),
                 about if label == ANY else "",
                 chart,
             )
             for label, answers in truth.items()
         ]
 
-    def _rows(self, record: Record, label: str, answers: Bools) -> list[dict[str, Cell]]:
-        always = [yes_no_counts(np.ones_like(answers), answers)]
+    def _rows(
+        self, record: Record, label: str, test: Corpus, answers: Bools
+    ) -> list[dict[str, Cell]]:
+        always = [yes_no_counts(test, np.ones_like(answers), answers)]
         rows: list[dict[str, Cell]] = [
             {"Method": _ALWAYS, "Sentences": None, **measures(always, _MEASURES)}
         ]

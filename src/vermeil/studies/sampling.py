@@ -1,18 +1,18 @@
-"""Seeded draws of documents and sentences, and the checks that there are enough of them."""
+"""Seeded draws of documents and sentences, their groups, and the checks that there are enough of them."""
 
 import zlib
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.excerpts import cut
+from vermeil.corpus.splitting import document_groups, is_dominant
 from vermeil.corpus.table import NO_LABEL
 from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
-
-_ENOUGH_DOCUMENTS = 20  # with fewer, a test set is made of sentences
 
 
 def generator(seed: int, purpose: str, repeat: int = 0) -> np.random.Generator:
@@ -21,6 +21,40 @@ def generator(seed: int, purpose: str, repeat: int = 0) -> np.random.Generator:
 
 def shuffled(count: int, seed: int, purpose: str, repeat: int = 0) -> Ints:
     return generator(seed, purpose, repeat).permutation(count)
+
+
+@lru_cache(maxsize=4)  # every trial asks about the same test set
+def groups_of(corpus: Corpus) -> Ints:
+    return document_groups(corpus, neighbours=True)
+
+
+def draw_apart(corpus: Corpus, size: int, seed: int, purpose: str) -> tuple[Ints, Ints]:
+    """The rows of `size` documents, drawn by whole groups, and those of all the other groups.
+
+    The rest of the group at which the draw ends goes to neither side.
+    """
+    groups = groups_of(corpus)
+    turn = np.argsort(shuffled(int(groups.max()) + 1, seed, purpose))[groups]
+    drawn = np.argsort(turn, kind="stable")[:size]
+    others = np.flatnonzero(turn > turn[drawn[-1]])
+    if not len(others):
+        cause = "its texts come from too few independent documents to hold any out"
+        raise InputError.at(corpus.name, None, cause, "Give --test, or annotate more documents.")
+    return np.sort(drawn), others
+
+
+def pool_and_test(documents: Corpus, size: int, seed: int, has_test: bool) -> tuple[Ints, Ints]:
+    """The rows of a pool of `size` documents, and of the test set unless one was given."""
+    if has_test:
+        return np.sort(shuffled(len(documents), seed, "pool")[:size]), np.zeros(0, np.int64)
+    return draw_apart(documents, size, seed, "pool")
+
+
+def by_group(test: Corpus, counts: Ints) -> Ints:
+    """The sums of each group's rows of `counts`, and in a further column its number of rows."""
+    groups = groups_of(test)
+    columns = [np.bincount(groups, column) for column in (*counts.T, None)]
+    return np.column_stack(columns).astype(np.int64)
 
 
 def require_enough(corpus: Corpus, have: int, need: int, what: str, option: str) -> None:
@@ -35,8 +69,15 @@ def without_pos(corpus: Corpus) -> Corpus:
 
 
 def sentences_of(corpus: Corpus) -> Corpus:
-    """Each sentence as a document, as words alone."""
-    return without_pos(cut(corpus, segment(corpus).sentence_table()))
+    """Each sentence as a document, as words alone.
+
+    Those of an enormous document lose their ids, and so are grouped as lines of a file would be.
+    """
+    places = segment(corpus).sentence_table()
+    sentences = without_pos(cut(corpus, places))
+    enormous = is_dominant(corpus, document_groups(corpus))[places.doc].tolist()
+    ids = [None if drop else own for drop, own in zip(enormous, sentences.ids, strict=True)]
+    return replace(sentences, ids=ids)
 
 
 def token_counts(sentences: Corpus) -> Ints:
@@ -57,13 +98,8 @@ def sentence_split(
         return sentences, held[np.sort(shuffled(len(held), seed, "test")[:test_size])]
     test_size = test_size or max(len(sentences) // 4, 1)
     require_enough(corpus, len(sentences), test_size + 1, "sentences", "--test-size")
-    document = segment(corpus).sentence_table().doc
-    if len(corpus) < _ENOUGH_DOCUMENTS:
-        document = np.arange(len(sentences))
-    turn = shuffled(int(document.max()) + 1, seed, "test")[document]
-    order = np.argsort(turn, kind="stable")
-    # The rest of the document at which the test set ends goes to neither side.
-    return sentences[turn > turn[order[test_size - 1]]], sentences[np.sort(order[:test_size])]
+    held_rows, others = draw_apart(sentences, test_size, seed, "test")
+    return sentences[others], sentences[held_rows]
 
 
 def with_spans(sentences: Corpus) -> Bools:

@@ -1,17 +1,18 @@
 """What the studies of Derczynski and Bontcheva (2015) share: they draw and score sentences."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus import Corpus
 from vermeil.scoring import score
+from vermeil.scoring.units import units_of
 from vermeil.studies.design import Design, Materials
 from vermeil.studies.estimates import ACCURACY, F1, PRECISION, RECALL, Measure, estimate
 from vermeil.studies.outcome import Cell
-from vermeil.studies.sampling import sentence_split, shuffled, token_counts
+from vermeil.studies.sampling import by_group, sentence_split, shuffled, token_counts
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, Record
 from vermeil.taggers import TrainingData, new_tagger
@@ -41,8 +42,11 @@ class SentenceDesign(Design):
 def tagger_marks(name: str, tagger: str, training: Corpus, test: Corpus, seed: int) -> Measured:
     """The counts of a tagger that learns from `training`, and that set's size."""
     predicted = trained(new_tagger(tagger, seed), TrainingData(training)).tag(test)
+    scores = score(test, predicted, strict=True)
     return {
-        (name,): score(test, predicted, strict=True).by_unit,
+        (name,): by_group(
+            test, replace(scores, units=units_of(test, test.spans, "document")).by_unit
+        ),
         (name, "sentences"): np.array(len(training)),
         (name, "tokens"): token_counts(training).sum(),
         (name, "spans"): np.array(len(training.spans)),
@@ -58,8 +62,8 @@ def measures(repeats: Sequence[Ints], wanted: dict[str, Measure]) -> dict[str, C
     return {name: estimate(repeats, measure) for name, measure in wanted.items()}
 
 
-def yes_no_counts(kept: Bools, truth: Bools) -> Ints:
-    return np.column_stack([kept & truth, kept, truth]).astype(np.uint8)
+def yes_no_counts(test: Corpus, kept: Bools, truth: Bools) -> Ints:
+    return by_group(test, np.column_stack([kept & truth, kept, truth]))
 
 
 def keeps(

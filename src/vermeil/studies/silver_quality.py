@@ -24,7 +24,7 @@ from vermeil.studies.chunkers import (
 from vermeil.studies.design import Materials
 from vermeil.studies.estimates import estimate, gain
 from vermeil.studies.outcome import Cell, Chart, Table
-from vermeil.studies.sampling import generator, require_enough, shuffled
+from vermeil.studies.sampling import generator, pool_and_test, require_enough, shuffled
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, Record, Trials, once
 from vermeil.taggers import Tagger, TrainingData, new_tagger
@@ -145,9 +145,10 @@ class _Run:
     def __init__(self, design: SilverQuality, materials: Materials):
         self.design = design
         documents = Documents.of(materials.corpus, materials.plain)
-        order, room = shuffled(len(documents), design.seed, "pool"), _room(materials)
-        self.pool = documents[np.sort(order[:room])]
-        held_out = materials.test or documents.plain[np.sort(order[room:])]
+        pool, others = pool_and_test(
+            materials.corpus, _room(materials), design.seed, bool(materials.test)
+        )
+        self.pool, held_out = documents[pool], materials.test or documents.plain[others]
         self.test = Exam(held_out, design, materials.corpus.labels)
         self.text = Exam(self.pool.plain, design, materials.corpus.labels)
         self.fixed = FixedChunkers(materials, design.seed)

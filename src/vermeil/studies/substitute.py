@@ -9,6 +9,7 @@ import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
+from vermeil.corpus.splitting import assign_folds
 from vermeil.errors import InputError, UsageError
 from vermeil.studies.chunkers import (
     COMBINED,
@@ -26,7 +27,7 @@ from vermeil.studies.chunkers import (
 from vermeil.studies.design import Materials
 from vermeil.studies.estimates import estimate, gain
 from vermeil.studies.outcome import Chart, Table
-from vermeil.studies.sampling import require_enough, shuffled
+from vermeil.studies.sampling import groups_of, require_enough, shuffled
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, Record, Trial, Trials, once
 from vermeil.taggers import Tagger, TrainingData, new_tagger
@@ -180,7 +181,11 @@ class _Run:
         target: Documents,
     ):
         self.design, self.materials, self.source, self.target = design, materials, source, target
-        self.fold = shuffled(len(target), design.seed, "folds") % design.folds
+        groups = groups_of(target.gold)
+        require_enough(
+            target.gold, groups.max() + 1, design.folds, "independent documents", "--folds"
+        )
+        self.fold = assign_folds(groups, design.folds, design.seed)
 
         def teach() -> _Taught:
             pos, whole = pos_tagger(source, design.seed), self._exam(np.arange(len(target)))

@@ -24,7 +24,7 @@ from vermeil.studies.chunkers import (
 from vermeil.studies.design import Materials
 from vermeil.studies.estimates import estimate, gain
 from vermeil.studies.outcome import Chart, Table
-from vermeil.studies.sampling import require_enough, shuffled
+from vermeil.studies.sampling import pool_and_test, require_enough, shuffled
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, Record, Trial, Trials, once
 from vermeil.taggers import TrainingData, new_tagger
@@ -107,9 +107,8 @@ class _Run:
     def __init__(self, design: Supplement, materials: Materials):
         self.design, self.materials, seed = design, materials, design.seed
         documents = Documents.of(materials.corpus, materials.plain)
-        order = shuffled(len(documents), seed, "pool")
-        self.pool = documents[np.sort(order[: design.pool])]
-        held_out = materials.test or documents.plain[np.sort(order[design.pool :])]
+        pool, others = pool_and_test(materials.corpus, design.pool, seed, bool(materials.test))
+        self.pool, held_out = documents[pool], materials.test or documents.plain[others]
         held_out = held_out[np.sort(shuffled(len(held_out), seed, "test")[: design.test_size])]
         self.test = Exam(held_out, design, materials.corpus.labels)
         self.text = Exam(self.pool.plain, design, materials.corpus.labels)
