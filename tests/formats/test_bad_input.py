@@ -38,7 +38,7 @@ def damaged(content, rng):
 @pytest.mark.parametrize("format", [*STANDOFF, "conll", "conllu", "pubtator"])
 def test_damage_gives_a_sound_corpus_or_a_message(format, tmp_path):
     through(format, GOLD, tmp_path)
-    path = min(p for p in tmp_path.rglob("*.*") if p.name != "TypeSystem.xml")
+    path = min(p for p in tmp_path.rglob("*.*") if p.is_file() and p.name != "TypeSystem.xml")
     content, rng, refused = path.read_bytes(), random.Random(0), 0
     for _ in range(25):
         path.write_bytes(damaged(content, rng))
@@ -101,7 +101,7 @@ def test_ids_stay_inside_the_folder_and_come_back(tmp_path):
         "same~2",
     ]
     back, _ = through("text", [Document("x", id=name) for name in ids], tmp_path)
-    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+    assert [path.name for path in tmp_path.glob("[!.]*")] == ["out"]
     assert sorted(back.ids) == sorted(ids)
 
 

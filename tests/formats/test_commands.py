@@ -100,7 +100,7 @@ def test_standard_output(cli, tmp_path):
 def test_bad_usage(options, cli, tmp_path):
     vermeil.write(GOLD, tmp_path / "in.jsonl")
     cli("convert", "in.jsonl", *options, status=2)
-    assert len(list(tmp_path.iterdir())) == 1
+    assert len(list(tmp_path.glob("[!.]*"))) == 1 and not list(tmp_path.glob("*.partial"))
 
 
 def test_a_missing_extra_names_its_install_command(cli, tmp_path, monkeypatch):

@@ -109,7 +109,7 @@ def test_the_sample_can_be_drawn_from_a_label_or_from_disagreements(cli):
 def test_bad_usage_writes_nothing(cli, tmp_path, arguments, status, message):
     vermeil.write(layer("[Ada|PER] left."), "a.jsonl")
     assert message in cli("view", "a.jsonl", *arguments, status=status).err
-    assert [path.name for path in tmp_path.iterdir()] == ["a.jsonl"]
+    assert [path.name for path in tmp_path.iterdir() if path.name != ".vermeil"] == ["a.jsonl"]
 
 
 def test_markup_in_a_corpus_stays_text(tmp_path):

@@ -15,6 +15,7 @@ from vermeil.formats.folders import is_companion
 from vermeil.formats.labels import Relabelling
 from vermeil.formats.options import Reading, Writing
 from vermeil.formats.output import PathName, refuse_replacing
+from vermeil.formats.provenance import HOUSEKEEPING, running
 from vermeil.formats.source import Mapper, Source
 from vermeil.formats.tally import Tally
 
@@ -31,6 +32,8 @@ def listed(inputs: Inputs | None) -> list[PathName | Corpus]:
     items = [inputs] if isinstance(inputs, str | os.PathLike | Corpus | Document) else list(inputs)
     documents = [item for item in items if isinstance(item, Document)]
     others = [item for item in items if not isinstance(item, Document)]
+    if len(others) > 1:  # Python's `glob("*")`, unlike the shell's, lists hidden folders
+        others = [o for o in others if isinstance(o, Corpus) or Path(o).name not in HOUSEKEEPING]
     return [*others, Corpus.of(documents)] if documents else others
 
 
@@ -46,7 +49,8 @@ def check_output(output: PathName | None, *inputs: Inputs | None) -> None:
     refuse_replacing(output, paths)
     target = Path(output).resolve()
     for folder in paths:
-        if target.is_file() and target.is_relative_to(Path(folder).resolve()):
+        is_inside = target.is_file() and target.is_relative_to(Path(folder).resolve())
+        if is_inside and not running.get().passes_over(target, Path(folder)):
             refuse_replacing(output, [target])
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import orjson
 
 from vermeil.api.files import Inputs, check_output, listed, read
+from vermeil.api.runs import writes_from
 from vermeil.api.silver import silver
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
@@ -24,6 +25,7 @@ from vermeil.taggers import Tagger
 _RESULTS, _REPORT, _TRIALS = "results.json", "report.html", "trials"
 
 
+@writes_from("corpus")
 def study(
     name: str,
     corpus: Inputs,

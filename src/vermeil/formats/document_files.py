@@ -11,7 +11,13 @@ from urllib.parse import unquote
 
 from vermeil.corpus import Corpus, Document
 from vermeil.errors import InputError, UsageError
-from vermeil.formats.output import PathName, check_replaceable, whole_file, whole_folder
+from vermeil.formats.output import (
+    PathName,
+    check_replaceable,
+    whole_file,
+    whole_folder,
+    written_before,
+)
 from vermeil.formats.source import Source, suffix_of
 from vermeil.formats.tally import Tally
 
@@ -61,7 +67,11 @@ def write_each(
         _write_only(documents, render, output, common or {})
         return
     taken: Counter[str] = Counter()
-    with whole_folder(output, Path.is_file) as folder:
+    # A tool such as brat adds its own files to the folder, and they must not stop a rerun.
+    is_rerun = bool(written_before(output))
+    with whole_folder(
+        output, lambda entry: is_rerun or entry.is_file(), keep_others=True
+    ) as folder:
         for document in documents:
             whole = file_name(document.id or "")
             name = whole.encode()[:_LONGEST_NAME].decode(errors="ignore")
@@ -72,7 +82,7 @@ def write_each(
                 (folder / f"{name}{suffix}").write_bytes(content)
         for name, content in (common or {}).items():
             (folder / name).write_bytes(content)
-        check_replaceable(output, lambda earlier: (folder / earlier.name).exists())
+        check_replaceable(output, lambda entry: is_rerun or (folder / entry.name).exists())
 
 
 def _write_only(
@@ -94,7 +104,11 @@ def _write_only(
     if others and (output == "-" or path in companions):
         raise UsageError("This format is a pair of files. Name a folder, as in -o out/.")
     for companion, content in companions.items() if output != "-" else ():
-        if companion.exists() and companion.read_bytes() != content:
+        if (
+            companion.exists()
+            and not written_before(companion)
+            and companion.read_bytes() != content
+        ):
             cause = "it belongs with the output, but exists and holds something else"
             raise InputError.at(companion, None, cause, "Choose another output.")
     with whole_file(output) as stream:

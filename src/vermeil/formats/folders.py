@@ -7,6 +7,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -16,6 +17,8 @@ from vermeil.formats.detection import UnknownXml, detect, is_archive
 from vermeil.formats.limits import MOST_ARCHIVE_MEMBERS, most_unpacked
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName, blaming
+from vermeil.formats.pending import refuse_unfinished
+from vermeil.formats.provenance import RECORDS, running
 from vermeil.formats.registry import FORMATS, format_named
 from vermeil.formats.scratch import Scratch
 from vermeil.formats.source import Source, sibling
@@ -25,6 +28,8 @@ _PAPERWORK = re.compile(
     r"|.*\.(conf|dtd|xsd|css|key|ini|db|py|sh|pdf|png|jpe?g|docx?|html?)",
     re.IGNORECASE,
 )
+# Hidden files, other programs' leftovers, and the work that `silver` stores for its members.
+_IGNORED = re.compile(r"\.|~\$|__MACOSX|(layer|model)-[0-9a-f]{24}$")
 _ARCHIVE_ERRORS = (
     tarfile.TarError,
     zipfile.BadZipFile,
@@ -53,13 +58,16 @@ def is_companion(path: Path) -> bool:
 
 
 def _files_below(root: Path, reading: Reading) -> list[Source]:
+    paths: list[Path] = []
+    for parent, folders, files in os.walk(root):
+        if RECORDS in folders:
+            refuse_unfinished(Path(parent), root)
+        folders[:] = filterfalse(_IGNORED.match, folders)
+        paths += (Path(parent, name) for name in filterfalse(_IGNORED.match, files))
     return [
         Source(path, reading, root)
-        for path in sorted(root.rglob("*"))
-        if path.is_file()
-        and not any(
-            part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(root).parts
-        )
+        for path in sorted(paths)
+        if path.is_file() and not running.get().passes_over(path, root)
     ]
 
 

@@ -36,6 +36,11 @@ def lock(file: IO[bytes], *, shared: bool = False, wait: bool = True) -> bool:
     return True
 
 
+def is_scratch(path: Path) -> bool:
+    """Whether `path` lies in a scratch folder, and so is a part of some unfinished output."""
+    return any(part.startswith(".") and part.endswith(_SUFFIX) for part in path.parent.parts)
+
+
 class Scratch:
     """A new folder beside `target`. It lasts until it is closed or no longer referred to."""
 
@@ -55,11 +60,11 @@ class Scratch:
         """A private one among the system's temporary files."""
         return cls(Path(tempfile.gettempdir(), "vermeil"), 0o700)
 
-    def set_aside(self, path: Path) -> None:
+    def set_aside(self, path: Path) -> Path:
         """Move `path` in here. Whoever clears this folder puts it back unless it was replaced."""
         (self.folder / _EARLIER).mkdir(exist_ok=True)
         shutil.rmtree(self.folder / _EARLIER / path.name, ignore_errors=True)
-        path.rename(self.folder / _EARLIER / path.name)
+        return path.rename(self.folder / _EARLIER / path.name)
 
     def __enter__(self) -> Self:
         return self

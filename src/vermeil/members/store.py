@@ -7,7 +7,6 @@ A model's key covers the member's settings and the gold. A layer's key covers th
 """
 
 import re
-import shutil
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -25,6 +24,7 @@ from vermeil.members.digests import DIGEST_LENGTH, corpus_digest, digest
 
 FORMAT_VERSION = 1
 LIVE_KEYS = 3  # per member, of layers and of models; the least recently used go first
+_STORED_FILE = re.compile(rf"[0-9a-f]{{{DIGEST_LENGTH}}}\.jsonl|model\.json|arrays\.safetensors")
 
 
 class Shelf:
@@ -54,7 +54,7 @@ class Shelf:
 
     def put(self, number: int, layer: Corpus) -> None:
         bare = replace(layer, tokens=EMPTY, sentences=EMPTY, extras=[None] * len(layer))
-        with whole_file(self._layer_folder / self._files[number]) as stream:
+        with whole_file(self._layer_folder / self._files[number], cache=True) as stream:
             stream.write(native.to_lines(bare))
 
     def clear_stale(self) -> None:
@@ -66,7 +66,16 @@ class Shelf:
             folders = self._root.glob(f"{kind}-{'[0-9a-f]' * DIGEST_LENGTH}")
             by_use = sorted(folders, key=lambda path: (path == current, path.stat().st_mtime_ns))
             for stale in by_use[:-LIVE_KEYS]:
-                shutil.rmtree(stale, ignore_errors=True)
+                _clear(stale)
+
+
+def _clear(folder: Path) -> None:
+    """Remove the stored work, and the folder too unless someone has put other files in it."""
+    with suppress(OSError):
+        for file in list(folder.iterdir()):
+            if _STORED_FILE.fullmatch(file.name):
+                file.unlink()
+        folder.rmdir()
 
 
 def _folder_name(name: str) -> str:

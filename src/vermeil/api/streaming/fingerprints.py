@@ -2,18 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
-from pathlib import Path
 
 import numpy as np
 
 from vermeil.api.files import Part
 from vermeil.api.streaming.places import files_read
 from vermeil.corpus import Corpus
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+from vermeil.formats.provenance import file_digest
 
 
 def digest(*values: object) -> str:
@@ -35,9 +30,16 @@ def _plain(value: object) -> object:
     raise TypeError(f"a fingerprint holds plain data and arrays, not {type(value).__name__}")
 
 
-def input_digest(part: Part) -> str | None:
-    """By content, since a file can change and keep its size and time."""
+def content_digest(part: Part) -> str | None:
+    """Of the bytes, since a file can change and keep its size and time."""
+    if isinstance(part, Corpus):
+        return None
+    return digest([file_digest(path) for path in files_read(part)])
+
+
+def input_digest(part: Part, content: str | None) -> str | None:
+    """Of the content, and of all else about the input that its shard depends on."""
     if isinstance(part, Corpus):
         return None
     place = part.name, part.stem, part.root is None, bool(part.archive)
-    return digest(place, part.superseded, [file_digest(path) for path in files_read(part)])
+    return digest(place, part.superseded, content)

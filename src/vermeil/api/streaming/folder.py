@@ -8,17 +8,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypedDict, cast
 
-from vermeil.api.streaming.fingerprints import file_digest
 from vermeil.errors import InputError
 from vermeil.feedback import log
+from vermeil.formats import output
+from vermeil.formats.backups import shown
+from vermeil.formats.provenance import RECORDS, file_digest, forget
 from vermeil.formats.scratch import Scratch, lock
 
-_RECORDS, _RECEIPT = ".vermeil", ".done"
+_RECEIPT = ".done"
 
 
 class Receipt(TypedDict):
     settings: str  # digests, the first of the model, the options and Vermeil's code
     input: str | None  # None if it cannot be vouched for
+    content: str | None  # of the input's bytes alone, by which it is known under another name
+    sketch: list[int]  # of the input's texts, by which it is known after an edit as well
     output: str
     totals: dict[str, Any]
 
@@ -28,12 +32,12 @@ class ShardFolder:
     path: Path
 
     def _receipt_file(self, name: str) -> Path:
-        return self.path / _RECORDS / "receipts" / f"{name}{_RECEIPT}"
+        return self.path / RECORDS / "receipts" / f"{name}{_RECEIPT}"
 
     def has_made(self, name: str) -> bool:
         return self._receipt_file(name).is_file()
 
-    def _receipt(self, name: str) -> Receipt | None:
+    def receipt(self, name: str) -> Receipt | None:
         with suppress(OSError, ValueError):
             receipt = json.loads(self._receipt_file(name).read_bytes())
             if isinstance(receipt, dict) and receipt.keys() == Receipt.__required_keys__:
@@ -42,26 +46,30 @@ class ShardFolder:
 
     def finished(self, name: str, settings: str, source: str | None) -> Receipt | None:
         """The shard's receipt, if it was made from just this and has not changed since."""
-        receipt, shard = self._receipt(name), self.path / name
+        receipt, shard = self.receipt(name), self.path / name
         fits = receipt and source and (receipt["settings"], receipt["input"]) == (settings, source)
         if receipt and fits and shard.is_file() and file_digest(shard) == receipt["output"]:
             return receipt
         return None
 
-    def made_otherwise(self, settings: str) -> list[str]:
-        """The shards here that come from another model or other options."""
+    def shards(self) -> list[str]:
         root = self._receipt_file("any").parent
         files = sorted(root.rglob(f"*{_RECEIPT}"))
         names = [file.relative_to(root).as_posix().removesuffix(_RECEIPT) for file in files]
-        return [
-            name
-            for name in names
-            if (receipt := self._receipt(name))
-            and receipt["settings"] != settings
-            and (self.path / name).exists()
-        ]
+        return [name for name in names if (self.path / name).exists()]
 
-    def publish(self, name: str, staged: Path, receipt: Receipt) -> None:
+    def remove(self, name: str, successor: str) -> None:
+        shard = self.path / name
+        with suppress(FileNotFoundError):  # another run has just removed it
+            if file_digest(shard) == file_digest(self.path / successor):
+                shard.unlink()
+                forget(shard)
+            else:
+                output.remove_output(shard, "is out of date")
+            log.warning(f"Removed {shown(shard)}, since {successor} now holds its documents.")
+        self._receipt_file(name).unlink(missing_ok=True)
+
+    def publish(self, name: str, staged: Path, receipt: Receipt, origin: Path | None) -> None:
         """The receipt goes first, so that no finished shard lacks one. It counts for nothing
         until the shard that it describes is in place."""
         shard, receipt_file = self.path / name, self._receipt_file(name)
@@ -72,7 +80,7 @@ class ShardFolder:
         if shard.exists():
             shutil.copymode(shard, staged)
         draft.replace(receipt_file)
-        staged.replace(shard)
+        output.publish(staged, shard, [origin] if origin else [], receipt["output"])
 
     @contextmanager
     def staging(self, settings: str) -> Iterator[Path]:
@@ -83,7 +91,7 @@ class ShardFolder:
         """
         if self.path.exists() and not self.path.is_dir():
             raise InputError.at(self.path, None, "this is a file", "Name a folder for the shards.")
-        records = self.path / _RECORDS
+        records = self.path / RECORDS
         records.mkdir(parents=True, exist_ok=True)
         with ExitStack() as held:
             with self._locked(records / "entry.lock", quiet=True):

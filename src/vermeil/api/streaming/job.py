@@ -21,6 +21,8 @@ Sums = dict[str, Ints]
 Counts = Mapping[str, int | Ints]
 Transform = Callable[[Corpus], Corpus | tuple[Corpus, Counts]]
 
+_SKETCH_SIZE = 32
+
 
 @dataclass
 class Totals:
@@ -32,6 +34,7 @@ class Totals:
     labels_met: set[str] = field(default_factory=set)
     notes: Tally = field(default_factory=Tally)
     losses: Tally = field(default_factory=Tally)
+    sketch: list[int] = field(default_factory=list)  # the smallest hashes of the input's texts
 
     def add_counts(self, counts: Counts) -> None:
         for name, count in counts.items():
@@ -74,12 +77,19 @@ class Job:
         output: PathName,
         threads: int | None,
         advance: Callable[[float], None] = lambda documents: None,
+        sketch: bool = False,
     ) -> Totals:
         labels = Relabelling(self.reading)
         totals = Totals(labels_met=labels.met)
 
+        def sketched(batch: Corpus) -> Corpus:
+            smallest = np.unique(batch.fingerprints)[:_SKETCH_SIZE].tolist()
+            totals.sketch = sorted({*totals.sketch, *smallest})[:_SKETCH_SIZE]
+            return batch
+
         def transformed() -> Iterator[Corpus]:
             batches = labels.over(batches_of(parts, totals.notes), totals.notes)
+            batches = map(sketched, batches) if sketch else batches
             for result in ordered_map(self.transform, batches, threads):
                 batch, counts = result if isinstance(result, tuple) else (result, {})
                 totals.documents += len(batch)

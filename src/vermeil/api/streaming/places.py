@@ -39,6 +39,14 @@ def shard_names(parts: Sequence[Part], folder: str, writing: Writing) -> list[st
     return list(names)
 
 
+def origin_of(part: Part) -> Path | None:
+    """The user's file that holds the part, which may be an archive. None for a pipe or a corpus."""
+    if not isinstance(part, Source) or part.spool:
+        return None
+    named = Path(part.name)
+    return next((path.resolve() for path in (named, *named.parents) if path.is_file()), None)
+
+
 def files_read(source: Source) -> list[Path]:
     """The file, and the other of its pair if it is half of a brat document."""
     other = {".ann": ".txt", ".txt": ".ann"}.get(source.suffix)

@@ -11,10 +11,12 @@ from vermeil.api.streaming.fingerprints import digest
 from vermeil.api.streaming.folder import ShardFolder
 from vermeil.api.streaming.job import Job, Totals
 from vermeil.api.streaming.local import Cores
-from vermeil.api.streaming.places import refuse_replacing_inputs, shard_names
+from vermeil.api.streaming.places import origin_of, refuse_replacing_inputs, shard_names
+from vermeil.api.streaming.stale import Finished, clear_superseded_marks, remove_superseded
 from vermeil.api.streaming.task import Made, Run, Shard, make_shard
 from vermeil.feedback import counted, log, progress
 from vermeil.formats.output import PathName, blaming
+from vermeil.formats.pending import mark_file, mark_pending
 from vermeil.formats.source import Source
 from vermeil.own_code import code_digest
 
@@ -44,6 +46,10 @@ def write_shards(
         workers = Cores(parts, jobs) if scheduler is None else Cluster(parts, scheduler)
         stack.enter_context(closing(workers))
         run = Run(job, prefix, folder, staging, settings, bool(fingerprint), code_digest())
+        origins = list(map(origin_of, parts))
+        with blaming(output):
+            for name, origin in zip(names, origins, strict=True):
+                mark_pending(folder.path, name, origin)
         settled(parts, workers.map)
         shards = [Shard(number, *own) for number, own in enumerate(zip(names, parts, strict=True))]
         advance = stack.enter_context(progress(f"{title} files", len(shards)))
@@ -51,9 +57,19 @@ def write_shards(
             shard, made[own.number] = shards[own.number], own
             if not own.reused:
                 with blaming(files[own.number]):
-                    folder.publish(shard.name, run.staged(shard), own.receipt)
+                    folder.publish(shard.name, run.staged(shard), own.receipt, origins[own.number])
+            if len(made) < len(shards):  # the last mark stays until old shards are out of the way
+                mark_file(folder.path, shard.name).unlink(missing_ok=True)
             advance(1)
-        others = folder.made_otherwise(settings) if fingerprint else []
+        finished = {names[n]: Finished(origins[n], made[n].receipt) for n in sorted(made)}
+        remove_superseded(folder, finished)
+        clear_superseded_marks(folder, finished)
+        others = [
+            name
+            for name in (folder.shards() if fingerprint else ())
+            if name not in finished
+            and not ((old := folder.receipt(name)) and old["settings"] == settings)
+        ]
     if reused := sum(own.reused for own in made.values()):
         log.info(f"Kept {counted(reused, 'finished shard')} of {len(shards):,}.")
     if others:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from vermeil.api.files import Part
-from vermeil.api.streaming.fingerprints import file_digest, input_digest
+from vermeil.api.streaming.fingerprints import content_digest, input_digest
 from vermeil.api.streaming.folder import Receipt, ShardFolder
 from vermeil.api.streaming.job import Job
 from vermeil.errors import VermeilError
+from vermeil.formats.provenance import file_digest
 from vermeil.formats.source import Source
 from vermeil.own_code import code_digest
 
@@ -86,14 +87,21 @@ def make_shard(run: Run, shard: Shard, threads: int = 1) -> Made:
             f"A worker cannot see {run.folder.path}. Keep the inputs and the output on a file "
             "system that every machine has at the same path."
         )
-    source = input_digest(shard.part) if run.reusable else None
+    content = content_digest(shard.part)
+    source = input_digest(shard.part, content) if run.reusable else None
     if receipt := run.folder.finished(shard.name, run.settings, source):
         return Made(shard.number, receipt, reused=True)
     staged = run.staged(shard)
-    totals = run.job.write([shard.part], _Staged(staged, run.output + shard.name), threads)
-    if source and source != input_digest(shard.part):  # it changed while it was read
+    output = _Staged(staged, run.output + shard.name)
+    totals = run.job.write([shard.part], output, threads, sketch=True)
+    if source and content != content_digest(shard.part):  # it changed while it was read
         source = None
     receipt = Receipt(
-        settings=run.settings, input=source, output=file_digest(staged), totals=totals.to_json()
+        settings=run.settings,
+        input=source,
+        content=content,
+        sketch=totals.sketch,
+        output=file_digest(staged),
+        totals=totals.to_json(),
     )
     return Made(shard.number, receipt, reused=False)

@@ -1,0 +1,161 @@
+"""Which command wrote an output, from what, and with what content.
+
+The records lie in a hidden folder beside the output, so they move with it and leave its bytes
+alone. A record that is lost or damaged costs a needless backup and nothing else.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Container, Iterable, Iterator
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+RECORDS, BACKUPS = ".vermeil", ".vermeil-backups"
+HOUSEKEEPING = (RECORDS, BACKUPS)
+
+# A digest for each file of a folder, by its relative path. A lone file is under "".
+Contents = dict[str, str]
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """The command that is running. All paths are resolved."""
+
+    command: str
+    inputs: frozenset[Path] = frozenset()  # its main ones, without gold or models
+    earlier_outputs: frozenset[Path] = frozenset()  # its own, which lie among those inputs
+
+    def passes_over(self, path: Path, folder: Path) -> bool:
+        """Whether `path` is left out when `folder` is read."""
+        if not self.earlier_outputs or folder.resolve() not in self.inputs:
+            return False
+        return not self.earlier_outputs.isdisjoint([real := path.resolve(), *real.parents])
+
+
+# Outside any command, the writer is a direct call such as `vermeil.write` or `vermeil.save`.
+running = ContextVar("running", default=Invocation("write"))  # noqa: B039
+
+
+@dataclass(frozen=True)
+class Record:
+    output: Path
+    command: str
+    relative_inputs: list[str]
+    contents: Contents
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        return [Path(os.path.normpath(self.output.parent / name)) for name in self.relative_inputs]
+
+
+def file_digest(path: str | Path) -> str:
+    with open(path, "rb") as stream:  # noqa: PTH123
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def files_in(path: Path) -> Iterator[tuple[str, str]]:
+    """The key in `Contents` and the path of each file. Links are not followed."""
+
+    def below(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
+        for entry in list(os.scandir(folder)):
+            if entry.is_dir(follow_symlinks=False):
+                yield from below(entry.path, f"{prefix}{entry.name}/")
+            else:
+                yield prefix + entry.name, entry.path
+
+    if path.is_dir() and not path.is_symlink():
+        yield from below(str(path), "")
+    elif os.path.lexists(path):
+        yield "", str(path)
+
+
+def contents_of(path: Path, leaving_out: Container[str] = ()) -> Contents:
+    """Every byte is read, since an edit can keep a file's size and time."""
+    files = (own for own in files_in(path) if own[0].partition("/")[0] not in leaving_out)
+    return {name: _digest(file) for name, file in files}
+
+
+def _digest(file: str) -> str:
+    if os.path.islink(file):  # noqa: PTH114
+        return f"link to {os.readlink(file)}"  # noqa: PTH115
+    return file_digest(file) if os.path.isfile(file) else "special"  # noqa: PTH113
+
+
+def make_hidden_folder(folder: Path) -> None:
+    """Everyone who can write beside the folder can write in it, as a team's shared folder needs."""
+    if not folder.parent.exists():
+        make_hidden_folder(folder.parent)
+    with suppress(FileExistsError):
+        folder.mkdir()
+        with suppress(OSError):  # some file systems have no modes
+            shutil.copymode(folder.parent, folder)
+
+
+def _record_file(output: Path) -> Path:
+    key = hashlib.sha256(os.fsencode(output.name)).hexdigest()[:24]
+    return output.parent / RECORDS / "outputs" / key
+
+
+def _loaded(file: Path) -> list[Record]:
+    try:
+        return [
+            Record(
+                file.parents[2] / own["name"],
+                own["command"],
+                list(own["inputs"]),
+                dict(own["sha256"]),
+            )
+            for own in json.loads(file.read_bytes())
+        ]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+def records_of(output: Path) -> list[Record]:
+    """The latest record first, then that of the output which it was about to replace."""
+    return _loaded(_record_file(output))
+
+
+def records_below(folder: Path) -> Iterator[Record]:
+    """The latest record of each output in the folder and its visible subfolders."""
+    for parent, folders, _ in os.walk(folder):
+        for file in Path(parent, RECORDS, "outputs").glob("*") if RECORDS in folders else ():
+            yield from _loaded(file)[:1]
+        folders[:] = [name for name in folders if not name.startswith(".")]
+
+
+def new_record(output: Path, contents: Contents, inputs: Iterable[Path]) -> Record:
+    relative = sorted(relative_path(path, output.parent) for path in inputs)
+    return Record(output, running.get().command, relative, contents)
+
+
+def relative_path(path: Path, start: Path) -> str:
+    """Windows has no relative path to another drive, so that one stays absolute."""
+    return os.path.relpath(path, start) if path.drive == start.drive else str(path)
+
+
+def save_records(records: list[Record], draft: Path) -> None:
+    """Replace an output's records in one step, by way of the temporary file `draft`."""
+    rows = [
+        {
+            "name": own.output.name,
+            "command": own.command,
+            "inputs": own.relative_inputs,
+            "sha256": own.contents,
+        }
+        for own in records
+    ]
+    draft.write_text(json.dumps(rows, sort_keys=True), "ascii")
+    file = _record_file(records[0].output)
+    with suppress(PermissionError):  # another user's records must not stop this user's output
+        make_hidden_folder(file.parent)
+        draft.replace(file)
+
+
+def forget(output: Path) -> None:
+    _record_file(output).unlink(missing_ok=True)
