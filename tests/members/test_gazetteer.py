@@ -73,6 +73,16 @@ def test_a_match_stays_within_documents_and_given_sentences_and_tokens(match):
         ("a.csv", 'id,label,term\n1,PER,Ada\n2,LOC,"Zürich, Ost"\n', ""),
         ("a.csv", 'Export\n,\nterm,label\nAda,PER\n"Zürich, Ost",LOC\n', ""),
         ("a.csv", "Zürich, Ost;LOC\nAda;PER\n", ""),
+        ("a.tsv", '"term"\t"label"\n"Ada"\t"PER"\n"Zürich, Ost"\t"LOC"\n', ""),
+        ("a.txt", '"Ada"\t"PER"\t"two\nlines"\n"Zürich, Ost"\t"LOC"\n', ""),
+        ("a.tsv", '"Weird Al" Y\tPER\nAda\tPER\n5" disk\tMISC\nZürich, Ost\tLOC\n', ""),
+        ("a.txt", 'Ada,PER\n"Zürich, Ost",LOC\n', ""),
+        ("a.txt", '"Ada", "PER"\n"Zürich, Ost", "LOC"\n', ""),
+        ("a.txt", "Ada, PER\nZürich, Ost, LOC\n", ""),
+        ("a.csv", "term,label\nAda,PER,\nZürich, Ost,LOC\n", ""),
+        ("a.lst", "Ada;PER\nZürich, Ost;LOC\n", ""),
+        ("a.txt", "Ada | PER\nZürich, Ost | LOC\n", ""),
+        ("a.txt", 'id,label,term\n1,PER,Ada\n2,LOC,"Zürich, Ost"\n', ""),
         ("a.txt", "Ada\tQ1\tPER\nZürich, Ost\tQ2\tLOC", "column=3"),
         ("a.txt", "Ada\tperson\nZürich, Ost\tLOC\nleft\tVERB", "map=person=PER,map=VERB="),
     ],
@@ -82,6 +92,41 @@ def test_lists_as_people_save_them(match, name, content, options):
     assert (
         match(content, "Ada left Zürich, Ost. Name a term.", name=name, options=options) == expected
     )
+
+
+_VITAMIN, _CITY = "1,25-dihydroxyvitamin D", "Washington, D.C."
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected", "guess"),
+    [
+        (f"{_VITAMIN}\nN,N-dimethylglycine", "", [_VITAMIN, "N,N-dimethylglycine"], None),
+        (f"Ada\nBob\n{_CITY}", "", ["Ada", "Bob", _CITY], None),
+        (f'"Ada"\n"{_CITY}"', "", ["Ada", _CITY], None),
+        (f"Ada,\nBob,\n{_VITAMIN}", "", ["Ada", "Bob", _VITAMIN], None),
+        (f"Ada,X\n{_VITAMIN},X\n{_CITY},X", "", ["Ada", _VITAMIN, _CITY], None),
+        (f"{_CITY}\nParis, Texas\nWaco, Texas", "", [_CITY], "one term"),
+        (f"{_CITY}\nParis, Texas", "layout=lines", [_CITY], None),
+        (
+            f'Ada, Bob, {_VITAMIN},\nCy, "{_CITY}"',
+            "",
+            ["Ada", "Bob", _VITAMIN, _CITY],
+            "several terms",
+        ),
+        ("Ada,Bob,CY", "", ["Ada", "Bob"], "several terms"),
+        ("Ada; Bob", "layout=list", ["Ada", "Bob"], None),
+        ("Ada, poet", "layout=columns", ["Ada"], None),
+    ],
+)
+def test_commas_in_a_text_file(match, caplog, content, options, expected, guess):
+    text = f"Ada and Bob took {_VITAMIN} and N,N-dimethylglycine in {_CITY}"
+    assert [phrase for phrase, _ in match(content, text, options=options)[0]] == expected
+    assert f"was read as {guess}" in caplog.text if guess else not caplog.text
+
+
+def test_a_member_that_never_fires_is_reported(match, caplog):
+    assert match("Bob", "Ada left.", "It rained.") == [[], []]
+    assert "terms.txt marked nothing in 2 documents" in caplog.text
 
 
 def test_a_list_with_no_labels_takes_the_option_or_its_own_name(match, tmp_path):

@@ -107,6 +107,13 @@ def _quotes_cells(source: Source) -> bool:
         return False
 
 
+def table_rows(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """A table's rows with their lines. Spaces that open a cell are dropped."""
+    is_quoted = delimiter != "\t" or (source.contains('"') and _quotes_cells(source))
+    quoting = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
+    return _rows(source, None, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+
+
 def read(source: Source) -> Iterator[Corpus | Document]:
     delimiter, header = _layout(source)
     if header.names == _OWN_COLUMNS and not source.reading.get("text_field"):

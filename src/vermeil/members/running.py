@@ -38,7 +38,16 @@ def run_member(member: Member, text: Corpus, gold: Corpus, store: Path | None = 
         if not layer.annotated.any():
             raise VermeilError("it judged none of the documents.")
     warn_if_no_label_is_shared(member.name, layer, gold.labels)
+    warn_if_it_never_fires(member.name, layer)
     return layer
+
+
+def warn_if_it_never_fires(name: str, layer: Corpus) -> None:
+    if not len(layer.spans):
+        log.warning(
+            f"The member {name} marked nothing in {counted(len(layer), 'document')}, so its only "
+            "vote is that they hold no span. Check its input, its labels and its options."
+        )
 
 
 def warn_if_no_label_is_shared(name: str, layer: Corpus, labels: list[str]) -> None:

@@ -39,7 +39,9 @@ _KINDS = {
     ),
     "pretrained": _Kind("neural.Pretrained", "HUB_NAME_OR_FOLDER"),
     "spacy": _Kind("spacy_pipeline.SpacyPipeline", "NAME", {"spans": str}),
-    "gazetteer": _Kind("gazetteer.Gazetteer", "FILE", {"case": str, "column": int}, ("labels",)),
+    "gazetteer": _Kind(
+        "gazetteer.Gazetteer", "FILE", {"case": str, "column": int, "layout": str}, ("labels",)
+    ),
     "llm": _Kind(
         "llm.LanguageModel",
         "URL",

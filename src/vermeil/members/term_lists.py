@@ -1,0 +1,166 @@
+"""Reading a list of terms: one on each line, a table with labels, or many on a line.
+
+A comma may divide columns (`Ada,PER`), divide terms (`Ada, Bob, Cy`) or belong to a term
+(`Washington, D.C.`). The start of the file decides which, and a guess is reported.
+"""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import chain, islice
+from typing import NamedTuple
+
+from vermeil.feedback import log
+from vermeil.formats import delimited
+from vermeil.formats.source import Source
+
+LONGEST_TERM = 1000
+LAYOUTS = ("lines", "columns", "list")
+_HEADER_WITHIN = 10
+_SAMPLE_LINES = 1000
+_CELLS_OF_A_LIST = 2.5  # on the mean line; a term that has a comma seldom has two
+_TERM_HEADINGS = {"term", "terms", "name", "names", "text", "phrase", "pattern"}
+_LABEL_HEADINGS = {"label", "type", "category", "class", "tag"}
+_COMMON_LABELS = {"per", "person", "loc", "location", "gpe", "org", "organisation", "misc"}
+_COMMON_LABELS |= {"organization", "disease", "chemical", "drug", "gene", "protein", "species"}
+_LABEL = re.compile(r"[^\W\d]\w*(?:[ -][^\W\d]\w*)?")
+# The comma of 1,25-dihydroxyvitamin D or of N,N-dimethylglycine divides nothing.
+_LOCANT_COMMA = re.compile(r"(?<![^\W\d]{2})(?<=[\w'′]),(?=(?:\w{1,3}['′]*,)*\w{1,3}['′]*\)?-)")
+_STAND_IN = "\ue000"  # for such a comma, while a line is divided
+
+
+class _Layout(NamedTuple):
+    name: str
+    delimiter: str
+    label_is_last: bool = False  # so that any earlier delimiter belongs to the term
+
+
+def read_terms(
+    source: Source, layout: str | None, column: int | None, labels: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The terms and their labels, with "" for none. `labels` are those that the user named."""
+    found = _layout(source, layout, column, {label.lower() for label in labels})
+    rows: Iterable[tuple[int, list[str]]] = delimited.table_rows(source, found.delimiter)
+    term_at, label_at = 0, 1
+    if found.name == "list":
+        cells = ((n, _cells(line, found.delimiter)) for n, line in source.lines())
+        rows = ((n, [cell]) for n, row in cells for cell in row)
+    else:
+        top = list(islice((row for row in rows if "".join(row[1]).strip()), _HEADER_WITHIN))
+        if header := _header([row for _, row in top], source):
+            top, term_at, label_at = top[header[0] + 1 :], *header[1:]
+        rows = chain(top, rows)
+    if found.label_is_last:
+        rows = ((n, _joined_before_label(row, found.delimiter)) for n, row in rows)
+    if column is not None:
+        label_at = column - 1
+    terms: list[str] = []
+    names: list[str] = []
+    for line, row in rows:
+        if term_at < len(row) and (term := row[term_at].strip().rstrip(",;")):
+            if len(term) > LONGEST_TERM:
+                cause = f"a term is longer than {LONGEST_TERM:,} characters"
+                raise source.error(line, cause, "Put one term on each line.")
+            terms.append(term)
+            names.append(row[label_at].strip() if 0 <= label_at < len(row) else "")
+    return terms, names
+
+
+def _layout(source: Source, named: str | None, column: int | None, labels: set[str]) -> _Layout:
+    lines = list(islice((line for _, line in source.lines() if line.strip()), _SAMPLE_LINES))
+    if named == "lines" or not lines:
+        return _Layout("lines", "\t")
+    tables = {mark: [_cells(line, mark) for line in lines] for mark in "\t;|,"}
+    divided = {mark: [row for row in rows if len(row) > 1] for mark, rows in tables.items()}
+    for mark, rows in tables.items():
+        header = _header(rows[:_HEADER_WITHIN], source)
+        if header and named != "list" and len(rows[header[0]]) > 1:
+            is_pair = len(rows[header[0]]) == 2 and header[1:] == (0, 1)
+            return _Layout("columns", mark, label_is_last=is_pair and mark == ",")
+
+    def has_labels(mark: str) -> bool:
+        known = labels | _COMMON_LABELS
+        return 2 * sum(row[-1].lower() in known for row in divided[mark]) > len(divided[mark])
+
+    marks = [mark for mark in tables if 2 * len(divided[mark]) > len(lines) or has_labels(mark)]
+    # Terms hold commas far more often than they hold the other marks.
+    delimiter = marks[0] if marks else max(divided, key=lambda mark: len(divided[mark]))
+    if named:
+        return _Layout(named, delimiter)
+    if not marks or delimiter == "\t" or divided["\t"]:
+        return _Layout("lines", "\t")
+    rows = divided[delimiter]
+    if column is not None:
+        return _Layout("columns", delimiter)
+    if has_labels(delimiter) or _are_labels([row[-1] for row in rows], lines, delimiter):
+        return _Layout("columns", delimiter, label_is_last=min(map(len, rows)) == 2)
+    if len(rows) > 1 and _are_labels([row[1] for row in rows], lines, delimiter):
+        return _Layout("columns", delimiter)
+    return _guessed(source, delimiter, lines, rows)
+
+
+def _guessed(source: Source, delimiter: str, lines: list[str], rows: list[list[str]]) -> _Layout:
+    """For a file whose lines hold `delimiter`, with no sign of labels after it."""
+    widths = Counter(map(len, rows))
+    if source.suffix == ".csv" and len(widths) == 1 and (len(rows) > 1 or 2 in widths):
+        return _Layout("columns", delimiter)
+    is_list = sum(map(len, rows)) >= _CELLS_OF_A_LIST * len(lines)
+    example = next(line for line in lines if len(_cells(line, delimiter)) > 1)
+    log.warning(
+        f"{source.name}: a line such as {example.strip()[:60]!r} is ambiguous, and was read as "
+        f"{'several terms' if is_list else 'one term'}. Give gazetteer[layout=lines] for one term "
+        "on a line, layout=list for several, or layout=columns for a term and its label."
+    )
+    return _Layout("list", delimiter) if is_list else _Layout("lines", "\t")
+
+
+def _are_labels(cells: list[str], lines: list[str], delimiter: str) -> bool:
+    """Whether a column holds labels. After a space they may be the end of a term: Paris, Texas."""
+    if 2 * sum(f"{delimiter} " not in line for line in lines) <= len(lines):
+        return False
+    names = [cell for cell in cells if _LABEL.fullmatch(cell)]
+    if len(names) < 0.9 * len(cells):
+        return False
+    is_repeated = 2 * len(set(names)) <= len(names)
+    in_capitals = all(name.isupper() and not re.search(r"\d", name) for name in names)
+    return is_repeated or (in_capitals and len(lines) > 1)
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    """One line's cells, without empty ones at its end."""
+    line = _LOCANT_COMMA.sub(_STAND_IN, line) if delimiter == "," else line
+    cells = line.split(delimiter)
+    if '"' in line:
+        with suppress(csv.Error):
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return _without_empty_end([cell.replace(_STAND_IN, ",").strip() for cell in cells])
+
+
+def _without_empty_end(row: list[str]) -> list[str]:
+    while row and not row[-1].strip():
+        row.pop()
+    return row
+
+
+def _joined_before_label(row: list[str], delimiter: str) -> list[str]:
+    if len(row) > 2 and len(row := _without_empty_end(row)) > 2:
+        return [delimiter.join(row[:-1]), row[-1]]
+    return row
+
+
+def _header(rows: list[list[str]], source: Source) -> tuple[int, int, int] | None:
+    """The header's row, the term's column and the label's (-1 for none), if there is a header."""
+    for number, row in enumerate(rows):
+        term_at, label_at = (
+            next((at for at, cell in enumerate(row) if cell.strip().lower() in headings), -1)
+            for headings in (_TERM_HEADINGS, _LABEL_HEADINGS)
+        )
+        is_table = len(row) > 1 or source.suffix in (".csv", ".tsv")
+        # Below the first row, only a row that names both columns is taken for a header.
+        if min(term_at, label_at) >= 0 or (
+            number == 0 and is_table and (term_at >= 0 or label_at > 0)
+        ):
+            return number, max(term_at, 0), label_at
+    return None
