@@ -47,10 +47,10 @@ def plain(
 def loop(
     raw: Corpus, gold: Corpus, crowd: Crowd, judgments: int, seed: int, folder: Path
 ) -> Bought:
-    """The commands of the crowd guide, with their defaults, until the budget is spent."""
+    """The commands of the crowd guide, with a budget in judgments, until it is spent."""
     budget = FIRST_ROUND * judgments
     chosen = vermeil.select(
-        raw, gold=gold, budget=budget, price=1, per_label=True, seed=seed, jobs=1
+        raw, gold=gold, budget=budget, unit="sentences", per_label=True, seed=seed, jobs=1
     )
     batch, rest = folder / "loop", folder / "rest"
     vermeil.tasks.export(chosen.corpus, batch, to="label-studio", gold=gold, seed=seed)

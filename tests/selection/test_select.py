@@ -29,6 +29,7 @@ def test_a_token_budget_is_filled_and_never_passed(gold, budget):
 def test_money_is_counted_exactly():
     assert vermeil.select(RAW, budget=0.3, price=0.1).units == 3
     assert vermeil.select(RAW, budget=1, price=0.07, workers=3).spent == 0.84
+    assert "does not pay for one" in vermeil.select(RAW, budget=0.05, price=0.1).warnings[0]
 
 
 def test_a_sentence_costs_its_labels_times_the_workers():

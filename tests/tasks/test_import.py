@@ -331,6 +331,9 @@ def test_a_batch_of_the_first_format_still_opens(take):
     ]
     assert FIRST in texts_of("batch-1-follow-up")
 
+    report = take("results.json", batch="batch-2").json
+    assert (report["pay"], report["budget_left"], report["over_budget"]) == (0.4, 0, 1)
+
     record = Path("batch-1/batch.json")
     record.write_text(json.dumps(json.loads(record.read_text("utf-8")) | {"version": 99}))
     assert "Upgrade Vermeil" in take("results.json", batch="batch-1", status=1).err

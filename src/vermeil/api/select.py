@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 from vermeil.api.files import Inputs, check_outputs, listed, read, read_batches, write
@@ -10,10 +11,9 @@ from vermeil.feedback import log
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName
 from vermeil.formats.registry import FORMATS, format_for
+from vermeil.workflows.costing import DEFAULT_WORKERS, RecordedBudget, with_budget
 from vermeil.workflows.drawn import lost_record
 from vermeil.workflows.selection import Budget, Selected, select_from
-
-CROWD_WORKERS = 2
 
 
 def select(
@@ -42,19 +42,24 @@ def select(
 
     `unit` is "tokens", "sentences", or "money" at `price` a task. With `per_label` (which naming
     `labels` implies) labels are pre-empted at `recall`, and each is a task for 2 `workers`.
+    A budget in money covers the whole bill of `tasks`, to which the selection carries it.
     Without `gold`, or with `random`, the selection is a random sample.
     """
     raw, gold = listed(raw), listed(gold)
     labels = [labels] if isinstance(labels, str) else labels
-    if workers is None:
-        workers = CROWD_WORKERS if per_label or labels else 1
-    spending = Budget(budget, unit or ("tokens" if price is None else "money"), price, workers)
+    per_label = per_label or bool(labels)
+    unit = unit or ("tokens" if price is None else "money")
+    spending = Budget(budget, unit, price, 1 if workers is None else workers, per_label)
     check_outputs({"--output": output, "--report": report}, [*raw, *gold])
     is_bare = output is not None and format_for(output, to_format) is FORMATS["conll"]
     annotated = read(gold, **reading)
     if gold and not annotated.annotated.any():
         remedy = "Give annotated text, or leave out --gold for a random sample."
         raise InputError.at(annotated.name, None, "the gold holds no annotation", remedy)
+    if price is not None:
+        spending = replace(spending, labels=len(set(labels) or annotated.labels))
+    if workers is None and (per_label or spending.labels):
+        spending = replace(spending, workers=DEFAULT_WORKERS)
     result = select_from(
         read_batches(raw, **reading),
         annotated,
@@ -68,6 +73,14 @@ def select(
         seed=seed,
         jobs=jobs,
     )
+    recorded = None if price is None else RecordedBudget(budget, price, workers, whole_documents)
+    result.corpus = with_budget(result.corpus, recorded)
+    if recorded and not result.units:
+        result.warnings.append(f"A budget of {budget:g} does not pay for one {result.unit}.")
+    if recorded and output is not None and format_for(output, to_format) is not FORMATS["jsonl"]:
+        result.warnings.append(
+            f"Only .jsonl carries the budget on. Give `tasks export` --budget {budget:.10g} too."
+        )
     if is_bare and result.at_random < result.units:
         result.warnings.append(lost_record(output))
     for warning in result.warnings:

@@ -48,6 +48,7 @@ def export(
     model: PathName | Tagger | None = None,
     keep_spans: bool = False,
     price: float | None = None,
+    budget: float | None = None,
     overwrite: bool = False,
     seed: int = 0,
     **reading: Unpack[Reading],
@@ -56,6 +57,7 @@ def export(
 
     `overlap` is the share of tasks that go to `workers` people; the rest go to one. `checks` is
     the number of check questions from `gold` for each real task. `price` is for one judgment.
+    `budget` is the most that all rounds may cost. It defaults to the one that `select` recorded.
     """
     files, gold = listed(files), listed(gold)
     tool_named(to)
@@ -63,6 +65,7 @@ def export(
     _check_range("--overlap", overlap, 0, 1)
     _check_range("--checks", checks, 0, 1)
     _check_range("--price", price, 0, math.inf)
+    _check_range("--budget", budget, 0, math.inf)
     if checks and not gold:
         raise UsageError("Check questions are drawn from annotated text. Name it with --gold.")
     if model is not None and keep_spans:
@@ -84,6 +87,7 @@ def export(
         keep_spans,
         price,
         seed,
+        budget,
     )
     batch, unfiltered = plan_batch(read(files, **reading), read(gold, **reading), plan)
     if earlier not in (None, (batch.id, False)) and not overwrite:
@@ -99,6 +103,7 @@ def import_(
     batch: PathName,
     follow_up: PathName | bool = True,
     price: float | None = None,
+    budget: float | None = None,
     min_accuracy: float = 0.5,
     max_workers: int = 5,
     all_read: bool = False,
@@ -109,6 +114,7 @@ def import_(
     `output` is a file, or with a trailing `/` a folder with a file for each worker. With it comes
     a batch of the unfinished and disputed tasks, in the folder `follow_up` or beside `batch`.
     Answers from workers below `min_accuracy` on the check questions do not finish a task.
+    The follow-up stays within what is left of the batch's budget, or of `budget` if it is given.
     """
     paths = [results] if isinstance(results, str | os.PathLike) else list(results)
     reading: Reading = {"encoding": encoding}
@@ -119,7 +125,7 @@ def import_(
         cause = f"no answer is for the batch in {batch}, whose tasks are named {loaded.id}-1 and on"
         remedy = "Name the batch that these results came from."
         raise InputError.at(", ".join(map(str, paths)), None, cause, remedy)
-    imported = _judge(loaded, given, price, min_accuracy, max_workers, all_read)
+    imported = _judge(loaded, given, price, budget, min_accuracy, max_workers, all_read)
     return _saved(imported, loaded, batch, output, follow_up, [*paths, *(s.path for s in sources)])
 
 
@@ -141,6 +147,7 @@ def pull(
     timeout: float = 60,
     follow_up: PathName | bool = True,
     price: float | None = None,
+    budget: float | None = None,
     min_accuracy: float = 0.5,
     max_workers: int = 5,
 ) -> Imported:
@@ -150,7 +157,7 @@ def pull(
         given = [
             a for place, task in server.pull(loaded) for a in label_studio.answers_in(task, place)
         ]
-    imported = _judge(loaded, given, price, min_accuracy, max_workers, False)
+    imported = _judge(loaded, given, price, budget, min_accuracy, max_workers, False)
     return _saved(imported, loaded, batch, output, follow_up, [])
 
 
@@ -172,13 +179,18 @@ def _judge(
     batch: Batch,
     given: Iterable[Answer],
     price: float | None,
+    budget: float | None,
     min_accuracy: float,
     max_workers: int,
     all_read: bool,
 ) -> Imported:
     _check_range("--price", price, 0, math.inf)
+    _check_range("--budget", budget, 0, math.inf)
     _check_range("--min-accuracy", min_accuracy, 0, 1)
     batch = batch if price is None else replace(batch, price=price)
+    batch = batch if budget is None else replace(batch, budget=budget)
+    if batch.budget is not None and batch.price is None:
+        raise UsageError("--budget is in money, so it needs --price.")
     answers = sift(batch, given, all_read)
     for fault in answers.faults[:_FAULTS_SHOWN]:
         log.warning(f"{fault}. Correct the answer, or leave it to the follow-up batch.")
@@ -187,6 +199,11 @@ def _judge(
     workers = tally(batch, answers)
     distrusted = [worker.name for worker in workers if worker.fails(min_accuracy)]
     progress = following.follow_up(batch, answers, set(distrusted), max_workers)
+    if progress.budget_left is not None and progress.budget_left < 0:
+        log.warning(
+            f"The pay due passes the budget by {-progress.budget_left:,.10g}. Check the price, and "
+            "that the tool gives each task to no more workers than the batch asks for."
+        )
     corpus = layers(batch, answers, workers)
     return Imported(corpus, workers, distrusted, progress, answers.left_out, answers.faults)
 

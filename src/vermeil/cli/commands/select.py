@@ -19,11 +19,13 @@ def command(
     ] = None,
     price: Annotated[
         float | None,
-        typer.Option(metavar="AMOUNT", help="Per task and worker. Makes the budget money."),
+        typer.Option(metavar="AMOUNT", help="The pay for one judgment. Makes the budget money."),
     ] = None,
     workers: Annotated[
         int | None,
-        typer.Option(metavar="N", min=1, help="Per task. Default: 2 with --per-label, else 1."),
+        typer.Option(
+            metavar="N", min=1, help="Per task. Default: 2 with --per-label or --price, else 1."
+        ),
     ] = None,
     random: Annotated[
         bool, typer.Option("--random", help="Draw a random sample, as happens with no gold.")

@@ -29,6 +29,10 @@ def _share_option(help: str) -> Any:
 
 Batch = Annotated[str, typer.Argument(metavar="BATCH", help="The folder that export wrote.")]
 Price = Annotated[float | None, typer.Option(metavar="AMOUNT", help="The pay for one judgment.")]
+Budget = Annotated[
+    float | None,
+    typer.Option(metavar="AMOUNT", help="The most that all rounds may cost. Default: select's."),
+]
 Url = Annotated[
     str | None, typer.Option("--url", metavar="URL", help="The server. Default: $LABEL_STUDIO_URL.")
 ]
@@ -97,6 +101,7 @@ def export(
         bool, typer.Option("--keep-spans", help="Pre-annotate with the spans in FILE.")
     ] = False,
     price: Price = None,
+    budget: Budget = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another batch in the folder.")
     ] = False,
@@ -120,6 +125,7 @@ def export(
         model=model,
         keep_spans=keep_spans,
         price=price,
+        budget=budget,
         overwrite=overwrite,
         seed=seed,
         **reading,
@@ -139,6 +145,7 @@ def import_(
     follow_up: FollowUp = None,
     no_follow_up: NoFollowUp = False,
     price: Price = None,
+    budget: Budget = None,
     min_accuracy: MinAccuracy = 0.5,
     max_workers: MaxWorkers = 5,
     all_read: Annotated[
@@ -156,6 +163,7 @@ def import_(
         batch=batch,
         follow_up=not no_follow_up and (follow_up or True),
         price=price,
+        budget=budget,
         min_accuracy=min_accuracy,
         max_workers=max_workers,
         all_read=all_read,
@@ -179,6 +187,7 @@ def pull(
     follow_up: FollowUp = None,
     no_follow_up: NoFollowUp = False,
     price: Price = None,
+    budget: Budget = None,
     min_accuracy: MinAccuracy = 0.5,
     max_workers: MaxWorkers = 5,
     as_json: Json = False,
@@ -191,6 +200,7 @@ def pull(
         timeout=timeout,
         follow_up=not no_follow_up and (follow_up or True),
         price=price,
+        budget=budget,
         min_accuracy=min_accuracy,
         max_workers=max_workers,
     )

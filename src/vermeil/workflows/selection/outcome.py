@@ -26,13 +26,39 @@ class Selected(Displayed):
 
     @property
     def tasks(self) -> int:
-        return (sum(self.asked.values()) if self.asked else self.units) * self.budget.workers
+        questions = sum(self.asked.values()) if self.asked else self.units
+        return questions * self.budget.tasks_per_question
+
+    @property
+    def first_round(self) -> float | None:
+        """What `tasks export --gold` will cost, check questions included. None while unknown."""
+        budget = self.budget
+        if not budget.labels:
+            return None
+        sizes = list(self.asked.values()) or [self.units] * budget.labels
+        return budget.amount_of(budget.first_round(sizes))
+
+    @property
+    def further_costs(self) -> str:
+        """What a budget in money pays for besides `spent`, in words."""
+        if self.budget.price is None:
+            return ""
+        if self.first_round is None:
+            return (
+                "The labels are not known yet, so this is the most that the money could buy. "
+                "`tasks export` will keep as much of it as the budget pays for."
+            )
+        return (
+            f"With check questions the first round costs up to {self.first_round:,.10g}. "
+            "The rest of the budget is for follow-up rounds."
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {
             "budget": self.budget.amount,
             "budget_unit": self.budget.unit,
             "spent": self.spent,
+            "first_round": self.first_round,
             "workers": self.budget.workers,
             "tasks": self.tasks,
             "unit": self.unit,
@@ -61,8 +87,10 @@ class Selected(Displayed):
             f"({counted(self.tokens, 'token')}){how}.",
             f"Spent {self.spent:,.10g} of {budget.amount:,.10g} {what}, on "
             f"{counted(self.tasks, 'task')} with {counted(budget.workers, 'worker')} for each "
-            f"{self.unit}{' and label' * bool(self.asked)}.",
+            f"{self.unit}{' and label' * bool(self.asked or budget.labels)}.",
         ]
+        if self.further_costs:
+            lines.append(self.further_costs)
         if self.asked:
             lines.append(f"Asked: {', '.join(f'{name} {n:,}' for name, n in self.asked.items())}.")
         if self.repeats:

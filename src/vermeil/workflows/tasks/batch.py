@@ -16,7 +16,7 @@ from vermeil.errors import InputError
 from vermeil.formats import native
 from vermeil.formats.output import PathName
 
-VERSION = 1
+VERSION = 2  # version 1 has no budget
 RECORD = "batch.json"
 DOCUMENTS = "documents.jsonl"
 
@@ -89,6 +89,7 @@ class Batch:
     conventions: Conventions
     price: float | None = None
     is_follow_up: bool = False
+    budget: float | None = None  # for this round and all later ones
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -105,6 +106,7 @@ class Batch:
             "id": self.id,
             "tool": self.tool,
             "price": self.price,
+            "budget": self.budget,
             "is_follow_up": self.is_follow_up,
             "files": [RECORD, DOCUMENTS, *others],
             "conventions": self.conventions.to_json(),
@@ -154,6 +156,7 @@ def load_batch(folder: PathName) -> Batch:
             Conventions.from_json(record["conventions"]),
             record["price"],
             record["is_follow_up"],
+            None if record.get("budget") is None else float(record["budget"]),
         )
         for task in batch.tasks:
             if task.doc is not None and not documents.texts[task.doc].startswith(

@@ -1,6 +1,5 @@
 """What workers are told."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from vermeil.workflows.tasks.batch import Marks, Project, Task
@@ -29,21 +28,10 @@ def question_for(labels: Sequence[str]) -> str:
     return f"Mark every {known[0] if known else labels[0]} in the text."
 
 
-def instructions_for(
-    labels: Sequence[str], every_label: Sequence[str], own: str | None
-) -> list[str]:
-    """Paragraphs. In the user's text, what follows a line `# LABEL` is for that label alone."""
-    if own is None:
-        known = [(label, _KNOWN[label.lower()]) for label in labels if label.lower() in _KNOWN]
-        notes = [f"{label}: {name}. {advice}".strip() for label, (name, advice) in known]
-        return [*notes, "Mark each one whole and on its own. The text may have none."]
-    lines, wanted = [], True
-    for line in own.splitlines():
-        if heading := re.fullmatch(r"#+\s+(.*?)\s*", line):
-            wanted = heading[1] in labels or heading[1] not in every_label
-        if wanted:
-            lines.append(f"\n{heading[1]}\n" if heading else line.rstrip())
-    return [part.strip("\n") for part in re.split(r"\n{2,}", "\n".join(lines)) if part.strip()]
+def default_instructions(labels: Sequence[str]) -> list[str]:
+    known = [(label, _KNOWN[label.lower()]) for label in labels if label.lower() in _KNOWN]
+    notes = [f"{label}: {name}. {advice}".strip() for label, (name, advice) in known]
+    return [*notes, "Mark each one whole and on its own. The text may have none."]
 
 
 def pieces(text: str, marks: Marks) -> Iterator[tuple[str, str | None]]:

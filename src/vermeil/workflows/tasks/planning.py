@@ -1,7 +1,6 @@
 """From a selection to a batch."""
 
 import hashlib
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -15,9 +14,11 @@ from vermeil.corpus.tokens import learn_conventions
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted, log
 from vermeil.taggers import Tagger
+from vermeil.workflows import costing
 from vermeil.workflows.tasks.batch import Batch, Project, Task, as_json, marks_within, safe_names
 from vermeil.workflows.tasks.gold import Gold, plant_mistakes
-from vermeil.workflows.tasks.instructions import instructions_for, question_for
+from vermeil.workflows.tasks.guidelines import Guidelines
+from vermeil.workflows.tasks.instructions import default_instructions, question_for
 from vermeil.workflows.tasks.questions import Selection, spans_of
 
 Groups = dict[tuple[str, ...], list[Task]]  # by the labels that they ask about
@@ -37,6 +38,11 @@ class Plan:
     keep_spans: bool = False
     price: float | None = None
     seed: int = 0
+    budget: float | None = None  # for all rounds together
+
+    @property
+    def check_share(self) -> float:
+        return costing.DEFAULT_CHECKS if self.checks is None else self.checks
 
 
 def plan_batch(corpus: Corpus, gold: Corpus, plan: Plan) -> tuple[Batch, int]:
@@ -44,6 +50,7 @@ def plan_batch(corpus: Corpus, gold: Corpus, plan: Plan) -> tuple[Batch, int]:
     if not len(corpus):
         remedy = "If it is a list of disputes, there is nothing to settle."
         raise InputError.at(corpus.name, None, "there is no text in it", remedy)
+    plan = _with_recorded_budget(plan, corpus)
     selection = Selection(corpus, plan.whole_documents)
     if selection.disputes and (plan.whole_documents or plan.model or plan.checks):
         raise UsageError(
@@ -68,16 +75,23 @@ def plan_batch(corpus: Corpus, gold: Corpus, plan: Plan) -> tuple[Batch, int]:
     # Seeding with the texts too keeps a worker who knows the seed from finding the checks.
     random = Random(as_json([plan.seed, selection.documents.texts, gold.texts]))
     _assign_workers(list(chain(*groups.values())), plan, random)
+    affordable = _within_budget(groups, disputed, plan if len(gold) else replace(plan, checks=0))
+    unfiltered = unfiltered * sum(map(len, affordable.values())) // sum(map(len, groups.values()))
+    groups = affordable
     conventions = learn_conventions(gold) if len(gold) else DEFAULT_CONVENTIONS
     known = Gold(gold, plan.whole_documents, conventions)
     examples = {own: known.examples(own) if len(gold) else [] for own in groups}
     folders = safe_names(["+".join(own) for own in groups]) if len(groups) > 1 else [""]
+    guidelines = None
+    if plan.instructions is not None:
+        guidelines = Guidelines(plan.instructions, [*labels, *gold.labels])
+        guidelines.report(list(groups))
     projects = [
         Project(
             folder,
             own,
             question_for(own),
-            instructions_for(own, [*labels, *gold.labels], plan.instructions),
+            guidelines.paragraphs_for(own) if guidelines else default_instructions(own),
             examples[own],
             _with_checks(tasks, own, known, plan, random) if len(gold) else tasks,
             bool(selection.disputes),
@@ -90,8 +104,63 @@ def plan_batch(corpus: Corpus, gold: Corpus, plan: Plan) -> tuple[Batch, int]:
     name = "b" + hashlib.sha256(as_json([plan.tool, documents.ids, projects])).hexdigest()[:9]
     for number, task in enumerate(tasks, 1):
         task.key = f"{name}-{number}"
-    batch = Batch(name, plan.tool, projects, documents, conventions, plan.price)
+    batch = Batch(name, plan.tool, projects, documents, conventions, plan.price, budget=plan.budget)
     return batch, 0 if selection.disputes else unfiltered
+
+
+def _with_recorded_budget(plan: Plan, corpus: Corpus) -> Plan:
+    """What `select` recorded stands in for the options that were not given."""
+    if recorded := costing.budget_in(corpus):
+        plan = replace(
+            plan,
+            budget=recorded.amount if plan.budget is None else plan.budget,
+            price=recorded.price if plan.price is None else plan.price,
+            workers=plan.workers or recorded.workers,
+            whole_documents=plan.whole_documents or recorded.whole_documents,
+        )
+    if plan.budget is not None and plan.price is None:
+        raise UsageError("--budget is in money, so it needs --price.")
+    return plan
+
+
+def _within_budget(groups: Groups, disputed: list[Task], plan: Plan) -> Groups:
+    """The tasks of as many passages as the first round can pay for.
+
+    The most doubtful disputes are kept. Other passages are kept at random, so that a random
+    sample remains one.
+    """
+    if plan.budget is None or not plan.price:
+        return groups
+    asked = set(map(_place, chain(*groups.values())))
+    places = [place for place in map(_place, disputed) if place in asked]
+    places = places or Random(plan.seed).sample(sorted(asked), len(asked))
+
+    def first(count: int) -> Groups:
+        kept = set(places[:count])
+        parts = {own: [t for t in tasks if _place(t) in kept] for own, tasks in groups.items()}
+        return {own: tasks for own, tasks in parts.items() if tasks}
+
+    def judgments(count: int) -> int:
+        projects = first(count).values()
+        workers = [task.workers for task in chain(*projects)]
+        checks = costing.check_judgments(map(len, projects), max(workers), plan.check_share)
+        return sum(workers) + checks
+
+    limit = costing.first_round_limit(plan.budget, plan.price)
+    count = costing.most_within(limit, len(places), judgments)
+    if not count:
+        raise UsageError(
+            f"A budget of {plan.budget:,.10g} is too small: one passage takes "
+            f"{counted(judgments(1), 'judgment')} at {plan.price:g}, and "
+            f"{costing.FOLLOW_UP_SHARE:.0%} is held back for follow-ups. Raise --budget."
+        )
+    if count < len(places):
+        log.warning(
+            f"The budget of {plan.budget:,.10g} pays for {count:,} of the {len(places):,} "
+            f"passages, so only {'the most doubtful' if disputed else 'a random'} {count:,} became "
+            "tasks. For more, raise --budget, lower --workers or use --all-labels."
+        )
+    return first(count)
 
 
 def _labels(selection: Selection, disputed: list[Task], gold: Corpus, plan: Plan) -> list[str]:
@@ -142,20 +211,20 @@ def _suggest(groups: Groups, selection: Selection, plan: Plan) -> None:
 
 def _assign_workers(tasks: list[Task], plan: Plan, random: Random) -> None:
     """A passage is in the overlap for all of its labels or for none."""
-    places = list(dict.fromkeys((task.doc, task.start) for task in tasks))
-    shared = set(random.sample(places, _share_of(len(places), plan.overlap)))
+    places = list(dict.fromkeys(map(_place, tasks)))
+    shared = set(random.sample(places, costing.share_of(len(places), plan.overlap)))
     for task in tasks:
-        task.workers = (plan.workers or 2) if (task.doc, task.start) in shared else 1
+        task.workers = (plan.workers or costing.DEFAULT_WORKERS) if _place(task) in shared else 1
 
 
-def _share_of(count: int, share: float) -> int:
-    return math.ceil(round(count * share, 6))
+def _place(task: Task) -> tuple[int | None, int]:
+    return task.doc, task.start
 
 
 def _with_checks(
     tasks: list[Task], labels: Sequence[str], gold: Gold, plan: Plan, random: Random
 ) -> list[Task]:
-    wanted = _share_of(len(tasks), 0.1 if plan.checks is None else plan.checks)
+    wanted = costing.share_of(len(tasks), plan.check_share)
     checks = gold.checks(labels, wanted, tasks, random) if wanted else []
     if len(checks) < wanted:
         log.warning(

@@ -15,6 +15,7 @@ from vermeil.corpus.asked import region_table
 from vermeil.corpus.table import NO_LABEL
 from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
+from vermeil.workflows.costing import is_budget_field
 from vermeil.workflows.tasks.batch import Mark, Marks, Task, marks_within
 
 DISPUTES = "disputes"
@@ -192,8 +193,10 @@ def _joined_extras(lines: Corpus, index: Ints) -> list[Any]:
         for name, value in (own or {}).items():
             if name == "drawn" and type(value) is type(fields.get(name)) is list:
                 fields[name] = fields[name] + [item for item in value if item not in fields[name]]
-            elif name not in ("checks", "skipped") and not (
-                name == DISPUTES and type(value) is list
+            elif not (
+                name in ("checks", "skipped")
+                or is_budget_field(name, value)
+                or (name == DISPUTES and type(value) is list)
             ):
                 fields.setdefault(name, value)
     return [extras[doc] or None for doc in range(len(extras))]

@@ -91,6 +91,7 @@ class Exported:
             "checks": self.checks,
             "judgments": self.judgments,
             "cost": self.cost,
+            "budget": self.batch.budget,
             "saved": self.saved,
             "projects": [
                 {"labels": list(project.labels), "folder": project.folder, **self._counts(project)}
@@ -110,6 +111,11 @@ class Exported:
             f"\nWrote {counted(self.tasks, 'task')} for {self.batch.tool} to {self.folder}: "
             f"{counted(self.judgments, 'judgment')}{cost}.",
         ]
+        if self.batch.budget is not None and self.cost is not None:
+            lines.append(
+                f"That leaves {_money(round(self.batch.budget - self.cost, 6))} of the budget of "
+                f"{_money(self.batch.budget)} for follow-up rounds."
+            )
         if (saved := self.saved)["tasks"]:
             cost = "" if saved["cost"] is None else f", or {_money(saved['cost'])}"
             lines.append(
@@ -149,6 +155,8 @@ class Imported:
             "finished": self.progress.finished,
             "unfinished": self.progress.unfinished,
             "disputed": self.progress.disputed,
+            "budget_left": self.progress.budget_left,
+            "over_budget": self.progress.over_budget,
             "workers": [
                 asdict(w) | {"accuracy": w.accuracy, "distrusted": w.name in self.distrusted}
                 for w in self.workers
@@ -173,6 +181,13 @@ class Imported:
             f"{counted(self.judgments, 'judgment')}{due}. Tasks: {state.finished:,} finished, "
             f"{state.unfinished:,} unfinished, {state.disputed:,} disputed."
         )
+        if state.budget_left is not None and state.budget_left >= 0:
+            lines.append(f"{_money(state.budget_left)} of the budget is left.")
+        if state.over_budget:
+            lines.append(
+                f"The budget does not pay for following up {counted(state.over_budget, 'task')}. "
+                "To do so, import again with a higher --budget."
+            )
         if self.files:
             place = self.files[0] if len(self.files) == 1 else counted(len(self.files), "file")
             lines.append(f"Wrote the layers of {counted(len(self.workers), 'worker')} to {place}.")
