@@ -16,6 +16,7 @@ from vermeil.api.files import (
     rereadable,
     write,
 )
+from vermeil.api.runs import writes_from
 from vermeil.api.streaming import stream
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError, UsageError
@@ -42,6 +43,7 @@ _SILVER, _SHARDS, _MODEL, _REPORT, _STORE = (
 _FEWEST_SAMPLED_FILES = 12
 
 
+@writes_from("raw")
 def silver(
     raw: Inputs,
     output: PathName | None = None,
