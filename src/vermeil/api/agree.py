@@ -2,7 +2,8 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read_each
+from vermeil.api.files import Inputs, check_output, listed, read_together
+from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
 from vermeil.feedback import log
 from vermeil.formats.options import Reading
@@ -10,6 +11,7 @@ from vermeil.formats.output import PathName
 from vermeil.scoring.agreement import Agreement, agreement
 
 
+@writes_from("inputs")
 def agree(
     inputs: Inputs,
     *,
@@ -25,7 +27,7 @@ def agree(
     check_output(report, inputs)
     if not inputs:
         raise UsageError("There is nothing to compare. Give files or corpora.")
-    result = agreement(read_each(inputs, **reading), trim)
+    result = agreement(read_together(inputs, reading), trim)
     compared = {name for pair in result.pairs for name in pair}
     if alone := [name for name in result.annotators if name not in compared]:
         log.warning(f"Not compared, for want of material shared with anyone: {', '.join(alone)}.")

@@ -3,12 +3,14 @@
 from typing import Unpack
 
 from vermeil.api.files import Inputs, check_output, listed
+from vermeil.api.runs import writes_from
 from vermeil.api.streaming import Written, is_sharded, stream
 from vermeil.corpus.schemes import scheme_named
 from vermeil.formats.options import Reading, Writing
 from vermeil.formats.output import PathName
 
 
+@writes_from("inputs")
 def convert(
     inputs: Inputs,
     output: PathName,

@@ -2,13 +2,15 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, read
+from vermeil.api.files import Inputs, check_output, read_together
+from vermeil.api.runs import writes_from
 from vermeil.feedback import log
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName
 from vermeil.scoring.evaluation import Evaluation, evaluation
 
 
+@writes_from(None)
 def evaluate(
     gold: Inputs,
     predicted: Inputs,
@@ -29,9 +31,12 @@ def evaluate(
     `unit` is what the test and the intervals resample: "document" or "sentence".
     """
     check_output(report, gold, predicted, other)
+    outputs = [system for system in (predicted, other) if system is not None]
+    # A label that a system never gives is one that it missed, so only the gold's files are tested.
+    reference, *systems = read_together([gold, *outputs], reading, tested=1)
     result = evaluation(
-        read(gold, **reading),
-        [read(system, **reading) for system in (predicted, other) if system is not None],
+        reference,
+        systems,
         trim=trim,
         strict=strict,
         shared=shared,

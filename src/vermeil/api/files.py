@@ -1,13 +1,14 @@
 """How the public functions take corpora in and give them out."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Unpack, cast
 
 from vermeil import formats
+from vermeil.api.together import EachBatch, corpora_of
 from vermeil.corpus import Corpus, Document
 from vermeil.errors import UsageError
 from vermeil.feedback import log
@@ -140,18 +141,27 @@ def read_batches(inputs: Inputs, **reading: Unpack[Reading]) -> Iterator[Corpus]
 
 def read(inputs: Inputs | None, **reading: Unpack[Reading]) -> Corpus:
     """All the documents of files, folders and corpora, as one corpus."""
-    items = listed(inputs)
-    if len(items) == 1 and isinstance(items[0], Corpus) and not any(reading.values()):
-        return items[0]
-    corpus = Corpus.concat(read_batches(items, **reading))
-    names = [item.name if isinstance(item, Corpus) else os.fspath(item) for item in items]
-    name = "".join(names[:1]) + f" and {len(names) - 1} more" * (len(names) > 1)
-    return replace(corpus, name=name or corpus.name)
+    return read_together([inputs], reading)[0]
 
 
-def read_each(inputs: Inputs | None, **reading: Unpack[Reading]) -> list[Corpus]:
-    """One corpus for each file, folder or corpus, named after it."""
-    return [read(item, **reading) for item in listed(inputs)]
+def read_together(
+    groups: Sequence[Inputs | None],
+    reading: Reading,
+    tested: int | None = None,
+    each_batch: EachBatch | None = None,
+) -> list[Corpus]:
+    """A corpus for each group of inputs, named after it, with labels that agree between them.
+
+    The first group decides how labels are spelt. `together.corpora_of` explains the rest.
+    """
+    lists = list(map(listed, groups))
+    parts = [settled(parts_of(items, reading)) for items in lists]
+    corpora = []
+    for items, corpus in zip(lists, corpora_of(parts, reading, tested, each_batch), strict=True):
+        names = [item.name if isinstance(item, Corpus) else os.fspath(item) for item in items]
+        name = "".join(names[:1]) + f" and {len(names) - 1} more" * (len(names) > 1)
+        corpora.append(corpus if name in ("", corpus.name) else replace(corpus, name=name))
+    return corpora
 
 
 def start_of(inputs: Inputs, reading: Reading, characters: int) -> Corpus:

@@ -1,15 +1,14 @@
 """Reading many layers over the same texts, without holding each text once per layer."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from vermeil import formats
-from vermeil.api.files import read, read_batches
+from vermeil.api.files import read_batches, read_together
 from vermeil.corpus import Corpus
-from vermeil.feedback import muted, track
+from vermeil.feedback import muted, progress
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName
 
@@ -20,17 +19,24 @@ _MOSTLY_DISTINCT = 0.75
 
 
 def read_layers(inputs: list[PathName | Corpus], reading: Reading) -> list[Corpus]:
-    """One corpus for each input or, in a folder of annotators, for each file or subfolder."""
+    return read_layers_and_gold(inputs, [], reading)[0]
+
+
+def read_layers_and_gold(
+    inputs: list[PathName | Corpus], gold: list[PathName | Corpus], reading: Reading
+) -> tuple[list[Corpus], Corpus | None]:
+    """A corpus for each input (in a folder of annotators, for each entry), and the gold."""
     known: Known = {}
-    layers = []
-    for item in track(inputs, "Reading", len(inputs)):
-        if isinstance(item, Corpus):
-            layers.append(read(item, **reading))
-        else:
-            batches = (_sharing(batch, item, known) for batch in read_batches(item, **reading))
-            layer = replace(Corpus.concat(batches), name=os.fspath(item))
-            layers += _annotators_in(Path(item), layer, reading) or [layer]
-    return layers
+    layers = [layer for item in inputs for layer in _annotators_in(item, reading) or [item]]
+
+    def shared(batch: Corpus, group: int) -> Corpus:
+        advance(len(batch))
+        item = layers[group - 1] if group else batch
+        return batch if isinstance(item, Corpus) else _sharing(batch, item, known)
+
+    with progress("Reading") as advance:
+        reference, *corpora = read_together([gold, *layers], reading, each_batch=shared)
+    return corpora, reference if gold else None
 
 
 def _sharing(batch: Corpus, source: PathName, known: Known) -> Corpus:
@@ -47,18 +53,19 @@ def _sharing(batch: Corpus, source: PathName, known: Known) -> Corpus:
     return replace(batch, ids=ids, texts=texts, tokens=tokens, sentences=sentences)
 
 
-def _annotators_in(folder: Path, whole: Corpus, reading: Reading) -> list[Corpus]:
-    """The folder's entries, if they are unnamed annotators of the same texts."""
-    if (
-        not folder.is_dir()
-        or None not in whole.annotators
-        or len(np.unique(whole.fingerprints)) >= _MOSTLY_DISTINCT * len(whole)
-    ):
+def _annotators_in(item: PathName | Corpus, reading: Reading) -> list[PathName | Corpus]:
+    """The entries of a folder, if they are unnamed annotators of the same texts."""
+    if isinstance(item, Corpus) or not (folder := Path(item)).is_dir():
         return []
+    documents, texts, all_named = 0, set(), True
     with muted():
+        for batch in read_batches(folder, **reading):
+            documents += len(batch)
+            texts.update(batch.fingerprints.tolist())
+            all_named = all_named and None not in batch.annotators
+        if all_named or len(texts) >= _MOSTLY_DISTINCT * documents:
+            return []
         files = (source.path.relative_to(folder) for source in formats.sources_at(folder, reading))
         entries = sorted({folder / file.parts[0] for file in files})
-        layers = [read(entry, **reading) for entry in entries]
     # Many files of one document each are one annotator's, such as brat's, with repeats among them.
-    of_one_text = len(np.unique(whole.fingerprints)) == 1
-    return layers if len(layers) < len(whole) or of_one_text else []
+    return [*entries] if len(entries) < documents or len(texts) == 1 else []

@@ -2,7 +2,8 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read, start_of
+from vermeil.api.files import Inputs, check_output, listed, read_together, start_of
+from vermeil.api.runs import writes_from
 from vermeil.feedback import log
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName
@@ -10,6 +11,7 @@ from vermeil.taggers import Tagger, TrainingData, new_tagger, storage
 from vermeil.taggers.words.usage import MOST_CHARACTERS
 
 
+@writes_from("files")
 def train(
     files: Inputs,
     output: PathName | None = None,
@@ -32,7 +34,7 @@ def train(
         storage.check_model_folder(output)
     if raw and model.name != "crf":
         log.warning(f"Only the crf learns from raw text, so {model.name} does not use it.")
-    gold, weaker = read(files, **reading), read(silver, **reading)
+    gold, weaker = read_together([files, silver], reading)
     model.fit(TrainingData(gold, weaker, start_of(raw, reading, MOST_CHARACTERS)))
     if output is not None:
         storage.save(model, output)

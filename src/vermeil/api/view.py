@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read_each
+from vermeil.api.files import Inputs, check_output, listed, read_together
+from vermeil.api.runs import writes_from
 from vermeil.errors import InputError, UsageError
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName
 from vermeil.reports.view import DEFAULT_LIMIT, View, view_of, write_report
 
 
+@writes_from("inputs")
 def view(
     inputs: Inputs,
     output: PathName | None = None,
@@ -31,7 +33,7 @@ def view(
         raise UsageError(
             "There is nothing to show. Give files or corpora, and a limit of 1 or more."
         )
-    corpora = read_each(inputs, **reading)
+    corpora = read_together(inputs, reading, tested=0)
     if not any(map(len, corpora)):
         raise InputError.at(corpora[0].name, None, "there are no documents", "Check the file.")
     result = view_of(

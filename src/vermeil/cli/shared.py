@@ -68,6 +68,12 @@ _READING: dict[str, tuple[Any, Any]] = {
             "--all-read", help="Take texts with no spans as read, where the format cannot tell."
         ),
     ),
+    "same_labels": (
+        bool | None,
+        typer.Option(
+            "--same-labels", help="Take a file that lacks another's label as asked about it."
+        ),
+    ),
 }
 
 

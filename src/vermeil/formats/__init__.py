@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from vermeil.corpus import Corpus, Document
+from vermeil.corpus.absence import asked_only
 from vermeil.corpus.corpus import BATCH_CHARACTERS
 from vermeil.errors import InputError
 from vermeil.formats.detection import detect
@@ -14,12 +15,19 @@ from vermeil.formats.registry import FORMATS, format_for
 from vermeil.formats.source import Mapper, Source
 from vermeil.formats.tally import Tally
 
-__all__ = ["read_batches", "settle_revisions", "sources_at", "write_batches"]
+__all__ = ["is_one_document", "read_batches", "settle_revisions", "sources_at", "write_batches"]
 
 
 def _format_of(source: Source) -> str:
     source.format = source.format or detect(source)
     return source.format
+
+
+def is_one_document(source: Source) -> bool:
+    """Whether the file's format has a file for each document."""
+    name = _format_of(source)
+    source.forget_head()
+    return FORMATS[name].per_document
 
 
 def settle_revisions(sources: Sequence[Source], mapper: Mapper = map) -> None:
@@ -43,6 +51,12 @@ def read_batches(sources: Iterable[Source], tally: Tally | None = None) -> Itera
             held.append(Corpus.of(loose, name))
             loose.clear()
 
+    def full_batch() -> Corpus:
+        gather()
+        batch = Corpus.concat(held)
+        held.clear()
+        return batch
+
     for source in sources:
         source.tally = notes
         for part in _parts_of(source):
@@ -55,13 +69,14 @@ def read_batches(sources: Iterable[Source], tally: Tally | None = None) -> Itera
                 held.append(part)
                 size += int(part.base[-1])
             if size >= BATCH_CHARACTERS // 8:
-                gather()
-                yield Corpus.concat(held)
-                held.clear()
+                yield full_batch()
                 size = 0
-    gather()
-    if held:
-        yield Corpus.concat(held)
+        # What a map makes of `asked` depends on the labels of the file itself.
+        if size and source.reading.get("map_labels") and not is_one_document(source):
+            yield full_batch()
+            size = 0
+    if held or loose:
+        yield full_batch()
     if tally is None:
         notes.report()
 
@@ -72,6 +87,9 @@ def _parts_of(source: Source) -> Iterator[Corpus | Document]:
         found = False
         for part in FORMATS[name].module.read(source):
             found = found or isinstance(part, Document) or len(part) > 0
+            if getattr(source, "asked_labels", None) is not None:
+                part = part if isinstance(part, Corpus) else Corpus.of([part], source.name)
+                part = asked_only(part, source.asked_labels)
             yield part
     source.note("Found no document in {}", "file", not found)
     source.note_guessed_encoding()
@@ -82,8 +100,11 @@ def write_batches(
     batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally | None = None
 ) -> None:
     """What the format cannot hold is added to `tally` or, without one, logged at the end."""
-    module = format_for(output, writing.get("to_format")).module
+    format = format_for(output, writing.get("to_format"))
+    module = format.module
     losses = tally or Tally()
+    if writing.get("scheme") and (not module.HOLDS.tags or format is FORMATS["docbin"]):
+        losses.add("did not use --scheme for {}, since this format has no tags", "file")
     try:
         module.write(
             fitted(batches, module.HOLDS, output, writing, losses), output, writing, losses

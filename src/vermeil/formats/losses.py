@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from vermeil.arrays import Bools, Ints
-from vermeil.corpus import Corpus
+from vermeil.corpus import Corpus, Region
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.corpus import MADE_ID_PREFIX
+from vermeil.corpus.relabelling import known_labels
 from vermeil.errors import InputError
 from vermeil.feedback import counted
 from vermeil.formats.options import Writing
@@ -33,6 +35,7 @@ class Holds:
     span_fields: bool | tuple[str, ...] = False  # all, none or these
     unannotated: bool = False  # it can mark a document as not annotated
     partial: bool = False  # it can mark part of one so, or its writer deals with that
+    tags: bool = False  # it has a tag for each token, and O denies every label at once
 
 
 EVERYTHING = Holds(True, True, True, True, True, True, True, True, True, True)
@@ -43,9 +46,12 @@ def fitted(
 ) -> Iterator[Corpus]:
     """The documents that the format can tell the truth about."""
     labelled = None
+    limits = _LabelLimits(output)
     for batch in filter(len, batches):
         if writing.get("assume_outside"):
             batch = replace(batch, annotated=np.ones(len(batch), bool), asked=[None] * len(batch))
+        if holds.tags or not holds.partial:
+            batch = limits.checked(batch, tally)
         if not holds.partial and batch.asked.count(None) < len(batch):
             batch = _without_regions(batch, output, tally)
         if not holds.unannotated:
@@ -63,10 +69,44 @@ def fitted(
             yield batch
 
 
+class _LabelLimits:
+    """A format that cannot say which labels were asked implies all those in the file.
+
+    The writers see one batch at a time, so this compares the batches with each other.
+    """
+
+    def __init__(self, output: PathName):
+        self.output = output
+        self.labels: set[str] = set()
+        self.allowed: set[str] | None = None  # the labels that every limited batch speaks for
+
+    def checked(self, batch: Corpus, tally: Tally) -> Corpus:
+        if not batch.annotated.any():
+            return batch
+        labels, first = known_labels(batch), batch.asked[0]
+        self.labels |= labels
+        answered = filter(None, compress(batch.asked, batch.annotated))
+        if any(all(region.labels is not None for region in regions) for regions in answered):
+            self.allowed = labels if self.allowed is None else self.allowed & labels
+        if self.allowed is not None and (unasked := self.labels - self.allowed):
+            names = ", ".join(sorted(unasked))
+            cause = f"this format cannot say that some documents were not asked about {names}"
+            raise InputError.at(self.output, None, cause, ASSUME_ADVICE)
+        # A tagger's output asks the same of every document, which spares the writers a search.
+        if (
+            first
+            and first[0] == Region(labels=first[0].labels)
+            and set(first[0].labels or ()) == labels
+            and batch.asked.count(first) == batch.annotated.sum() == len(batch)
+        ):
+            count_label_limits(batch, tally)
+            return replace(batch, asked=[None] * len(batch))
+        return batch
+
+
 def asked_labels(corpus: Corpus, start: Ints, end: Ints, answered: bool = True) -> Bools:
     """For each stretch and each label that the corpus uses or names, whether it was asked."""
-    named = {label for regions in corpus.asked for r in regions or () for label in r.labels or ()}
-    return asked_mask(corpus, start, end, sorted({*corpus.labels, *named}) or [""], answered)
+    return asked_mask(corpus, start, end, sorted(known_labels(corpus)) or [""], answered)
 
 
 def count_label_limits(corpus: Corpus, tally: Tally) -> None:

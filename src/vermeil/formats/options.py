@@ -17,6 +17,7 @@ class Reading(TypedDict, total=False):
     drop_labels: Sequence[str] | None
     skip_bad_spans: bool | None
     all_read: bool | None  # where a format cannot tell, no spans means "nothing found"
+    same_labels: bool | None  # a file that lacks another's label was still asked about it
 
 
 class Writing(TypedDict, total=False):

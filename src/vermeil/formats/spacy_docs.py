@@ -26,6 +26,7 @@ HOLDS = Holds(
     span_fields=("concept",),
     unannotated=True,
     partial=True,
+    tags=True,
 )
 SPAN_GROUP = "sc"  # the group that spaCy's span categoriser uses
 _OWN_DATA = "vermeil"

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.corpus import BATCH_CHARACTERS
-from vermeil.members.relabelling import known_labels, relabelled
+from vermeil.corpus.relabelling import known_labels
+from vermeil.members.relabelling import relabelled
 
 
 class BatchMember(ABC):

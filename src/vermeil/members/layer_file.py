@@ -13,14 +13,16 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.alignment import align, transfer
 from vermeil.corpus.asked import region_table, regions_by_document
 from vermeil.corpus.excerpts import cut
+from vermeil.corpus.relabelling import known_labels
 from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
 from vermeil.feedback import counted, log
+from vermeil.formats.labels import Relabelling
 from vermeil.formats.options import Reading
+from vermeil.formats.tally import Tally
 from vermeil.members.base import BatchMember
 from vermeil.members.passages import spans_in_documents
 from vermeil.members.protocol import NotCovered
-from vermeil.members.relabelling import known_labels
 
 
 class LayerFile(BatchMember):
@@ -32,7 +34,10 @@ class LayerFile(BatchMember):
     def __init__(self, path: str, annotator: str | None = None, reading: Reading | None = None):
         self.name, self.path = f"file:{path}", path
         sources = formats.sources_at(Path(path).expanduser(), reading or {})
-        layer = replace(Corpus.concat(formats.read_batches(sources)), name=path)
+        notes = Tally()
+        batches = Relabelling(reading or {}).over(formats.read_batches(sources, notes), notes)
+        layer = replace(Corpus.concat(batches), name=path)
+        notes.report()
         layer = layer[layer.annotated]
         if not len(layer):
             raise InputError.at(path, None, "it holds no annotation", "Give a file with spans.")

@@ -39,8 +39,11 @@ class Tagger(ABC):
         return f"<{type(self).__name__} for {', '.join(self.labels) or 'no labels yet'}>"
 
     def tag(self, corpus: Corpus) -> Corpus:
-        """The same documents with this tagger's spans in place of any others."""
-        return Corpus.concat(batch.with_spans(self.find_spans(batch)) for batch in corpus.batches())
+        """The same documents with this tagger's spans, which speak only for its own labels."""
+        return Corpus.concat(
+            batch.with_spans(self.find_spans(batch), labels=self.labels or None)
+            for batch in corpus.batches()
+        )
 
     def __call__(self, text: str) -> list[Span]:
         spans = self.find_spans(Corpus.of_texts([text]))

@@ -17,7 +17,7 @@ from vermeil.formats.output import PathName, whole_file
 from vermeil.formats.tags import Tagged, tagged
 from vermeil.formats.tally import Tally
 
-HOLDS = Holds(ids=False, tokens=True, pos=True, partial=True)
+HOLDS = Holds(ids=False, tokens=True, pos=True, partial=True, tags=True)
 _SPACES = re.compile(r"\s+")
 
 

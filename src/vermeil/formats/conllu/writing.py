@@ -14,7 +14,7 @@ from vermeil.formats.output import PathName, whole_file
 from vermeil.formats.tags import count_selections, tagged
 from vermeil.formats.tally import Tally
 
-HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True)
+HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True)
 
 
 def _cell(value: str) -> str:

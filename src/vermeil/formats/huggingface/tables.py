@@ -16,7 +16,7 @@ from vermeil.formats.standoff import Placing
 from vermeil.formats.tags import count_selections, tagged
 from vermeil.formats.tally import Tally
 
-HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True)
+HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True)
 _UNLABELLED = -1
 _COLUMNS = ("id", rows.SENTENCE_NUMBER, "text", "tokens", "ner_tags", "pos_tags", "annotator")
 

@@ -56,7 +56,7 @@ def _as_json(corpus: Corpus) -> Iterator[None]:
         ) from None
 
 
-def _records(corpus: Corpus, spans_from: Callable[[bytes], Any]) -> list[Record]:
+def _records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Record]:
     ids, n = corpus.written_ids(), len(corpus)
     records: list[Record] = [{"id": i, "text": t} for i, t in zip(ids, corpus.texts, strict=True)]
 
@@ -71,15 +71,9 @@ def _records(corpus: Corpus, spans_from: Callable[[bytes], Any]) -> list[Record]
     if any(corpus.annotators):
         put("annotator", corpus.annotators)
     if corpus.asked.count(None) < n:
-        put(
-            "asked",
-            (
-                None if regions is None else list(map(region_record, regions))
-                for regions in corpus.asked
-            ),
-        )
+        put("asked", (asked and from_json(asked) for asked in _asked_as_json(corpus)))
     judged = zip(corpus.annotated.tolist(), span_lists(corpus.spans, n), strict=True)
-    put("spans", [spans_from(spans) if annotated else None for annotated, spans in judged])
+    put("spans", [from_json(spans) if annotated else None for annotated, spans in judged])
     if len(corpus.tokens):
         put("tokens", (offset_pairs(corpus.tokens, *own) for own in rows(corpus.tokens)))
         put("pos", (label_names(corpus.tokens, *own) for own in rows(corpus.tokens)))
@@ -89,6 +83,16 @@ def _records(corpus: Corpus, spans_from: Callable[[bytes], Any]) -> list[Record]
         for field, value in (extras or {}).items():
             record.setdefault(field, value)
     return records
+
+
+def _asked_as_json(corpus: Corpus) -> Iterator[bytes | None]:
+    """A tagger's documents all share one `asked`, which is then serialised only once."""
+    previous, saved = None, None
+    for regions in corpus.asked:
+        if regions is not previous:
+            previous = regions
+            saved = None if regions is None else orjson.dumps(list(map(region_record, regions)))
+        yield saved
 
 
 def region_record(region: Region) -> Record:
