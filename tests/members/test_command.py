@@ -81,6 +81,20 @@ def test_it_runs_again_only_when_its_script_changes(program, tmp_path):
     assert (tmp_path / "runs").read_text() == ".."
 
 
+def test_a_stored_layer_depends_on_imported_modules_and_named_folders(tmp_path):
+    paths = [tmp_path / name for name in ("main.py", "rules.py", "lib/__init__.py", "model/bin")]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("")
+    words = [sys.executable, str(paths[0]), f"--model={tmp_path / 'model'}"]
+    member = member_from(f"command:{shlex.join(words)}")
+    seen = {member.fingerprint()}
+    for path in [*paths, tmp_path / "output.jsonl"]:
+        path.write_text("changed")
+        seen.add(member.fingerprint())
+    assert len(seen) == 1 + len(paths)
+
+
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("opennlp"), reason="OpenNLP is not installed")
 def test_real_opennlp_learns_from_the_gold():

@@ -23,6 +23,7 @@ from vermeil.members.digests import content_digest, digest
 from vermeil.members.program import Program
 
 GOLD = "{gold}"
+_SCRIPT_SUFFIXES = (".py", ".pl", ".rb", ".r", ".sh", ".js")
 _ONE_LINE_EACH = (
     'Write one line for each document, such as {"spans": []}, and messages to standard error.'
 )
@@ -50,10 +51,15 @@ class Command(BatchMember):
         self.program, self.learns = program, GOLD in line
 
     def fingerprint(self) -> str:
-        """Covers the program, and each file that an argument or its part after `=` names."""
+        """Covers the program, and what each argument or its part after `=` names."""
         named = [part for word in self.words[1:] for part in (word, word.partition("=")[2])]
         files = [self.program, *filter(os.path.isfile, named)]
-        return digest(self.words, [content_digest(path) for path in files])
+        scripts = [Path(file) for file in files if Path(file).suffix.lower() in _SCRIPT_SUFFIXES]
+        if "-m" in self.words:
+            scripts.append(Path("module.py"))  # Python looks in the working folder first
+        files += sorted({str(path) for script in scripts for path in _source_beside(script)})
+        stamps = [_file_stamps(Path(folder)) for folder in filter(os.path.isdir, named)]
+        return digest(self.words, [content_digest(path) for path in files], *stamps)
 
     def layers(
         self, batches: Sequence[Corpus], gold: Corpus, model_folder: Path | None
@@ -74,6 +80,19 @@ class Command(BatchMember):
                         cause = "it wrote more lines than there are documents"
                         raise program.failure(f"{cause}. {_ONE_LINE_EACH}")
                     yield layer
+
+
+def _source_beside(script: Path) -> Iterator[Path]:
+    """The files that a script can import from its own folder."""
+    yield from script.parent.glob(f"*{script.suffix}")
+    for package in script.parent.glob(f"*/__init__{script.suffix}"):
+        yield from package.parent.rglob(f"*{script.suffix}")
+
+
+def _file_stamps(folder: Path) -> list[tuple[str, int, int]]:
+    """Names, sizes and times, since a model's folder can be too large to read at every run."""
+    files = sorted(path for path in folder.glob("[!.]*") if path.is_file())
+    return [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
 
 
 def _write(path: Path, batches: Sequence[Corpus], gold: Corpus) -> None:
