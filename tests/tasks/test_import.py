@@ -95,7 +95,8 @@ def test_importing_twice_changes_nothing(export, take):
     shutil.copy("r.json", "copy.json")
 
     def state(report):
-        return report.json, {p: p.read_bytes() for p in Path().rglob("*") if p.is_file()}
+        files = (p for p in Path().rglob("*") if p.is_file() and ".vermeil" not in p.parts)
+        return report.json, {p: p.read_bytes() for p in files}
 
     assert state(take("r.json")) == state(take("r.json")) == state(take("copy.json", "r.json"))
 

@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Unpack
 
 from vermeil.api.files import Inputs, check_outputs, listed, read, read_batches, write
+from vermeil.api.runs import writes_from
 from vermeil.errors import InputError
 from vermeil.feedback import log
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName
-from vermeil.formats.registry import FORMATS, format_for
+from vermeil.formats.registry import format_for
 from vermeil.workflows.costing import DEFAULT_WORKERS, RecordedBudget, with_budget
 from vermeil.workflows.drawn import lost_record
 from vermeil.workflows.selection import Budget, Selected, select_from
 
 
+@writes_from("raw")
 def select(
     raw: Inputs,
     output: PathName | None = None,
@@ -51,7 +53,7 @@ def select(
     unit = unit or ("tokens" if price is None else "money")
     spending = Budget(budget, unit, price, 1 if workers is None else workers, per_label)
     check_outputs({"--output": output, "--report": report}, [*raw, *gold])
-    is_bare = output is not None and format_for(output, to_format) is FORMATS["conll"]
+    is_bare = output is not None and not format_for(output, to_format).module.HOLDS.fields
     annotated = read(gold, **reading)
     if gold and not annotated.annotated.any():
         remedy = "Give annotated text, or leave out --gold for a random sample."
@@ -77,9 +79,9 @@ def select(
     result.corpus = with_budget(result.corpus, recorded)
     if recorded and not result.units:
         result.warnings.append(f"A budget of {budget:g} does not pay for one {result.unit}.")
-    if recorded and output is not None and format_for(output, to_format) is not FORMATS["jsonl"]:
+    if recorded and is_bare:
         result.warnings.append(
-            f"Only .jsonl carries the budget on. Give `tasks export` --budget {budget:.10g} too."
+            f"{output} cannot record the budget. Give `tasks export` --budget {budget:.10g} too."
         )
     if is_bare and result.at_random < result.units:
         result.warnings.append(lost_record(output))

@@ -12,6 +12,7 @@ import numpy as np
 
 from vermeil import formats
 from vermeil.api.files import Inputs, check_output, listed, read, write
+from vermeil.api.runs import writes_from
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
 from vermeil.formats.options import Reading
@@ -32,6 +33,7 @@ MOST_WORKERS = 100
 _FAULTS_SHOWN = 10
 
 
+@writes_from("files")
 def export(
     files: Inputs,
     output: PathName,
@@ -96,6 +98,7 @@ def export(
     return Exported(batch, os.fspath(output), save_batch(batch, output), unfiltered)
 
 
+@writes_from("results")
 def import_(
     results: PathName | Iterable[PathName],
     output: PathName | None = None,
@@ -139,6 +142,7 @@ def push(batch: PathName, *, url: str | None = None, timeout: float = 60) -> Pus
         return Pushed(server.push(loaded, Path(batch)))
 
 
+@writes_from(None)
 def pull(
     batch: PathName,
     output: PathName | None = None,

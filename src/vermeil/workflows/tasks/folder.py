@@ -1,11 +1,11 @@
 """A batch as a folder: the tool's files for the workers, and the private record beside them."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from vermeil.errors import InputError
-from vermeil.formats.output import PathName, check_replaceable, whole_folder
+from vermeil.formats.output import PathName, check_replaceable, remove_output, whole_folder
+from vermeil.formats.provenance import HOUSEKEEPING
 from vermeil.workflows.tasks.batch import RECORD, Batch, read_record
 from vermeil.workflows.tasks.tools import tool_named
 
@@ -38,7 +38,7 @@ def batch_in(folder: PathName) -> tuple[str, bool] | None:
 
 def remove_batch(folder: PathName) -> None:
     if batch_in(folder):
-        shutil.rmtree(folder)
+        remove_output(folder)
 
 
 def _written_by_export(folder: PathName) -> Callable[[Path], bool]:
@@ -48,6 +48,8 @@ def _written_by_export(folder: PathName) -> Callable[[Path], bool]:
         ours = set()
 
     def is_ours(path: Path) -> bool:
+        if path.name in HOUSEKEEPING:
+            return True
         return all(map(is_ours, path.iterdir())) if path.is_dir() else path in ours
 
     return is_ours

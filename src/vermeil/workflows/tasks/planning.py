@@ -19,7 +19,7 @@ from vermeil.workflows.tasks.batch import Batch, Project, Task, as_json, marks_w
 from vermeil.workflows.tasks.gold import Gold, plant_mistakes
 from vermeil.workflows.tasks.guidelines import Guidelines
 from vermeil.workflows.tasks.instructions import default_instructions, question_for
-from vermeil.workflows.tasks.questions import Selection, spans_of
+from vermeil.workflows.tasks.questions import DISPUTES, Selection, spans_of
 
 Groups = dict[tuple[str, ...], list[Task]]  # by the labels that they ask about
 
@@ -110,7 +110,8 @@ def plan_batch(corpus: Corpus, gold: Corpus, plan: Plan) -> tuple[Batch, int]:
 
 def _with_recorded_budget(plan: Plan, corpus: Corpus) -> Plan:
     """What `select` recorded stands in for the options that were not given."""
-    if recorded := costing.budget_in(corpus):
+    is_disputes = any(own and DISPUTES in own for own in corpus.extras)  # of a finished round
+    if not is_disputes and (recorded := costing.budget_in(corpus)):
         plan = replace(
             plan,
             budget=recorded.amount if plan.budget is None else plan.budget,
