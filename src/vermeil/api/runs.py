@@ -10,6 +10,7 @@ from typing import ParamSpec, TypeVar
 from vermeil.api.files import listed, paths_in
 from vermeil.feedback import counted, log
 from vermeil.formats.backups import shown
+from vermeil.formats.options import Reading
 from vermeil.formats.provenance import (
     RECORDS,
     Invocation,
@@ -22,10 +23,16 @@ from vermeil.formats.provenance import (
 
 P = ParamSpec("P")
 R = TypeVar("R")
+Recogniser = Callable[[frozenset[Path], Reading], set[Path]]
 
 
-def writes_from(parameter: str | None) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Mark a public function that writes files. `parameter` names its main input, if it has one."""
+def writes_from(
+    parameter: str | None, recognise: Recogniser | None = None
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Mark a public function that writes files. `parameter` names its main input, if it has one.
+
+    `recognise` finds the function's earlier outputs by their content, since a copy has no record.
+    """
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         signature, command = inspect.signature(function), function.__name__.rstrip("_")
@@ -41,6 +48,11 @@ def writes_from(parameter: str | None) -> Callable[[Callable[P, R]], Callable[P,
             }
             inputs = frozenset(named.values())
             earlier = _earlier_outputs(command, inputs, call.arguments.get("output"))
+            if recognise:
+                earlier |= recognise(inputs, call.arguments.get("reading", {}))
+            if earlier:
+                what, first = counted(len(earlier), "earlier output"), shown(min(earlier))
+                log.warning(f"Passed over {what} of `{command}` among the inputs (first: {first}).")
             if parameter:
                 call.arguments[parameter] = [
                     item
@@ -90,10 +102,6 @@ def _earlier_outputs(command: str, inputs: frozenset[Path], output: str | None) 
         return is_rerun or contents_of(record.output) == record.contents
 
     earlier = {path for path, record in own.items() if is_repeat(record)}
-    if earlier:
-        first = shown(min(earlier))
-        what = counted(len(earlier), "earlier output")
-        log.warning(f"Passed over {what} of `{command}` among the inputs (first: {first}).")
     # `folder/*` also names the folder that the outputs went into.
     return frozenset(
         earlier | {p for p in inputs if p == target and _holds_only_outputs(p, earlier)}
