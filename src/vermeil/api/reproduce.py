@@ -14,6 +14,7 @@ from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log, muted
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName
+from vermeil.formats.source import Source
 from vermeil.reports.study import reproduction_page
 from vermeil.studies import STUDIES
 from vermeil.studies.outcome import Reproduction
@@ -72,7 +73,7 @@ def reproduce(
 def _settings(path: Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
     remedy = "Give a TOML file with [corpora.NAME] and [runs.NAME] tables, as in reproductions/."
     try:
-        given = tomllib.loads(path.read_text("utf-8-sig"))
+        given = tomllib.loads(Source(path, {}).whole_text())
     except ValueError as error:
         raise InputError.at(path, None, f"this is not TOML ({error})", remedy) from error
     for part in ("corpora", "runs"):

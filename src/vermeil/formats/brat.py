@@ -30,12 +30,13 @@ def read(source: Source) -> Iterator[Document]:
             raise source.error(None, f"its text, {beside.name}, is missing", "Put it beside it.")
         yield Document(source.whole_text(LONGEST_DOCUMENT), id=id_of(source))
         return
-    other = Source(beside, source.reading)
+    other = Source(beside, source.reading, source.root)
     other.tally = source.tally
     annotations, texts = (source, other) if source.suffix == ".ann" else (other, source)
     text = texts.whole_text(LONGEST_DOCUMENT)
-    if not any(own.encoding.lower().startswith("utf") for own in (texts, annotations)):
-        annotations.encoding = texts.encoding  # the quotes alone are too few to judge by
+    if annotations.decoding.is_guess and texts.decoding.is_guess:
+        annotations.decoding = texts.decoding  # the quotes alone are too few to judge by
+    other.note_guessed_encoding()
     spans = annotations.placing().spans(text, _mentions(annotations))
     yield Document(text, spans, id_of(source))
 

@@ -18,6 +18,7 @@ _STRING_OR_NAN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN')
 
 
 def is_json_lines(source: Source) -> bool:
+    source.require_unicode("JSON")
     head = source.head.lstrip()
     if not head or (source.suffix in (".jsonl", ".ndjson") and not head.startswith(("[", "{\n"))):
         return True

@@ -14,7 +14,18 @@ from vermeil.formats.tally import Tally
 Element = Any
 
 _PIECE = 1 << 16
+_DECLARES_OLDER = re.compile(rb"""\s*<\?xml[^>]*encoding\s*=\s*["'](?!utf)""", re.IGNORECASE)
 _ILLEGAL = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def _named_encoding(source: Source) -> str | None:
+    """`--encoding` is for files that are not Unicode and declare no older encoding themselves."""
+    named = source.reading.get("encoding")
+    if not named or source.decoding.encoding in ("utf-16", "utf-32"):
+        return None
+    if _DECLARES_OLDER.match(source.magic) and not named.lower().startswith("utf"):
+        return None
+    return source.decoding.encoding.removesuffix("-sig")
 
 
 def _events(
@@ -29,7 +40,7 @@ def _events(
             load_dtd=False,  # and leave collect_ids alone: turning it off makes libxml2 load DTDs
             remove_comments=True,
             remove_pis=True,
-            encoding=source.reading.get("encoding"),
+            encoding=_named_encoding(source),
         )
     except LookupError as error:
         raise UsageError(f"--encoding: {error}. Try utf-8 or windows-1252.") from error

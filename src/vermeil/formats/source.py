@@ -15,9 +15,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import IO, Any, TextIO
 
-import chardet
-
-from vermeil.errors import InputError, UsageError, is_out_of_room
+from vermeil.errors import InputError, is_out_of_room
+from vermeil.feedback import log
+from vermeil.formats import decoding
+from vermeil.formats.decoding import Decoding
 from vermeil.formats.limits import LARGEST_WHOLE_FILE, LONGEST_LINE
 from vermeil.formats.options import Reading
 from vermeil.formats.output import blaming
@@ -26,10 +27,7 @@ from vermeil.formats.standoff import Placing
 from vermeil.formats.tally import Tally
 
 BLOCK_CHARACTERS = 1 << 20
-_ENCODING_SAMPLE = 1 << 22
 _HEAD_CHARACTERS = 1 << 17
-# Plain ASCII is to be read as UTF-8, and can look like these by accident.
-_NOT_DETECTED = ("utf-7", "hz")
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -60,6 +58,8 @@ class Source:
         self.spool: Scratch | None = None  # likewise the copy, if it came from a pipe
         self.format: str | None = None  # once known
         self.tally = Tally()
+        self._is_announced = False
+        self.asked_labels: list[str] | None = None  # set if other files show that it lacks a label
         self.superseded: frozenset[str] = frozenset()  # ids that later input revises or deletes
         if name != "-" and not self.path.exists():
             raise InputError.at(name, None, "there is no such file or folder", "Check the path.")
@@ -130,44 +130,51 @@ class Source:
             return stream.read(512)
 
     @cached_property
-    def encoding(self) -> str:
-        if named := self.reading.get("encoding"):
-            return "utf-8-sig" if named.lower() in ("utf-8", "utf8") else named
+    def decoding(self) -> Decoding:
         with self.binary() as stream:
-            sample = stream.read(_ENCODING_SAMPLE)
-        found = chardet.detect(sample, max_bytes=_ENCODING_SAMPLE, exclude_encodings=_NOT_DETECTED)
-        encoding = found["encoding"]
-        if encoding is None and b"\0" in sample:
+            named = self.reading.get("encoding")
+            found = decoding.named(stream, named) if named else decoding.detected(stream)
+        if found is None:
             remedy = "Name its format with --from, or its encoding with --encoding."
             raise self.error(None, "this does not look like a text file", remedy)
-        return "utf-8" if encoding is None or encoding == "ascii" else encoding
+        return found
+
+    def require_unicode(self, format_name: str) -> None:
+        """Refuse to guess at a format that is Unicode by its specification."""
+        if self.decoding.is_guess:
+            raise self._undecodable("utf-8", f", which {format_name} must be")
 
     def note_guessed_encoding(self) -> None:
-        """Unicode can be recognised for certain, but the older encodings only by their looks."""
-        used = self.__dict__.get("encoding", "utf")
-        if not (self.reading.get("encoding") or used.lower().startswith("utf")):
-            self.note(f"Took {{}} to be in {used}; --encoding names another", "file")
+        """The files of a folder share one message. Any other file has its own, when it is read."""
+        if self.root and "decoding" in vars(self) and self.decoding.is_guess:
+            self.note(self._guess, "file")
+
+    @property
+    def _guess(self) -> str:
+        return f"Took {{}} to be in {self.decoding.encoding}; --encoding names another"
 
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[TextIO]:
         """The decoded text. Pass `newline=""` where offsets count line ends as they are stored."""
+        how = self.decoding
+        if not how.is_sure:
+            doubt = f", and too little shows which encoding it is in (perhaps {how.encoding})"
+            raise self._undecodable("utf-8", doubt)
+        if how.is_guess and not (self.root or self._is_announced):
+            self._is_announced = True
+            log.warning(self._guess.format(self.name) + ".")
         with self.binary() as stream:
             try:
-                text = io.TextIOWrapper(stream, self.encoding, newline=newline)
-            except LookupError as error:
-                raise UsageError(f"--encoding: {error}. Try utf-8 or windows-1252.") from error
-            try:
-                yield text
+                yield io.TextIOWrapper(stream, how.encoding, how.errors, newline)
             except UnicodeError as error:
-                cause = f"the text is not valid {self.encoding}"
-                remedy = "Name its encoding, as in --encoding windows-1252, or save it as UTF-8."
-                line = self._undecodable_line() if self.encoding.startswith("utf-8") else None
-                raise self.error(line, cause, remedy) from error
+                raise self._undecodable(how.encoding) from error
 
-    def _undecodable_line(self) -> int | None:
+    def _undecodable(self, encoding: str, detail: str = "") -> InputError:
         with self.binary() as stream:
-            lines = io.TextIOWrapper(stream, self.encoding, errors="replace")
-            return next((n for n, line in enumerate(lines, 1) if "\ufffd" in line), None)
+            line = decoding.first_stray_line(stream, encoding)
+        remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
+        name = encoding.removesuffix("-sig").upper()
+        return self.error(line, f"the text is not valid {name}{detail}", remedy)
 
     def whole_text(self, limit: int = LARGEST_WHOLE_FILE) -> str:
         """All the text, with its line ends as they are stored."""

@@ -1,0 +1,108 @@
+"""Which encoding a file is in. Unicode is recognised; chardet guesses the older encodings."""
+
+import codecs
+import io
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import IO
+
+import chardet
+
+from vermeil.errors import UsageError
+
+_SAMPLE_BYTES = 1 << 22
+_WESTERN = "windows-1252"
+_LEAST_CONFIDENCE = 0.2  # chardet's own threshold
+_LEAST_LEAD = 1.25  # over the best encoding that gives other text
+_STRAY = re.compile("[\udc80-\udcff]")  # as "surrogateescape" reads a byte that is not valid
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """The arguments for `io.TextIOWrapper`, and how far they can be trusted."""
+
+    encoding: str
+    errors: str = "strict"
+    is_guess: bool = False
+    is_sure: bool = True
+
+
+def detected(stream: IO[bytes]) -> Decoding | None:
+    """How to decode a file whose encoding nobody named, or None if it is not text."""
+    return _detected_in(stream.read(_SAMPLE_BYTES))
+
+
+def named(stream: IO[bytes], encoding: str) -> Decoding:
+    """How to decode a file under `--encoding`, which applies only to what is not Unicode."""
+    try:
+        "a".encode(encoding)
+    except LookupError as error:
+        raise UsageError(f"--encoding: {error}. Try utf-8 or windows-1252.") from error
+    sample = b""
+    for sample in iter(partial(stream.read, _SAMPLE_BYTES), b""):
+        if not sample.isascii():
+            break
+    # Control characters give away UTF-16 and ISO-2022, whose bytes may all be ASCII.
+    is_plain = not (sample.isascii() and re.search(rb"[\0-\x08\x1b]", sample))
+    found = _detected_in(sample) if is_plain else None
+    if found is None or found.is_guess:
+        return Decoding(encoding)
+    if not found.encoding.startswith("utf-8"):
+        return found
+
+    def read_stray_bytes(error: UnicodeError) -> tuple[str, int]:
+        assert isinstance(error, UnicodeDecodeError)
+        return error.object[error.start : error.end].decode(encoding), error.end
+
+    codecs.register_error(f"vermeil-{encoding}", read_stray_bytes)
+    return Decoding(found.encoding, f"vermeil-{encoding}")
+
+
+def _detected_in(sample: bytes) -> Decoding | None:
+    best, *others = chardet.detect_all(
+        sample,
+        ignore_threshold=True,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=_SAMPLE_BYTES,
+        prefer_superset=True,
+    )
+    if best["encoding"] is None:
+        return None if b"\0" in sample else Decoding("utf-8")
+    encoding = best["encoding"].lower()
+    if encoding.startswith("utf"):
+        return Decoding(encoding)
+    if not encoding.startswith("iso-2022") and _is_mostly_utf8(sample):
+        return Decoding("utf-8")
+    text = sample.decode(encoding, "replace")
+    rivals = (o for o in others if sample.decode(o["encoding"] or encoding, "replace") != text)
+    # Confidence is low for every short file, and most old files are Western.
+    is_sure = best["confidence"] >= _LEAST_CONFIDENCE or (
+        text == sample.decode(_WESTERN, "replace")
+        and best["confidence"] >= _LEAST_LEAD * next((r["confidence"] for r in rivals), 0)
+    )
+    return Decoding(encoding, is_guess=True, is_sure=is_sure)
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """Whether half of the characters outside ASCII, or a third of the runs of them, are UTF-8.
+
+    chardet rules UTF-8 out at the first stray byte, and any other encoding garbles the rest.
+    """
+    if sample.isascii():
+        return True
+    runs = re.findall(r"[^\0-\x7f]+", sample.decode("utf-8", "surrogateescape"))
+    strays = [len(_STRAY.findall(run)) for run in runs]
+    return 2 * sum(strays) <= sum(map(len, runs)) or 3 * strays.count(0) >= len(runs)
+
+
+def first_stray_line(stream: IO[bytes], encoding: str) -> int | None:
+    """The first line that is not valid in an encoding, if the decoder can read past the fault."""
+    text, line = io.TextIOWrapper(stream, encoding, "surrogateescape"), 1
+    with suppress(UnicodeError):
+        while block := text.read(_SAMPLE_BYTES):
+            if stray := _STRAY.search(block):
+                return line + block.count("\n", 0, stray.start())
+            line += block.count("\n")
+    return None
