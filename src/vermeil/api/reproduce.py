@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vermeil.api.files import read
+from vermeil.api.runs import writes_from
 from vermeil.api.study import check_folder, study, write_results
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError, UsageError
@@ -22,6 +23,7 @@ from vermeil.studies.outcome import Reproduction
 _ROLES = ("corpus", "test", "source", "plain", "rules")
 
 
+@writes_from(None)
 def reproduce(
     settings: PathName,
     data: PathName,
