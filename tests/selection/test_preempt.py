@@ -3,6 +3,7 @@ import json
 import sys
 from dataclasses import replace
 from pathlib import Path
+from statistics import NormalDist
 
 import numpy as np
 import pytest
@@ -104,9 +105,68 @@ def test_next_to_no_gold_keeps_everything(method, size):
 
 
 def test_gold_from_other_text_is_reported(fitted):
-    (warning,) = vermeil.preempt(documents(400, 6, per=0.03, loc=0.03), model=fitted).warnings
+    result = vermeil.preempt(documents(400, 6, per=0.03, loc=0.03), model=fitted)
+    (warning,) = result.warnings
+    assert np.isnan([result.to_json()["expected_recall"], *result.to_json()["interval"]]).all()
     assert "not look like a random sample" in warning
     assert "scores lower" in warning
+
+
+def test_more_is_kept_of_text_that_scores_lower_than_the_gold(tmp_path):
+    truth = documents(300, 6)
+    lower_case = replace(truth, texts=[text.capitalize() for text in truth.texts])
+    unaware = Preempter("maxent", recall=0.9).fit(GOLD)
+    options = {"method": "maxent", "recall": 0.9, "report": tmp_path / "page.html"}
+    result = vermeil.preempt(lower_case.unannotated(), gold=GOLD, save=tmp_path / "m", **options)
+    before = vermeil.preempt(lower_case.unannotated(), model=unaware).corpus
+    assert recall(truth, before) < 0.7 and recall(truth, result.corpus) > 0.85
+    assert np.isnan(result.verdicts["any"].promise.recall)
+    assert Preempter.load(tmp_path / "m").thresholds == result.preempter.thresholds
+
+
+@pytest.mark.parametrize("count", [1, 2, 4])
+def test_a_few_gold_documents_keep_everything(count):
+    gold = documents(count, 8, sentences=80 // count, per=0.8)
+    result = vermeil.preempt(RAW, gold=gold, method="maxent", recall=0.9)
+    assert result.kept == 750
+    assert f"a span in {count} independent document" in result.warnings[0]
+    own_rule = vermeil.preempt(RAW, gold=gold, method="maxent", recall="own")
+    assert np.isnan(own_rule.verdicts["any"].promise.recall)
+    assert "no recall is given" in own_rule.warnings[0]
+
+
+def test_the_lines_of_one_article_keep_everything():
+    random = np.random.default_rng(0)
+    words = [word for text in GOLD.texts[:3] for word in text.split() if word.islower()]
+    gold = [
+        Document(" ".join(["Ada", *random.choice(words, 9)]), [vermeil.Span(0, 3, "PER")])
+        for _ in range(60)
+    ]
+    result = vermeil.preempt(RAW, gold=gold, method="maxent")
+    assert result.kept == 750
+    assert "repeats its own words" in result.warnings[0]
+
+
+def test_copies_of_the_gold_count_once():
+    once = documents(150, 9)
+    tagged = [replace(d, text=f"{d.text[:-1]} #{tag}", id=None) for tag in "abc" for d in once]
+    plain, copied = (Preempter("maxent", recall=0.9).fit(Corpus.of(g)) for g in (once, tagged))
+    assert copied.calibrations_[0].documents == plain.calibrations_[0].documents
+    assert copied.calibrations_[0].design_effect == pytest.approx(3, abs=0.2)
+
+
+@pytest.mark.parametrize(("count", "size"), [(5, 40), (12, 20), (30, 10)])
+def test_the_promise_and_its_interval_hold_when_documents_differ(count, size):
+    rng, gaps, covered = np.random.default_rng(0), [], []
+    groups = np.repeat(np.arange(count), size)
+    for _ in range(400):
+        scores = 0.6 * rng.normal(size=count)[groups] + 0.8 * rng.normal(size=len(groups))
+        calibration = Calibration.of(scores, np.ones(len(groups), bool), groups)
+        promise = calibration.promise(calibration.threshold(0.9))
+        true = NormalDist().cdf(-promise.threshold)
+        gaps.append(true - promise.recall)
+        covered.append(promise.interval[0] <= true <= promise.interval[1])
+    assert np.mean(gaps) > -0.005 and np.mean(covered) > 0.9
 
 
 def test_only_the_random_part_of_the_gold_calibrates(tmp_path):

@@ -14,6 +14,7 @@ from vermeil.api.files import (
     rereadable,
     start_of,
 )
+from vermeil.api.runs import writes_from
 from vermeil.api.streaming import Transform, Written, check_scheduler, is_built_in, stream
 from vermeil.corpus import Corpus
 from vermeil.errors import UsageError
@@ -31,6 +32,7 @@ from vermeil.workflows.preempting.preempter import Recall, check_has_features
 from vermeil.workflows.preempting.sieve import Sieve
 
 
+@writes_from("raw")
 def preempt(
     raw: Inputs,
     output: PathName | None = None,

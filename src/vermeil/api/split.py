@@ -9,12 +9,13 @@ import numpy as np
 
 from vermeil import formats
 from vermeil.api.files import Inputs, check_output, listed, read
+from vermeil.api.runs import writes_from
 from vermeil.corpus import Corpus
 from vermeil.corpus.splitting import hold_out
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted
+from vermeil.feedback import counted, log
 from vermeil.formats.options import Reading, Writing
-from vermeil.formats.output import PathName, whole_folder
+from vermeil.formats.output import PathName, whole_folder, written_before
 from vermeil.formats.registry import format_for
 from vermeil.formats.source import suffix_of
 from vermeil.formats.tally import Tally
@@ -48,6 +49,7 @@ class Split:
         return f"{table}\nWrote them to {self.folder}." if self.folder else table
 
 
+@writes_from("inputs")
 def split(
     inputs: Inputs,
     output: PathName | None = None,
@@ -97,9 +99,17 @@ def _write(result: Split, output: PathName, writing: Writing) -> None:
     format, losses = format_for("part", writing.get("to_format")), Tally()
     suffix = "" if format.per_document else format.suffixes[0]
     names = {name + suffix for name in _PARTS}
+    is_rerun = bool(written_before(output))
     with whole_folder(
-        output, lambda earlier: earlier.name in names and earlier.is_file()
+        output,
+        lambda entry: is_rerun or (entry.name in names and entry.is_file()),
+        keep_others=True,
     ) as folder:
         for name, part in result.parts.items():
             formats.write_batches(part.batches(), folder / (name + suffix), writing, losses)
+    for name in _PARTS:
+        if name not in result.parts and (other := Path(output, name + suffix)).exists():
+            log.warning(
+                f"{other} was already there and is not a part of this split. It was left as it is."
+            )
     losses.report(os.fspath(output))

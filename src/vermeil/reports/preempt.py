@@ -18,9 +18,8 @@ def write_report(result: Preempted, path: PathName) -> None:
 
 
 def page_of(result: Preempted) -> Page:
-    name, worst = min(result.verdicts.items(), key=lambda item: item[1].promise.recall)
+    name, worst = result.weakest, result.verdicts[result.weakest]
     which = f" ({name}, the lowest)" if len(result.verdicts) > 1 else ""
-    low, high = map(percent, worst.promise.interval)
     shown = result.corpus or result.sample
     return Page(
         "Pre-empting",
@@ -32,7 +31,7 @@ def page_of(result: Preempted) -> Page:
                 (
                     f"Expected recall{which}",
                     percent(worst.promise.recall),
-                    f"95% interval {low} to {high}",
+                    f"95% interval {worst.interval_text(' to ')}",
                 ),
                 (f"{result.unit.title()}s kept", result.kept, f"of {result.units:,}"),
                 ("Tokens kept", result.kept_tokens, f"of {result.tokens:,}"),
@@ -95,7 +94,7 @@ def _labels(result: Preempted) -> Block:
             [
                 name,
                 percent(verdict.promise.recall),
-                " to ".join(map(percent, verdict.promise.interval)),
+                verdict.interval_text(" to "),
                 verdict.asked,
                 percent(verdict.skipped),
                 percent(verdict.promise.empty_skipped),

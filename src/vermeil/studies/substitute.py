@@ -194,8 +194,9 @@ class _Run:
             return _Taught(pos, layers, others, whole.vote(layers | others))
 
         self.taught = once(teach)
-        self.source_crf = once(lambda: self._crf(source))
-        self.students = [once(partial(self._student, g)) for g in range(design.default_folds)]
+        self.from_source = [
+            once(partial(self._from_source, g)) for g in range(design.default_folds)
+        ]
 
     def trials(self) -> dict[str, Trial]:
         kinds = {"paper": self.paper}
@@ -242,12 +243,14 @@ class _Run:
             measured |= exam.marks(exam.vote(teachers, votes), _VOTES, votes)
         return measured
 
-    def _crf(self, gold: Corpus) -> Tagger:
-        return trained(new_tagger("crf", self.design.seed), TrainingData(gold))
-
-    def _student(self, group: int) -> Tagger:
+    def _from_source(self, group: int) -> dict[str, Tagger]:
+        """The crf and the silver student, which both see the same raw text of the target."""
+        seed = self.design.seed
         raw = self.target[np.flatnonzero(self.fold % self.design.default_folds != group)].raw
-        return self.materials.default_silver(raw, None, self.source, self.design.seed)
+        return {
+            SOURCE: trained(new_tagger("crf", seed), TrainingData(self.source, raw=raw)),
+            SILVER: self.materials.default_silver(raw, None, self.source, seed),
+        }
 
     def default(self, fold: int) -> Measured:
         exam, gold = (
@@ -255,9 +258,8 @@ class _Run:
             self.target.gold[self.fold != fold],
         )
         models = {
-            SOURCE: self.source_crf(),
-            SILVER: self.students[fold % self.design.default_folds](),
-            GOLD: self._crf(gold),
+            **self.from_source[fold % self.design.default_folds](),
+            GOLD: trained(new_tagger("crf", self.design.seed), TrainingData(gold)),
         }
         return {
             name: counts

@@ -75,7 +75,7 @@ class Supplement(SilverDesign):
         about = (
             f"Gold and silver together are always {self.pool:,} documents, and the test set is "
             f"{len(run.test.gold):,} others. Means of {counted(self.repeats, 'draw')}, and for Vermeil's "
-            f"default of the first {self.default_repeats}; alone, that is the crf."
+            f"default of the first {self.default_repeats}; alone, that is the crf with the same raw text."
         )
         return [*(self._table(record, label, about) for label in self.labels), self._silver(record)]
 
@@ -151,16 +151,17 @@ class _Run:
             **self.text.marks_on(rest, silver, SILVER, size),
         }
 
-    def _alone(self, gold: Corpus, seed: int) -> Measured:
-        layer = self.test.layer(trained(new_tagger("crf", seed), TrainingData(gold)), DEFAULT)
-        return self.test.marks(layer, DEFAULT, len(gold), GOLD)
+    def _alone(self, data: TrainingData, seed: int) -> Measured:
+        layer = self.test.layer(trained(new_tagger("crf", seed), data), DEFAULT)
+        return self.test.marks(layer, DEFAULT, len(data.gold), GOLD)
 
     def default_on_whole_pool(self) -> Measured:
-        return self._alone(self.pool.gold, self.design.seed)
+        return self._alone(TrainingData(self.pool.gold), self.design.seed)
 
     def default(self, size: int, repeat: int) -> Measured:
         (own, rest), seed = self._drawn(size, repeat), self.design.seed + repeat
-        gold = self.pool.gold[own]
-        model = self.materials.default_silver(self.pool[rest].raw, gold, None, seed)
+        gold, raw = self.pool.gold[own], self.pool[rest].raw
+        model = self.materials.default_silver(raw, gold, None, seed)
         layer = self.test.layer(model, DEFAULT)
-        return self._alone(gold, seed) | self.test.marks(layer, DEFAULT, size, BOTH)
+        alone = self._alone(TrainingData(gold, raw=raw), seed)
+        return alone | self.test.marks(layer, DEFAULT, size, BOTH)

@@ -73,7 +73,7 @@ class Trials:
         if self.folder:
             packed, names = io.BytesIO(), np.frombuffer(orjson.dumps(list(measured)), np.uint8)
             np.savez_compressed(packed, *measured.values(), names=names)
-            with whole_file(self.folder / f"{key}.npz") as stream:
+            with whole_file(self.folder / f"{key}.npz", cache=True) as stream:
                 stream.write(packed.getvalue())
 
     def _kept(self, key: str) -> Measured | None:

@@ -3,12 +3,16 @@
 If a new entity-bearing unit is exchangeable with the gold's n, it is equally likely to take any
 rank among their held-out scores. So with the k-th lowest as the threshold, recall averages
 1 - k / (n + 1) over draws of the gold, and follows a Beta(n + 1 - k, k) distribution.
+
+Units of one document are not exchangeable with those of another. If d of them are worth one
+independent unit, a new document adds d to the count and not 1, so recall is taken to average
+1 - (k - 1 + d) / (n + d).
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +20,8 @@ from vermeil.arrays import Bools, Floats, Ints
 from vermeil.taggers.saved import State, require_valid
 
 CONFIDENCE = 0.95
+MIN_DOCUMENTS = 5  # that hold a span
+_MIN_CORRELATION = 0.15  # within a document; a few documents often show less than there is
 _FALSE_ALARMS = 0.005  # of the check that gold and raw text are alike
 _HARMLESS_GAP = 0.02  # between the distributions; a large gold would otherwise notice any
 _ROUNDING = 1e-9
@@ -24,8 +30,14 @@ _ROUNDING = 1e-9
 class Promise(NamedTuple):
     threshold: float  # -inf keeps everything
     recall: float  # expected; NaN where the gold cannot say
-    interval: tuple[float, float]
+    interval: tuple[float, float]  # likewise
     empty_skipped: float  # the share of the gold's entity-free units that fall below the threshold
+
+    def withheld(self) -> "Promise":
+        """Without its figures, unless nothing is skipped."""
+        if self.threshold == -math.inf:
+            return self
+        return self._replace(recall=math.nan, interval=(math.nan, math.nan))
 
 
 class Shift(NamedTuple):
@@ -37,9 +49,15 @@ class Shift(NamedTuple):
     raw_is_lower: bool
 
 
-def positives_needed(recall: float) -> float:
-    """The fewest entity-bearing units with which anything may be skipped."""
-    return math.inf if recall >= 1 else math.ceil(recall / (1 - recall) - _ROUNDING)
+def _design_effect(scores: Floats, groups: Ints) -> float:
+    """How many units are worth one independent unit (Kish), for a statistic of their ranks."""
+    ordered, count = np.sort(scores), len(np.unique(groups))
+    rank = np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")
+    centred = rank - float(len(scores))
+    ratio = (np.bincount(groups, centred) ** 2).sum() / max((centred**2).sum(), 1)
+    # Centring hides a part of the variance, and more of it among few groups than among many units.
+    correction = count * (len(scores) - 1) / max((count - 1) * len(scores), 1)
+    return max(1.0, round(float(ratio) * correction, 6))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,43 +66,80 @@ class Calibration:
 
     scores: Floats
     answers: Bools
-    clustering: float  # how many units are worth one independent unit (Kish's design effect)
+    clustering: float  # the design effect of all the units
+    design_effect: float = 1.0  # that of the entity-bearing units
+    documents: int | None = None  # the independent ones with a span; older files do not say
+    is_narrow: bool = False  # the folds are much more like each other than like the raw text
+    raw_quantiles: Floats | None = None  # at the ranks of `scores`, if the raw text scores lower
 
     @classmethod
-    def of(cls, scores: Floats, answers: Bools, document: Ints) -> "Calibration":
-        order = np.argsort(scores, kind="stable")
-        ordered = scores[order]
-        rank = np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")
-        centred = rank - float(len(scores))
-        spread = (np.bincount(document, centred) ** 2).sum() / max((centred**2).sum(), 1)
-        return cls(ordered, answers[order], max(1.0, float(spread)))
+    def of(
+        cls, scores: Floats, answers: Bools, groups: Ints, is_narrow: bool = False
+    ) -> "Calibration":
+        order, sizes = np.argsort(scores, kind="stable"), np.bincount(groups[answers])
+        typical_size = float(sizes @ sizes / max(sizes.sum(), 1))
+        effect = max(
+            _design_effect(scores[answers], groups[answers]),
+            1 + _MIN_CORRELATION * (typical_size - 1),
+        )
+        clustering, documents = _design_effect(scores, groups), int(np.count_nonzero(sizes))
+        return cls(scores[order], answers[order], clustering, effect, documents, is_narrow)
+
+    def adapted_to(self, raw_scores: Floats, tests: int) -> "Calibration":
+        """If the raw text scores lower than the gold, its spans may too. No threshold may then
+        skip a larger share of it than of the gold."""
+        shift = self.shift(self.histogram(raw_scores), tests)
+        if not (shift.found and shift.raw_is_lower):
+            return self
+        ranks = np.arange(len(self.scores)) * len(raw_scores) // len(self.scores)
+        return replace(self, raw_quantiles=np.sort(raw_scores)[ranks])
 
     @cached_property
     def positives(self) -> Floats:
         return self.scores[self.answers]
 
+    @property
+    def has_few_documents(self) -> bool:
+        return self.documents is not None and self.documents < MIN_DOCUMENTS
+
+    @property
+    def supports_estimate(self) -> bool:
+        return len(self.positives) > 0 and not (self.has_few_documents or self.is_narrow)
+
+    def positives_needed(self, recall: float) -> int:
+        """The fewest entity-bearing units with which anything may be skipped, below recall 1."""
+        return math.ceil(self.design_effect * recall / (1 - recall) - _ROUNDING)
+
     def threshold(self, recall: float) -> float:
-        rank = math.floor((1 - recall) * (len(self.positives) + 1) + _ROUNDING)
-        return (
-            float(self.positives[min(rank, len(self.positives)) - 1])
-            if rank and len(self.positives)
-            else -math.inf
-        )
+        n, effect = len(self.positives), self.design_effect
+        rank = math.floor((1 - recall) * (n + effect) + 1 - effect + _ROUNDING)
+        if rank < 1 or not self.supports_estimate:
+            return -math.inf
+        threshold = float(self.positives[min(rank, n) - 1])
+        if self.raw_quantiles is None:
+            return threshold
+        return min(threshold, float(self.raw_quantiles[np.searchsorted(self.scores, threshold)]))
+
+    def _expected_recall(self, rank: Any) -> Any:
+        n = len(self.positives)
+        return 1 - (rank - 1 + self.design_effect) / (n + self.design_effect)
 
     def promise(self, threshold: float) -> Promise:
-        from scipy.special import betaincinv
+        from scipy.special import betaincinv, ndtri, stdtrit
 
-        empty = self.scores[~self.answers]
-        skipped = float((empty < threshold).mean()) if len(empty) else math.nan
         if threshold == -math.inf:
             return Promise(threshold, 1.0, (1.0, 1.0), 0.0)
-        n = len(self.positives)
-        if not n:
-            return Promise(threshold, math.nan, (0.0, 1.0), skipped)
-        k = min(int(np.searchsorted(self.positives, threshold)) + 1, n)
+        empty, n = self.scores[~self.answers], len(self.positives)
+        skipped = float((empty < threshold).mean()) if len(empty) else math.nan
+        if not self.supports_estimate:
+            return Promise(threshold, math.nan, (math.nan, math.nan), skipped)
+        recall = self._expected_recall(min(int(np.searchsorted(self.positives, threshold)) + 1, n))
         tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-        low, high = betaincinv((n + 1 - k) / self.clustering, k / self.clustering, tails).tolist()
-        return Promise(threshold, 1 - k / (n + 1), (low, high), skipped)
+        size = (n + self.design_effect) / max(self.design_effect, self.clustering)
+        if self.documents is not None:  # the design effect is itself estimated from them
+            size *= (ndtri(tails[1]) / stdtrit(self.documents - 1, tails[1])) ** 2
+        low, high = betaincinv(size * recall, size * (1 - recall), tails).tolist()
+        return Promise(threshold, recall, (low, high), skipped)
 
     def histogram(self, scores: Floats) -> Ints:
         """How many of `scores` fall below the gold's lowest, between each pair, and above."""
@@ -99,7 +154,7 @@ class Calibration:
         from scipy.special import kolmogorov
 
         n, m = len(self.scores), int(histogram.sum())
-        if not n or not m:
+        if not n or not m or self.has_few_documents or self.is_narrow:
             return Shift(0.0, 1.0, False, False)
         gaps = self.shares_below(histogram) - np.searchsorted(self.scores, self.scores) / n
         widest = float(gaps[abs(gaps).argmax()])
@@ -110,17 +165,27 @@ class Calibration:
     def curve(self, histogram: Ints, points: int = 200) -> list[tuple[float, float]]:
         """Expected recall, falling, against the share of the raw text's units that is skipped."""
         n = len(self.positives)
-        recall = 1 - (np.searchsorted(self.positives, self.positives) + 1) / (n + 1)
+        recall = self._expected_recall(np.searchsorted(self.positives, self.positives) + 1)
         skipped = self.shares_below(histogram)[self.answers]
         # Denser at high recall, where users choose.
-        shown = np.unique((np.linspace(0, 1, points if n else 0) ** 2 * (n - 1)).astype(int))
+        shown = np.unique(
+            (np.linspace(0, 1, points * self.supports_estimate) ** 2 * (n - 1)).astype(int)
+        )
         return [(1.0, 0.0), *zip(recall[shown].tolist(), skipped[shown].tolist(), strict=True)]
 
     def state(self) -> State:
-        return {"scores": self.scores, "answers": self.answers, "clustering": self.clustering}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
 
     @classmethod
     def restore(cls, state: State) -> "Calibration":
-        scores, answers = state["scores"], state["answers"]
-        require_valid(scores.shape == answers.shape == (len(scores),) and state["clustering"] >= 1)
-        return cls(scores, answers.astype(bool), float(state["clustering"]))
+        scores, answers, quantiles = state["scores"], state["answers"], state.get("raw_quantiles")
+        require_valid(scores.shape == answers.shape == (len(scores),))
+        require_valid(quantiles is None or quantiles.shape == scores.shape)
+        clustering, effect = float(state["clustering"]), float(state.get("design_effect", 1))
+        require_valid(clustering >= 1 and 1 <= effect < math.inf)
+        documents = int(state["documents"]) if "documents" in state else None
+        is_narrow = bool(state.get("is_narrow"))
+        return cls(
+            scores, answers.astype(bool), clustering, effect, documents, is_narrow, quantiles
+        )

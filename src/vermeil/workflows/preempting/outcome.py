@@ -4,11 +4,12 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.display import Displayed
 from vermeil.feedback import counted
 from vermeil.tables import percent, text_table
-from vermeil.workflows.preempting.calibration import Promise, Shift
+from vermeil.workflows.preempting.calibration import Calibration, Promise, Shift
 from vermeil.workflows.preempting.detector import Feature
 from vermeil.workflows.preempting.preempter import Preempter
 from vermeil.workflows.preempting.sieve import Tally
@@ -27,9 +28,30 @@ class Verdict:
     shift: Shift
     curve: list[tuple[float, float]]  # (expected recall, share of units skipped)
 
+    @classmethod
+    def of(
+        cls, calibration: Calibration, threshold: float, histogram: Ints, asked: int, tests: int
+    ) -> "Verdict":
+        """Gold that is unlike the raw text says nothing about the recall there."""
+        promise, shift = calibration.promise(threshold), calibration.shift(histogram, tests)
+        return cls(
+            promise.withheld() if shift.found else promise,
+            len(calibration.scores),
+            len(calibration.positives),
+            int(histogram.sum()),
+            asked,
+            shift,
+            calibration.curve(histogram, points=0) if shift.found else calibration.curve(histogram),
+        )
+
     @property
     def skipped(self) -> float:
         return 1 - self.asked / self.offered if self.offered else 0.0
+
+    def interval_text(self, separator: str) -> str:
+        if math.isnan(self.promise.recall):
+            return percent(math.nan)
+        return separator.join(map(percent, self.promise.interval))
 
     def to_json(self) -> dict[str, Any]:
         promise = self.promise
@@ -64,15 +86,7 @@ class Preempted(Displayed):
     def of(cls, preempter: Preempter, tally: Tally) -> "Preempted":
         columns = (preempter.calibrations_, preempter.thresholds.tolist(), tally.histograms)
         verdicts = {
-            name: Verdict(
-                calibration.promise(threshold),
-                len(calibration.scores),
-                len(calibration.positives),
-                int(histogram.sum()),
-                int(asked),
-                calibration.shift(histogram, len(preempter.names)),
-                calibration.curve(histogram),
-            )
+            name: Verdict.of(calibration, threshold, histogram, int(asked), len(preempter.names))
             for name, asked, calibration, threshold, histogram in zip(
                 preempter.names, tally.asked, *columns, strict=True
             )
@@ -92,14 +106,20 @@ class Preempted(Displayed):
         return 1 - sum(v.asked for v in self.verdicts.values()) / offered if offered else 0.0
 
     @property
+    def weakest(self) -> str:
+        """The label with no expected recall, or else with the lowest."""
+        recalls = {name: verdict.promise.recall for name, verdict in self.verdicts.items()}
+        return min(recalls, key=lambda name: -1 if math.isnan(recalls[name]) else recalls[name])
+
+    @property
     def warnings(self) -> list[str]:
         found = list(self.preempter.shortfalls().values())
         shifts = [verdict.shift for verdict in self.verdicts.values() if verdict.shift.found]
         if shifts:
             worst = min(shifts, key=lambda shift: shift.p_value)
             found.append(
-                "The gold does not look like a random sample of this text, so the recall promise "
-                f"may not hold: the text scores {'lower' if worst.raw_is_lower else 'higher'} than "
+                "The gold does not look like a random sample of this text, so no recall can be "
+                f"promised: the text scores {'lower' if worst.raw_is_lower else 'higher'} than "
                 f"the gold (the distributions differ by {worst.distance:.2f}, p = "
                 f"{worst.p_value:.1g}). Annotate a sample from `vermeil select --random`, and give "
                 "it as the gold."
@@ -107,7 +127,7 @@ class Preempted(Displayed):
         return found
 
     def to_json(self) -> dict[str, Any]:
-        worst = min(self.verdicts.values(), key=lambda verdict: verdict.promise.recall).promise
+        worst = self.verdicts[self.weakest].promise
         return {
             "method": self.preempter.detector.name,
             "unit": self.unit,
@@ -138,7 +158,7 @@ class Preempted(Displayed):
                     [
                         name,
                         percent(verdict.promise.recall),
-                        "-".join(map(percent, verdict.promise.interval)),
+                        verdict.interval_text("-"),
                         verdict.asked,
                         percent(verdict.skipped),
                         percent(verdict.promise.empty_skipped),

@@ -14,7 +14,7 @@ from vermeil.feedback import counted, muted
 from vermeil.formats.output import PathName
 from vermeil.taggers import storage
 from vermeil.taggers.saved import State, require_valid
-from vermeil.workflows.preempting.calibration import Calibration, positives_needed
+from vermeil.workflows.preempting.calibration import MIN_DOCUMENTS, Calibration
 from vermeil.workflows.preempting.detector import Detector, Feature, Questions
 from vermeil.workflows.preempting.folds import out_of_fold, yardstick_from
 from vermeil.workflows.preempting.linear import Linear
@@ -106,10 +106,12 @@ class Preempter:
         if calibrate:
             judged, yardstick = gold[gold.annotated], self.units(yardstick_from(raw))
             held = out_of_fold(detector, judged, divide, self.questions_, yardstick, jobs)
-            self.calibrations_ = [
-                Calibration.of(held.scores[rows, q], held.answers[rows, q], held.document[rows])
-                for q, rows in enumerate(held.usable.T)
-            ]
+            for q, rows in enumerate(held.usable.T):
+                own = held.scores[rows, q], held.answers[rows, q], held.groups[rows]
+                calibration = Calibration.of(*own, held.is_narrow)
+                if held.raw_scores is not None:
+                    calibration = calibration.adapted_to(held.raw_scores[:, q], len(self.names))
+                self.calibrations_[q] = calibration
         return self
 
     def at_recall(self, recall: Recall) -> Self:
@@ -151,23 +153,43 @@ class Preempter:
         return {name: listed[:count] for name, listed in self.detector.strongest_.items()}
 
     def shortfalls(self) -> dict[str, str]:
-        """For each of `names` that has too little gold for the promise, what it would take."""
-        needed = positives_needed(self.recall) if self.recall is not None else 0
-        unit, found = unit_name(self.whole_documents), {}
-        for name, calibration in zip(self.names, self.calibrations_, strict=True):
-            have, drawn = len(calibration.positives), len(calibration.scores)
-            if have >= needed or needed == math.inf:
-                continue
-            what = name if self.per_label else "a span"
-            # Where none was seen, the rule of succession stands in for their share.
-            more = math.ceil((needed - have) * (drawn / have if have else drawn + 2))
-            amount = f"about {counted(more, f'more {unit}')}" if drawn else "a sample"
-            found[name] = (
-                f"The random part of the gold has {counted(have, unit)} with {what}, and a recall "
-                f"of {self.recall:g} needs {needed}, so nothing is skipped"
-                f"{f' for {name}' * self.per_label}. Annotate {amount} from `vermeil select --random`."
+        """For each of `names` whose gold cannot support the promise, what it would take."""
+        found = (
+            self._shortfall(*pair) for pair in zip(self.names, self.calibrations_, strict=True)
+        )
+        return {name: message for name, message in zip(self.names, found, strict=True) if message}
+
+    def _shortfall(self, name: str, calibration: Calibration) -> str | None:
+        if self.recall == 1 or (self.recall is None and calibration.documents is None):
+            return None
+        unit, what = unit_name(self.whole_documents), name if self.per_label else "a span"
+        have, drawn = len(calibration.positives), len(calibration.scores)
+        needed = 1 if self.recall is None else calibration.positives_needed(self.recall)
+        amount = "a sample"
+        if calibration.is_narrow:
+            cause = (
+                "The gold repeats its own words much more than the text does, as if it came from "
+                "a few documents or from other text"
             )
-        return found
+        elif calibration.has_few_documents and have > (calibration.documents or 0):
+            documents = counted(calibration.documents or 0, "independent document")
+            cause = (
+                f"The random part of the gold has {what} in {documents}, and an estimate needs "
+                f"at least {MIN_DOCUMENTS}"
+            )
+        elif have < (needed := max(needed, MIN_DOCUMENTS * calibration.has_few_documents)):
+            goal = "an estimate" if self.recall is None else f"a recall of {self.recall:g}"
+            cause = f"The random part of the gold has {counted(have, unit)} with {what}, and {goal} needs {needed}"
+            if calibration.design_effect > 1:
+                cause += " that share documents as these do"
+            if drawn:  # where none was seen, the rule of succession stands in for their share
+                more = math.ceil((needed - have) * (drawn / have if have else drawn + 2))
+                amount = f"about {counted(more, f'more {unit}')}"
+        else:
+            return None
+        outcome = "no recall is given" if self.recall is None else "nothing is skipped"
+        outcome += f" for {name}" * self.per_label
+        return f"{cause}, so {outcome}. Annotate {amount} from `vermeil select --random`."
 
     def state(self) -> State:
         return {
