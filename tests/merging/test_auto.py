@@ -55,9 +55,8 @@ def test_spammers_are_flagged_and_ignored():
     assert [a.name[0] == "x" for a in merged.annotators] == [a.spammer for a in merged.annotators]
     assert f1(GOLD, merged) > 0.9
     real = score(GOLD, layers[0])
-    # The estimate allows for mistakes that all share, which these workers do not make.
-    assert real.precision - 0.2 < merged.annotators[0].precision < real.precision
-    assert merged.annotators[0].recall == pytest.approx(real.recall, abs=0.15)
+    assert merged.annotators[0].precision == pytest.approx(real.precision, abs=0.03)
+    assert merged.annotators[0].recall == pytest.approx(real.recall, abs=0.03)
 
 
 def test_partial_dictionaries_add_up():

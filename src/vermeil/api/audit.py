@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from vermeil.api.files import Inputs, check_output, listed, read, write
+from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
 from vermeil.formats.delimited import as_text
 from vermeil.formats.options import Reading
@@ -17,6 +18,7 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _COLUMNS = ["score", "kind", "found", "suggested", "reason", "sentence", "id", "start", "end"]
 
 
+@writes_from("inputs")
 def audit(
     inputs: Inputs,
     output: PathName | None = None,

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read, write
-from vermeil.api.merge_inputs import read_layers
+from vermeil.api.files import Inputs, check_output, listed, write
+from vermeil.api.merge_inputs import read_layers_and_gold
+from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
 from vermeil.feedback import counted, log
 from vermeil.formats.options import Reading
@@ -16,6 +17,7 @@ from vermeil.merging.methods import method_named
 from vermeil.merging.vote import Thresholds
 
 
+@writes_from("inputs")
 def merge(
     inputs: Inputs,
     output: PathName | None = None,
@@ -54,10 +56,11 @@ def merge(
     if tune and not gold:
         raise UsageError("Thresholds are tuned on gold. Give it with --gold.")
 
+    layers, reference = read_layers_and_gold(files, gold, reading)
     merged = merge_layers(
-        read_layers(files, reading),
+        layers,
         method,
-        gold=read(gold, **reading) if gold else None,
+        gold=reference,
         trim=trim,
         weights=weights,
         threshold=threshold,

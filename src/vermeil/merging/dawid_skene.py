@@ -1,11 +1,11 @@
 """Dawid and Skene's (1979) model, on the IOB2 tag of each token."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
-from vermeil.arrays import Floats, Ints, bounds_of, ranges
+from vermeil.arrays import Bools, Floats, Ints, bounds_of, ranges
 from vermeil.corpus import schemes
 from vermeil.corpus.table import NO_LABEL
 from vermeil.corpus.tokens import Tokens, segment
@@ -21,6 +21,7 @@ class DawidSkene:
 
     Tokens are independent, and those that nobody marked are outside. An annotator who was asked
     about single labels has a matrix for each. A span's score is that of its least certain tag.
+    Only spans that someone marked are kept.
     """
 
     iterations: int = 30
@@ -57,11 +58,26 @@ class DawidSkene:
         belief /= belief.sum(axis=1, keepdims=True)
         spans = _decoded(tokens, items, belief)
         spans = spans[panel.asked.holds(spans)]
-        lost = panel.ballots.candidates
-        lost = lost[spans.find(lost) < 0]
-        lost = lost.scored(_least_certain(tokens, items, belief, lost))
-        kept = np.arange(len(spans) + len(lost)) < len(spans)
-        return Verdict(Stretches.concat([spans, lost]), kept, int(left_out.sum()))
+        marked = panel.ballots.candidates
+        marked = marked.scored(_least_certain(tokens, items, belief, marked))
+        return Verdict(marked, _kept(panel, spans, marked, left_out), int(left_out.sum()))
+
+
+def _kept(panel: Panel, decoded: Stretches, marked: Stretches, nested: Bools) -> Bools:
+    """Which `marked` spans to keep: what everyone marked, then what was `decoded`, and then the
+    surest of those that overlap a decoded span that nobody marked."""
+    ballots, row = panel.ballots, marked.find(decoded)
+    pieced = decoded[row < 0]
+    overlaps = np.searchsorted(pieced.start, marked.end) > np.searchsorted(
+        pieced.end, marked.start, side="right"
+    )
+    priority = 1.0 * overlaps
+    priority[row[row >= 0]] = 2
+    priority[(ballots.votes == ballots.judges) & (ballots.judges > 1) & ~nested] = 3
+    rows = np.flatnonzero(priority)
+    kept = np.zeros(len(marked), bool)
+    kept[rows[marked[rows].best_apart(priority[rows] + marked.score[rows] / 2)]] = True
+    return kept
 
 
 def _labels_per_judgment(panel: Panel) -> int:
@@ -109,8 +125,7 @@ def _decoded(tokens: Tokens, items: Ints, belief: Floats) -> Stretches:
     role = np.select([tag == 0, tag % 2 == 1], [schemes.OUTSIDE, schemes.BEGIN], schemes.INSIDE)
     opens = np.isin(np.arange(len(tokens)), tokens.doc_bounds)
     first, last, label = schemes.decode(role, (tag - 1) // 2, opens)
-    spans = Stretches.of(tokens.start[first], tokens.end[last - 1], label)
-    return replace(spans, score=_least_certain(tokens, items, belief, spans))
+    return Stretches.of(tokens.start[first], tokens.end[last - 1], label)
 
 
 def _least_certain(tokens: Tokens, items: Ints, belief: Floats, spans: Stretches) -> Floats:

@@ -32,7 +32,9 @@ class Dispute:
 def worst_disputes(panel: Panel, verdict: Verdict, limit: int) -> list[Dispute]:
     """Sentences in which annotators differ and the gold has not spoken, by falling doubt."""
     ballots, spans = panel.ballots, verdict.spans
-    split = np.append(ballots.votes < ballots.judges, False)[ballots.candidates.find(spans)]
+    candidate = ballots.candidates.find(spans)
+    split = np.append(ballots.votes < ballots.judges, False)[candidate]
+    split |= verdict.kept & (candidate < 0)
     split &= ~panel.gold_asked.holds(spans)
     if not split.any():
         return []

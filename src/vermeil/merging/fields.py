@@ -1,6 +1,6 @@
-"""The other fields of the layers' lines: what they tell, and what the merged line keeps."""
+"""The other fields of the layers' lines and spans: what they tell, and what the result keeps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,12 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError
+from vermeil.merging.panel import SpanFields
+from vermeil.merging.stretches import Stretches
 
 CHECKS = "checks"
 _OF_ONE_JUDGMENT = (CHECKS, "skipped", "disputes")
+_OF_A_MERGE = ("voters", "gold", "inferred")
 _DRAWN = "drawn"  # how each batch that held the document was chosen
 
 
@@ -32,6 +35,20 @@ def shared_extras(
     for doc, field in dropped:
         del (extras[doc] or {})[field]
     return [fields or None for fields in extras]
+
+
+def shared_span_fields(marks: Stretches, extras: Iterable[Mapping[str, Any] | None]) -> SpanFields:
+    """Each span's other fields, without those on which its annotators differ."""
+    fields: dict[tuple[int, int, int], dict[str, Any]] = {}
+    dropped = set()
+    keys = zip(marks.start.tolist(), marks.end.tolist(), marks.label.tolist(), strict=True)
+    for key, own in zip(keys, extras, strict=True):
+        for field, value in (own or {}).items():
+            if fields.setdefault(key, {}).setdefault(field, value) != value or field in _OF_A_MERGE:
+                dropped.add((key, field))
+    for key, field in dropped:
+        del fields[key][field]
+    return fields
 
 
 def check_results(layers: list[Corpus], who: list[Ints], annotators: int) -> Ints:

@@ -16,7 +16,7 @@ from vermeil.corpus.table import NO_LABEL
 from vermeil.corpus.trimming import trimmed
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted, log
-from vermeil.merging.fields import check_results, shared_extras
+from vermeil.merging.fields import check_results, shared_extras, shared_span_fields
 from vermeil.merging.gold_sentences import with_sentences_placed
 from vermeil.merging.panel import Panel, Weights
 from vermeil.merging.stretches import NOTHING, Stretches, opens_run
@@ -64,6 +64,11 @@ def gather(
         gold_asked = _joined_per_annotator(documents, gold_asked, len(labels))
     if trim:
         marks = _commonest_variants(documents, marks, gold_marks)
+    described = [(i, c.spans) for i, c in enumerate(aligned.layers) if c.spans.extras is not None]
+    span_fields = shared_span_fields(
+        Stretches.concat([placed(spans, i) for i, spans in described]),
+        (own for _, spans in described for own in spans.extras),  # type: ignore[union-attr]
+    )
     panel = Panel(
         documents,
         names,
@@ -75,6 +80,7 @@ def gather(
         check_results(aligned.layers[:count], who, len(names)),
         None if weights is None else _weight_table(weights, names, labels),
         seed,
+        span_fields,
     )
     return panel, held
 

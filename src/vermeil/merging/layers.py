@@ -11,13 +11,15 @@ from vermeil.arrays import Bools, ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.display import Displayed
 from vermeil.feedback import counted, log
-from vermeil.merging.annotators import Annotator, annotator_table, assess
+from vermeil.merging.annotators import Annotator, annotator_table, assess, withheld_notes
 from vermeil.merging.disputes import Dispute, worst_disputes
 from vermeil.merging.gathering import gather
 from vermeil.merging.methods import DEFAULT_METHOD, method_named
 from vermeil.merging.panel import Method, Panel, Verdict, Weights
 from vermeil.merging.stretches import Stretches
 from vermeil.merging.vote import Thresholds
+
+INFERRED = "inferred"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +43,22 @@ class Merged(Displayed):
 
     @cached_property
     def annotators(self) -> list[Annotator]:
-        verdict = self.verdict
-        kept = verdict.spans[verdict.kept]
-        believed = kept if verdict.calibrated else kept.scored(1.0)
-        return assess(self.panel, believed, verdict.copies or {})
+        return assess(self.panel, self.verdict)
+
+    @cached_property
+    def inferred(self) -> SpanTable:
+        """The merged spans that are the model's own: no annotator marked them, nor did the gold."""
+        spans = self.corpus.spans
+        fields = () if spans.extras is None else spans.extras
+        return spans[np.fromiter((INFERRED in own for own in fields), bool, len(spans))]
+
+    def notes(self) -> list[str]:
+        """What a reader of the summary must know about the figures and the spans."""
+        added = (
+            f"The model added {counted(len(self.inferred), 'span')} that no annotator marked, "
+            f'with "{INFERRED}": true.'
+        )
+        return [*withheld_notes(self.annotators), *[added] * bool(len(self.inferred))]
 
     def disputes(self, limit: int = 100) -> list[Dispute]:
         """The sentences that most need an expert, worst first."""
@@ -55,14 +69,15 @@ class Merged(Displayed):
             "method": self.method,
             "documents": len(self.corpus),
             "spans": self.corpus.spans.label_counts(),
+            "inferred": len(self.inferred),
             "flattened": self.verdict.flattened,
             "annotators": [asdict(annotator) for annotator in self.annotators],
         }
 
     def __str__(self) -> str:
         return (
-            f"{annotator_table(self.annotators)}\n\n"
-            f"Merged {counted(len(self.annotators), 'annotator')} by {self.method}: "
+            "\n\n".join([annotator_table(self.annotators), *self.notes(), ""])
+            + f"Merged {counted(len(self.annotators), 'annotator')} by {self.method}: "
             f"{counted(len(self.corpus.spans), 'span')} in {counted(len(self.corpus), 'document')}."
         )
 
@@ -93,7 +108,7 @@ def merge_layers(
     if verdict.flattened:
         log.warning(f"Flattened {counted(verdict.flattened, 'nested or overlapping span')}.")
     spans = verdict.spans[verdict.kept]
-    table = replace(_table(panel, spans), extras=_voters(panel, spans))
+    table = replace(_table(panel, spans), extras=_span_extras(panel, spans))
     corpus = replace(panel.judged, spans=table, name="merged")
     name = method if isinstance(method, str) else type(method).__name__
     return Merged(corpus if documents == len(corpus) else corpus[:documents], name, panel, verdict)
@@ -122,8 +137,8 @@ def _flattened(panel: Panel, verdict: Verdict) -> Verdict:
     return replace(verdict, kept=kept, flattened=verdict.flattened + len(rows) - int(kept.sum()))
 
 
-def _voters(panel: Panel, spans: Stretches) -> Any:
-    """Each span's extras. Spans with the same voters share one dictionary."""
+def _span_extras(panel: Panel, spans: Stretches) -> Any:
+    """Each span's extras. Spans with the same voters and no other fields share one dictionary."""
     ballots = panel.ballots
     candidate = ballots.candidates.find(spans)
     tickets = np.random.default_rng(0).integers(1 << 62, size=len(panel.annotators))
@@ -137,6 +152,14 @@ def _voters(panel: Panel, spans: Stretches) -> Any:
         own = candidate[span : span + 1]
         rows = ranges(ballots.bounds[own[own >= 0]], ballots.bounds[own[own >= 0] + 1])
         voters = [panel.annotators[a] for a in ballots.annotator[rows[ballots.marked[rows]]]]
-        return {"voters": voters, "gold": True} if is_gold[span] else {"voters": voters}
+        if is_gold[span]:
+            return {"voters": voters, "gold": True}
+        return {"voters": voters} if voters else {"voters": voters, INFERRED: True}
 
-    return np.fromiter(map(extras, examples), object, len(examples))[kind]
+    fields = np.fromiter(map(extras, examples), object, len(examples))[kind]
+    if panel.span_fields:
+        keys = zip(spans.start.tolist(), spans.end.tolist(), spans.label.tolist(), strict=True)
+        for row, key in enumerate(keys):
+            if own := panel.span_fields.get(key):
+                fields[row] = {**own, **fields[row]}
+    return fields

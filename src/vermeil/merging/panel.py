@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from vermeil.merging.stretches import Stretches
 
 # For each annotator's name, a weight, or a weight for each label.
 Weights = Mapping[str, float | Mapping[str, float]]
+# For a span's start, end and label, the other fields that the annotators gave it.
+SpanFields = Mapping[tuple[int, int, int], Mapping[str, Any]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +64,7 @@ class Panel:
     checks: Ints  # per annotator: check questions answered rightly, and in all
     weights: Floats | None  # per annotator and label, if the user gave any
     seed: int = 0
+    span_fields: SpanFields | None = None
 
     @cached_property
     def ballots(self) -> Ballots:
@@ -128,7 +131,6 @@ class Verdict:
     spans: Stretches
     kept: Bools
     flattened: int = 0  # the annotators' spans that the method left out because they overlapped
-    calibrated: bool = False  # whether the scores are probabilities, rather than shares of a vote
     copies: Mapping[int, int] | None = None  # annotators that nearly repeat another
 
 

@@ -39,7 +39,9 @@ def weights_of(panel: Panel) -> Floats:
         )
         return (hits + prior * strength) / (spans + strength)
 
-    agreed = f1(1.0 * (2 * ballots.votes >= ballots.judges), 0.5, _PRIOR_SPANS)
+    # Between two annotators a vote settles nothing, and would favour the one who marks more.
+    tied = (ballots.judges == 2) & (ballots.votes == 1)
+    agreed = f1(np.where(tied, np.nan, 2 * ballots.votes >= ballots.judges), 0.5, _PRIOR_SPANS)
     right, total = panel.checks.T[:, :, None]
     strength = _PRIOR_SPANS + total
     return f1(panel.truth, (agreed * _PRIOR_SPANS + right) / strength, strength) ** 2

@@ -34,6 +34,7 @@ class Mark:
                     if isinstance(voters, list) and voters
                     else []
                 ),
+                *(["added by the model"] if (span.extras or {}).get("inferred") is True else []),
             ]
         )
 

@@ -7,6 +7,7 @@ from vermeil.corpus.table import NO_LABEL
 from vermeil.feedback import counted
 from vermeil.formats.output import PathName
 from vermeil.merging import Annotator, Merged
+from vermeil.merging.annotators import remark_on
 from vermeil.merging.disputes import Dispute
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
@@ -14,6 +15,7 @@ from vermeil.reports.passages import HOW_TO_READ, Passage, passages
 from vermeil.tables import percent
 
 _DISPUTES = 30
+_INFERRED, _CONTEXT_CHARACTERS = 100, 40
 _MOST_BARS = 10
 _MOST_CHARTED_LABELS = 15
 
@@ -39,19 +41,24 @@ def page_of(result: Merged) -> Page:
                 ),
             ),
             blocks.note(flattened if result.verdict.flattened else ""),
+            *map(blocks.note, result.notes()),
             blocks.section(
                 "Annotators",
                 blocks.columns(_quality_table(annotators), _quality_chart(annotators)),
                 blocks.folded("By label", _label_table(annotators)),
-                about="Precision and recall are estimated against the merged result.",
+                about="Precision and recall are estimated from agreement, and from any gold.",
             ),
             blocks.section("Spans", blocks.columns(label_chart(corpus), score_histogram(result))),
+            _inferred_section(result),
             disputes_section(result),
         ],
     )
 
 
 def _quality_chart(annotators: list[Annotator]) -> Block:
+    annotators = [annotator for annotator in annotators if not annotator.withheld]
+    if not annotators:
+        return None
     precision, recall = (
         100 * np.array([(a.precision, a.recall) for a in annotators]).reshape(-1, 2).T
     )
@@ -69,14 +76,10 @@ def _quality_chart(annotators: list[Annotator]) -> Block:
 
 
 def _quality_table(annotators: list[Annotator]) -> Block:
-    def remark(annotator: Annotator) -> str:
-        copy = f"near-copy of {annotator.copy_of}" if annotator.copy_of else ""
-        return "spammer" if annotator.spammer else copy
-
     return blocks.table(
         ["Annotator", "Remark", "Documents", "Spans", "Precision", "Recall"],
         (
-            [a.name, remark(a), a.documents, a.spans, percent(a.precision), percent(a.recall)]
+            [a.name, remark_on(a), a.documents, a.spans, percent(a.precision), percent(a.recall)]
             for a in sorted(annotators, key=lambda annotator: -annotator.spans)
         ),
         left=2,
@@ -111,6 +114,24 @@ def score_histogram(result: Merged, caption: str = "Scores of the candidate span
         return None
     scores = {"kept": result.corpus.spans.score, "rejected": result.rejected.score}
     return charts.histogram(caption, scores, "Score", "Spans")
+
+
+def _inferred_section(result: Merged) -> Block:
+    spans = result.inferred
+    if not len(spans):
+        return None
+    shown = spans[np.argsort(spans.score, kind="stable")[:_INFERRED]]
+    documents, rows = result.corpus[shown.doc], []
+    for row, (id, text) in enumerate(zip(documents.written_ids(), documents.texts, strict=True)):
+        start, end = int(shown.start[row]), int(shown.end[row])
+        context = text[max(start - _CONTEXT_CHARACTERS, 0) : end + _CONTEXT_CHARACTERS]
+        label = shown.labels[shown.label[row]]
+        rows.append([id, text[start:end], label, context, f"{shown.score[row]:.2f}"])
+    return blocks.section(
+        "The model's own spans",
+        blocks.table(["Document", "Span", "Label", "Context", "Score"], rows, left=4),
+        about=f"No annotator marked these. {len(shown):,} of {len(spans):,}, the least sure first.",
+    )
 
 
 def disputes_section(result: Merged) -> Block:

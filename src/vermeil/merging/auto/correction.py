@@ -5,8 +5,8 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from vermeil.arrays import Floats
-from vermeil.merging.auto.responses import Responses
 from vermeil.merging.panel import Panel
+from vermeil.merging.responses import Responses
 
 FEWEST_CANDIDATES = 30
 _PENALTY = 3.0

@@ -4,7 +4,7 @@ import numpy as np
 
 from vermeil.arrays import Floats, Ints
 from vermeil.compiled.hashing import number_keys
-from vermeil.merging.auto.responses import LONGER, PIECES, SILENT, Responses
+from vermeil.merging.responses import LONGER, PIECES, SILENT, Responses
 
 _OWN_SPANS = 4.0  # after this many spans, an annotator's own record outweighs the panel's
 _USUAL_FIT = np.array([0.9, 0.05, 0.02, 0.02, 0.01])  # exact, shorter, longer, pieces, crossing

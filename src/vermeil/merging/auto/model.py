@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vermeil.arrays import Bools, Floats
+from vermeil.merging.auto.consensus import may_infer
 from vermeil.merging.auto.correction import FEWEST_CANDIDATES, corrected
-from vermeil.merging.auto.dependence import Dependence
 from vermeil.merging.auto.habits import Habits
-from vermeil.merging.auto.responses import Responses, responses_to
 from vermeil.merging.auto.segmentations import Segmentations
 from vermeil.merging.auto.text import TextEvidence, expectations
+from vermeil.merging.dependence import Dependence
 from vermeil.merging.panel import Panel, Verdict
+from vermeil.merging.responses import Responses, responses_to
 from vermeil.merging.rivals import without_rivals
 from vermeil.merging.stretches import NOTHING, Stretches
 
@@ -33,7 +34,8 @@ class Auto:
 
     The truth is a set of candidates that do not overlap. Each annotator's responses are evidence
     by its `Habits`, weighed by its `Dependence` on the others. A tagger is then cross-fitted on
-    the result, and its opinion joins a second fit, in which it may also propose spans.
+    the result, and its opinion joins a second fit, in which it may also propose spans
+    where `may_infer` allows.
 
     >>> merge_layers(layers, Auto(text=False))
     """
@@ -59,16 +61,26 @@ class Auto:
         candidates = candidates.scored(fit.run(fit.first_guess(), self.iterations))
         disputed = bool((ballots.votes < ballots.judges).any())
         if self.text and disputed and len(expected := expectations(panel, candidates)):
-            proposed = expected[expected.score > _PROPOSED_ABOVE].scored(0.0)
-            candidates = Stretches.concat(
-                [candidates, proposed[panel.asked.holds(proposed)]]
-            ).distinct()[0]
             del fit, responses
-            text = TextEvidence.of(candidates, expected)
+            candidates, text = _with_proposals(panel, candidates, expected)
             fit = _Fit(panel, responses_to(candidates, marks, panel.asked), dependence, text)
             fit.run(candidates.score, self.iterations)
         verdict = replace(fit.verdict(), copies=dependence.copy_of)
         return _with_nested(panel, verdict, left_out) if left_out.any() else verdict
+
+
+def _with_proposals(
+    panel: Panel, candidates: Stretches, expected: Stretches
+) -> tuple[Stretches, TextEvidence]:
+    """The candidates, with the tagger's own where it may add any, and its opinion of them all."""
+    proposed = expected[expected.score > _PROPOSED_ABOVE].scored(0.0)
+    spans = Stretches.concat([candidates, proposed[panel.asked.holds(proposed)]]).distinct()[0]
+    text = TextEvidence.of(spans, expected)
+    # The spans that the tagger expects too are the kind that it could add.
+    believed = candidates[(candidates.score > 0.5) & (expected.find(candidates) >= 0)]
+    allowed = candidates.find(spans) >= 0
+    allowed[~allowed] = may_infer(panel, spans[~allowed], believed)
+    return spans[allowed], TextEvidence(text.if_marked[allowed], text.if_unmarked[allowed])
 
 
 class _Fit:
@@ -133,7 +145,7 @@ class _Fit:
         rows = np.flatnonzero(wanted & (self.truth != 0))
         kept = np.zeros(len(spans), bool)
         kept[rows[spans[rows].best_apart(priority[rows].round(6))]] = True
-        return Verdict(spans.scored(score), kept, calibrated=True)
+        return Verdict(spans.scored(score), kept)
 
     def _dissent(self, belief: Floats) -> float:
         """The share of the marks on true spans that get them wrong, spammers' aside."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints
-from vermeil.merging.auto.responses import LONGER, Responses
+from vermeil.merging.responses import LONGER, Responses
 
 _INDEPENDENT, _COPY = 0.62, 0.85  # the likeness below and above which there is no doubt
 _ENCLOSED = 0.6  # how far a longer span with the same label confirms a mark
