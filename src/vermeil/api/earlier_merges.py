@@ -7,6 +7,7 @@ from typing import cast
 from vermeil import formats
 from vermeil.api.files import parts_of
 from vermeil.corpus import Corpus
+from vermeil.errors import InputError
 from vermeil.feedback import muted
 from vermeil.formats.options import Reading
 from vermeil.formats.source import Source
