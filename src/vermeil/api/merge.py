@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
+from vermeil.api.earlier_merges import earlier_merges
 from vermeil.api.files import Inputs, check_output, listed, write
 from vermeil.api.merge_inputs import read_layers_and_gold
 from vermeil.api.runs import writes_from
@@ -17,7 +18,7 @@ from vermeil.merging.methods import method_named
 from vermeil.merging.vote import Thresholds
 
 
-@writes_from("inputs")
+@writes_from("inputs", earlier_merges)
 def merge(
     inputs: Inputs,
     output: PathName | None = None,

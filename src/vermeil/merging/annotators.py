@@ -189,7 +189,7 @@ def _unopposed(panel: Panel) -> Floats:
     responses = responses_to(
         candidates[np.arange(0, len(candidates), step)], panel.flat_marks[0], panel.asked
     )
-    weight = Dependence(responses, annotators, len(panel.labels)).weights(responses)
+    weight = Dependence(responses, annotators, len(panel.labels)).silence_weights(responses)
     silent = ~responses.spoke
     alone = (responses.total(responses.spoke) == 1) & (responses.total(silent) > 0)
     alone &= responses.total(silent & (weight > _OPPOSING_WEIGHT)) == 0

@@ -68,19 +68,25 @@ class Dependence:
 
     def weights(self, responses: Responses) -> Floats:
         """How much each response counts, from 0 to 1."""
-        weight = np.ones(len(responses.fit), np.float32)
-        voice = responses.annotator * self._labels + responses.subject
+        weight = self.silence_weights(responses)
         if self._copies.nnz:
-            everyone = responses.matrix(responses.annotator, self._copies.shape[0], weight)
+            everyone = responses.matrix(
+                responses.annotator, self._copies.shape[0], np.ones_like(weight)
+            )
+            voice = responses.annotator * self._labels + responses.subject
             weight /= 1 + _at(everyone @ self._copies, responses.candidate, voice)
+        return weight
+
+    def silence_weights(self, responses: Responses) -> Floats:
+        """1 for each response, or less for the silence of a source that covers other ground."""
+        weight = np.ones(len(responses.fit), np.float32)
         if self._elsewhere.nnz:
             candidate, silent = responses.candidate[~responses.spoke], ~responses.spoke
+            voice = responses.annotator * self._labels + responses.subject
             excused = _at(
                 self._matrix(responses, responses.spoke) @ self._elsewhere, candidate, voice[silent]
             )
-            weight[silent] *= (
-                1 - excused / np.maximum(responses.total(responses.spoke), 1)[candidate]
-            )
+            weight[silent] -= excused / np.maximum(responses.total(responses.spoke), 1)[candidate]
         return weight
 
     def _matrix(self, responses: Responses, values: Floats | Bools) -> sparse.csr_array:
