@@ -24,10 +24,10 @@ from vermeil.corpus.document import Region
 from vermeil.corpus.relabelling import NameFor, known_labels, label_key
 from vermeil.corpus.table import NO_LABEL
 
-FALSE_ALARM_RATE = 0.01  # shared among all the files and labels that are tested
+FALSE_ALARM_RATE = 0.03  # shared among all the files and labels that are tested
 _ARTICLE_CHARACTERS = 2000
 _MOST_DOCUMENTS = 100_000  # ample for the test, and it keeps memory flat
-_BLOCKS = 8
+_ASSUMED_CLUSTERING = 1.5
 _PLAUSIBLY_NONE = 3  # a file that is expected to have fewer documents with a label may have none
 
 
@@ -103,9 +103,13 @@ class _Expectation:
         used = [i for i, own in enumerate(holds) if own.any() or share * len(own) < _PLAUSIBLY_NONE]
         held = np.concatenate([holds[i] for i in used])
         lengths = np.concatenate([own for i in used for own in files[i].lengths])
-        start = np.cumsum(lengths) - lengths
-        block_sizes = (_ARTICLE_CHARACTERS, max(_ARTICLE_CHARACTERS, lengths.sum() / _BLOCKS))
-        effect = max(_dispersion(held, (start // size).astype(np.int64)) for size in block_sizes)
+        article = np.unique(
+            (np.cumsum(lengths) - lengths) // _ARTICLE_CHARACTERS, return_inverse=True
+        )[1]
+        articles = int(article[-1]) + 1
+        # In a few articles' worth of text, clustering cannot be measured, so some is assumed.
+        assumed = min(1 + _ASSUMED_CLUSTERING / articles, len(held) / articles)
+        effect = max(_dispersion(held, article), assumed)
         weight = len(held) / effect
         between = _dispersion(held, np.repeat(np.arange(len(used)), [len(holds[i]) for i in used]))
         if between > effect:
