@@ -18,10 +18,6 @@ Known = dict[tuple[str | None, str], tuple[str | None, str, PathName]]
 _MOSTLY_DISTINCT = 0.75
 
 
-def read_layers(inputs: list[PathName | Corpus], reading: Reading) -> list[Corpus]:
-    return read_layers_and_gold(inputs, [], reading)[0]
-
-
 def read_layers_and_gold(
     inputs: list[PathName | Corpus], gold: list[PathName | Corpus], reading: Reading
 ) -> tuple[list[Corpus], Corpus | None]:

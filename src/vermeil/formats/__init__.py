@@ -87,7 +87,7 @@ def _parts_of(source: Source) -> Iterator[Corpus | Document]:
         found = False
         for part in FORMATS[name].module.read(source):
             found = found or isinstance(part, Document) or len(part) > 0
-            if getattr(source, "asked_labels", None) is not None:
+            if source.asked_labels is not None:
                 part = part if isinstance(part, Corpus) else Corpus.of([part], source.name)
                 part = asked_only(part, source.asked_labels)
             yield part
