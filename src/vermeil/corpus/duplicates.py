@@ -23,6 +23,7 @@ _MIN_OVERLAP = 0.7  # of the longer text's bigrams
 _MIN_QUOTED, _MIN_QUOTED_BIGRAMS = 0.8, 6  # of the shorter's, which must not be a mere phrase
 _MAX_POSTINGS = 16  # a bigram as common as this tells nothing, and would make look-ups slow
 _MIN_HASHES = 8
+_BATCH = 4096  # texts
 
 
 class Words(NamedTuple):
@@ -34,10 +35,17 @@ class Words(NamedTuple):
 
 
 def normalised_words(texts: Sequence[str]) -> Words:
+    batches = (texts[first : first + _BATCH] for first in range(0, max(len(texts), 1), _BATCH))
+    hashes, counts, spellings = map(np.concatenate, zip(*map(_batch_words, batches), strict=True))
+    return Words(hashes, bounds_of(counts), spellings)
+
+
+def _batch_words(texts: Sequence[str]) -> tuple[Hashes, Ints, Hashes]:
     cleaned = [_without_ignored(text) for text in texts]
     codes = code_points("\n".join([*cleaned, ""]))
     base = bounds_of(np.fromiter(map(len, cleaned), np.int64, len(cleaned)) + 1)
-    return Words(*_words(codes, kinds_of(codes), FOLDED, base))
+    hashes, bounds, spellings = _words(codes, kinds_of(codes), FOLDED, base)
+    return hashes.copy(), np.diff(bounds), spellings  # the copy frees the unused room
 
 
 def _without_ignored(text: str) -> str:
@@ -104,8 +112,8 @@ class DuplicateFilter:
 
 
 def _spelling_and_bigrams(text: str) -> tuple[int, frozenset[int]]:
-    words = normalised_words([text])
-    return int(words.spellings[0]), frozenset(map(hash, pairwise(words.hashes.tolist())))
+    words, _, spellings = _batch_words([text])
+    return int(spellings[0]), frozenset(map(hash, pairwise(words.tolist())))
 
 
 @kernel
@@ -116,7 +124,7 @@ def _are_near(shared: int, size: int, other_size: int) -> bool:
 
 @kernel
 def _words(codes: Ints, kinds: Ints, folded: Ints, base: Ints) -> tuple[Hashes, Ints, Hashes]:
-    hashes = np.empty(len(codes), np.uint64)  # the pages that are never written take no memory
+    hashes = np.empty(len(codes), np.uint64)
     bounds, spellings = np.zeros(len(base), np.int64), np.empty(len(base) - 1, np.uint64)
     count = 0
     for text in range(len(spellings)):
