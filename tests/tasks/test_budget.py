@@ -39,6 +39,7 @@ def test_a_selection_made_without_the_labels_is_cut_to_the_budget(cli, tool):
         ["--gold", GOLD, "--random", "--workers", 3],
         ["--gold", GOLD, "--random", "--whole-documents"],
         ["--label", "PER", "--label", "LOC", "--cut"],
+        ["--gold", GOLD, "--random", "--label", "per", "--label", "PER"],
     ],
 )
 def test_select_foresees_the_cost_of_the_export(cli, options):

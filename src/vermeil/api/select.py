@@ -7,6 +7,7 @@ from typing import Unpack
 
 from vermeil.api.files import Inputs, check_outputs, listed, read, read_batches, write
 from vermeil.api.runs import writes_from
+from vermeil.corpus.relabelling import Spellings
 from vermeil.errors import InputError
 from vermeil.feedback import log
 from vermeil.formats.options import Reading
@@ -58,6 +59,7 @@ def select(
     if gold and not annotated.annotated.any():
         remedy = "Give annotated text, or leave out --gold for a random sample."
         raise InputError.at(annotated.name, None, "the gold holds no annotation", remedy)
+    labels = list(map(Spellings(annotated.labels).of, labels))
     if price is not None:
         spending = replace(spending, labels=len(set(labels) or annotated.labels))
     if workers is None and (per_label or spending.labels):

@@ -11,7 +11,7 @@ from typing import Any, Unpack
 import numpy as np
 
 from vermeil import formats
-from vermeil.api.files import Inputs, check_output, listed, read, write
+from vermeil.api.files import Inputs, check_output, listed, read_together, write
 from vermeil.api.runs import writes_from
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
@@ -91,7 +91,8 @@ def export(
         seed,
         budget,
     )
-    batch, unfiltered = plan_batch(read(files, **reading), read(gold, **reading), plan)
+    reference, selection = read_together([gold, files], reading, tested=1)
+    batch, unfiltered = plan_batch(selection, reference, plan)
     if earlier not in (None, (batch.id, False)) and not overwrite:
         cause = "it holds another batch, and that batch's results cannot be imported without it"
         raise InputError.at(output, None, cause, "Choose a new folder, or pass --overwrite.")

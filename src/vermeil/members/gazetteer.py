@@ -9,7 +9,9 @@ import numpy as np
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.corpus import number_labels
+from vermeil.corpus.relabelling import Spellings
 from vermeil.errors import InputError, UsageError
+from vermeil.feedback import counted, log
 from vermeil.formats.source import Source
 from vermeil.members.base import BatchMember
 from vermeil.members.term_lists import LAYOUTS, read_terms
@@ -48,11 +50,18 @@ class Gazetteer(BatchMember):
         for source in _lists_at(Path(path).expanduser()):
             default = labels[0] if len(labels) == 1 else source.stem
             own_terms, own_names = read_terms(source, layout, column, labels)
+            if len(labels) != 1 and "" in own_names and any(own_names):
+                log.warning(
+                    f"{source.name}: no label follows {counted(own_names.count(''), 'term')}, "
+                    f"such as {own_terms[own_names.index('')]!r}, so {default!r} stands in."
+                )
             terms += own_terms
             names += [name or default for name in own_names]
         if not terms:
             raise InputError.at(path, None, "there are no terms", "Put one term on each line.")
-        label, known = number_labels(names)
+        label, written = number_labels(names)
+        respelt, known = number_labels(list(map(Spellings().of, written)))
+        label = respelt[label]
         if len(known) > MOST_LABELS:
             cause = f"the label column holds {len(known):,} different values, such as {known[0]!r}"
             remedy = "Name the column with column=N, or give column=0 and label=NAME."

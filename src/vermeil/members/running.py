@@ -9,6 +9,7 @@ import numpy as np
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.corpus import OFFSET_ADVICE
+from vermeil.corpus.relabelling import known_labels, label_key
 from vermeil.errors import InputError, UsageError, VermeilError
 from vermeil.feedback import counted, log, progress
 from vermeil.members.base import BatchMember
@@ -20,7 +21,6 @@ from vermeil.members.protocol import (
     is_slow,
     learns,
 )
-from vermeil.members.relabelling import known_labels
 from vermeil.members.store import Shelf
 
 
@@ -52,7 +52,7 @@ def warn_if_it_never_fires(name: str, layer: Corpus) -> None:
 
 def warn_if_no_label_is_shared(name: str, layer: Corpus, labels: list[str]) -> None:
     known = known_labels(layer)
-    if labels and known and known.isdisjoint(labels):
+    if labels and known and set(map(label_key, known)).isdisjoint(map(label_key, labels)):
         log.warning(
             f"The member {name} shares no label with the gold: it has "
             f"{', '.join(sorted(known)[:20])}, and the gold has {', '.join(labels[:20])}. "

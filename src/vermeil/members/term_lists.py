@@ -21,6 +21,7 @@ LAYOUTS = ("lines", "columns", "list")
 _HEADER_WITHIN = 10
 _SAMPLE_LINES = 1000
 _CELLS_OF_A_LIST = 2.5  # on the mean line; a term that has a comma seldom has two
+_COMMENTS = ("# ", "```")
 _TERM_HEADINGS = {"term", "terms", "name", "names", "text", "phrase", "pattern"}
 _LABEL_HEADINGS = {"label", "type", "category", "class", "tag"}
 _COMMON_LABELS = {"per", "person", "loc", "location", "gpe", "org", "organisation", "misc"}
@@ -41,7 +42,8 @@ def read_terms(
     source: Source, layout: str | None, column: int | None, labels: Collection[str]
 ) -> tuple[list[str], list[str]]:
     """The terms and their labels, with "" for none. `labels` are those that the user named."""
-    found = _layout(source, layout, column, {label.lower() for label in labels})
+    known = _COMMON_LABELS | {label.lower() for label in labels}
+    found = _layout(source, layout, column, known)
     rows: Iterable[tuple[int, list[str]]] = delimited.table_rows(source, found.delimiter)
     term_at, label_at = 0, 1
     if found.name == "list":
@@ -51,6 +53,8 @@ def read_terms(
         top = list(islice((row for row in rows if "".join(row[1]).strip()), _HEADER_WITHIN))
         if header := _header([row for _, row in top], source):
             top, term_at, label_at = top[header[0] + 1 :], *header[1:]
+        elif column is None and _label_comes_first([row for _, row in top], known):
+            term_at, label_at = 1, 0
         rows = chain(top, rows)
     if found.label_is_last:
         rows = ((n, _joined_before_label(row, found.delimiter)) for n, row in rows)
@@ -60,6 +64,8 @@ def read_terms(
     names: list[str] = []
     for line, row in rows:
         if term_at < len(row) and (term := row[term_at].strip().rstrip(",;")):
+            if term.startswith(_COMMENTS):
+                continue
             if len(term) > LONGEST_TERM:
                 cause = f"a term is longer than {LONGEST_TERM:,} characters"
                 raise source.error(line, cause, "Put one term on each line.")
@@ -68,7 +74,7 @@ def read_terms(
     return terms, names
 
 
-def _layout(source: Source, named: str | None, column: int | None, labels: set[str]) -> _Layout:
+def _layout(source: Source, named: str | None, column: int | None, known: set[str]) -> _Layout:
     lines = list(islice((line for _, line in source.lines() if line.strip()), _SAMPLE_LINES))
     if named == "lines" or not lines:
         return _Layout("lines", "\t")
@@ -81,8 +87,7 @@ def _layout(source: Source, named: str | None, column: int | None, labels: set[s
             return _Layout("columns", mark, label_is_last=is_pair and mark == ",")
 
     def has_labels(mark: str) -> bool:
-        known = labels | _COMMON_LABELS
-        return 2 * sum(row[-1].lower() in known for row in divided[mark]) > len(divided[mark])
+        return _mostly_known([row[-1] for row in divided[mark]], known)
 
     marks = [mark for mark in tables if 2 * len(divided[mark]) > len(lines) or has_labels(mark)]
     # Terms hold commas far more often than they hold the other marks.
@@ -92,7 +97,7 @@ def _layout(source: Source, named: str | None, column: int | None, labels: set[s
     if not marks or delimiter == "\t" or divided["\t"]:
         return _Layout("lines", "\t")
     rows = divided[delimiter]
-    if column is not None:
+    if column is not None or _label_comes_first(rows, known):
         return _Layout("columns", delimiter)
     if has_labels(delimiter) or _are_labels([row[-1] for row in rows], lines, delimiter):
         return _Layout("columns", delimiter, label_is_last=min(map(len, rows)) == 2)
@@ -114,6 +119,17 @@ def _guessed(source: Source, delimiter: str, lines: list[str], rows: list[list[s
         "on a line, layout=list for several, or layout=columns for a term and its label."
     )
     return _Layout("list", delimiter) if is_list else _Layout("lines", "\t")
+
+
+def _mostly_known(cells: list[str], known: set[str]) -> bool:
+    return 2 * sum(cell.strip().lower() in known for cell in cells) > len(cells)
+
+
+def _label_comes_first(rows: list[list[str]], known: set[str]) -> bool:
+    """Whether rows run as `PER,Ada` does, and not as `gene,TERM` or `drug,chemical` do."""
+    first, second = ([row[at] for row in rows if len(row) == 2] for at in (0, 1))
+    is_varied = len(set(second)) > 1 and len(set(second)) >= len(set(first))
+    return is_varied and _mostly_known(first, known) and not _mostly_known(second, known)
 
 
 def _are_labels(cells: list[str], lines: list[str], delimiter: str) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.conventions import DEFAULT_CONVENTIONS
+from vermeil.corpus.relabelling import Spellings
 from vermeil.corpus.tokens import learn_conventions
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted, log
@@ -176,13 +177,14 @@ def _labels(selection: Selection, disputed: list[Task], gold: Corpus, plan: Plan
         if not named | known:
             raise UsageError(f"{selection.name} names no labels. Give them, as in --label PER.")
         return sorted(named | known)
-    for label in plan.labels:
+    labels = list(map(Spellings([*sorted(named), *sorted(known)]).of, plan.labels))
+    for label in labels:
         if not label or not label.isprintable():
             raise UsageError(f"{label!r} cannot be a label. Use printable characters.")
         if known | named and label not in known | named:
             others = ", ".join(sorted(known | named))
             log.warning(f"The label {label!r} is new. The input and the gold have: {others}.")
-    return list(dict.fromkeys(plan.labels))
+    return list(dict.fromkeys(labels))
 
 
 def _by_labels_asked(selection: Selection, disputed: list[Task], labels: list[str]) -> Groups:
