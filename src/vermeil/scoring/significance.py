@@ -73,6 +73,19 @@ def difference(first: Counted, second: Counted, seed: int = 0) -> Difference:
     )
 
 
+def jackknife_variance(replicates: Floats) -> float:
+    """A statistic's variance, from its value with each independent unit left out in turn."""
+    return float((len(replicates) - 1) * np.var(replicates))
+
+
+def t_interval(centre: float, variance: float, degrees_of_freedom: float) -> Interval:
+    """Student's 95% interval. It suits a few units, for which the bootstrap is too narrow."""
+    from scipy.special import stdtrit
+
+    half = float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance))
+    return Interval(centre - half, centre + half)
+
+
 def _rows(scores: Counted) -> Ints:
     return scores.by_unit if isinstance(scores, Scores) else np.asarray(scores)
 
