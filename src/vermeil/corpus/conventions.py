@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -53,6 +54,7 @@ _NOT_LEARNT = frozenset('.,:;!?()[]{}"')
 _ENOUGH_CASES = 5
 _JOINED_SHARE = 0.3  # low, because the marks that stand alone include the spaced ones
 _CUT_SHARE = 0.1
+_SPARSE_TABLE = 1000  # nearly every look-up misses, which is quickest in an empty slot
 
 
 class Rules(NamedTuple):
@@ -68,12 +70,24 @@ class Rules(NamedTuple):
 @dataclass(frozen=True)
 class Conventions:
     """`joins` lists the marks that stay inside a word, with what stands on either side: `"a-0"`
-    keeps `IL-2` whole and `" @a"` keeps `@ada`."""
+    keeps `IL-2` whole and `" @a"` keeps `@ada`. `cuts` and `false_breaks` are the rules of
+    `corpus.boundaries`."""
 
     joins: frozenset[str] = _DEFAULT_JOINS
     abbreviations: frozenset[str] = _DEFAULT_ABBREVIATIONS
     split_clitics: bool = True  # Ada's -> Ada 's
     keep_brackets: bool = False  # CD4(+) stays whole
+    cuts: frozenset[int] = frozenset()
+    false_breaks: frozenset[int] = frozenset()
+    overrides_given: bool = False  # spans may cut given tokens and cross given sentences
+
+    @cached_property
+    def cut_table(self) -> Hashes:
+        return build_table(np.fromiter(self.cuts, np.uint64), _SPARSE_TABLE)
+
+    @cached_property
+    def false_break_table(self) -> Hashes:
+        return build_table(np.fromiter(self.false_breaks, np.uint64))
 
     @cached_property
     def rules(self) -> Rules:
@@ -90,6 +104,9 @@ class Conventions:
             "abbreviations": sorted(self.abbreviations),
             "split_clitics": self.split_clitics,
             "keep_brackets": self.keep_brackets,
+            "cuts": [f"{rule:016x}" for rule in sorted(self.cuts)],
+            "false_breaks": [f"{rule:016x}" for rule in sorted(self.false_breaks)],
+            "overrides_given": self.overrides_given,
         }
 
     @classmethod
@@ -102,6 +119,10 @@ class Conventions:
             frozenset(map(str, saved["abbreviations"])),
             bool(saved["split_clitics"]),
             bool(saved["keep_brackets"]),
+            # Format 1 has none of these three.
+            _hashes(saved.get("cuts", ())),
+            _hashes(saved.get("false_breaks", ())),
+            bool(saved.get("overrides_given")),
         )
 
     def following(self, words: Counter[str], lone_marks: Counter[str]) -> "Conventions":
@@ -156,6 +177,10 @@ class Conventions:
         """
         parted = {p for p, count in cut.items() if count >= max(2, _CUT_SHARE * touched[p])}
         return replace(self, joins=self.joins - parted)
+
+
+def _hashes(saved: Iterable[str]) -> frozenset[int]:
+    return frozenset(int(rule, 16) % 2**64 for rule in saved)
 
 
 def _side_of(character: str) -> str:

@@ -17,10 +17,20 @@ class FlatSpans:
     first: Ints
     last: Ints  # exclusive
     counts: dict[str, int]  # what had to be done, and to how many spans
+    exact: int  # how many spans fitted the tokens and sentences as they were
 
     @property
     def changes(self) -> list[str]:
-        return [f"{counted(count, 'span')} {what}" for what, count in self.counts.items() if count]
+        """A message that counts the spans which a tagger of these tokens cannot find, if any."""
+        start, end = self.tokens.corpus.positions(self.spans)
+        padded = (start != self.tokens.start[self.first]) | (end != self.tokens.end[self.last - 1])
+        counts = {**self.counts, "began or ended with white space": int(padded.sum())}
+        causes = [f"{count:,} {what}" for what, count in counts.items() if count]
+        if not causes:
+            return []
+        total = len(self.tokens.corpus.spans.distinct())
+        share = f"{total - self.exact:,} of {counted(total, 'span')}"
+        return [f"the model cannot represent {share}: {'; '.join(causes)}"]
 
 
 def fit_to_tokens(tokens: Tokens) -> FlatSpans:
@@ -48,4 +58,5 @@ def fit_to_tokens(tokens: Tokens) -> FlatSpans:
         "overlapped a longer or earlier one, which was used instead": len(with_text) - len(spans),
         "held no token and could not be used": len(distinct) - len(with_text),
     }
-    return FlatSpans(tokens, spans, first, last, counts)
+    exact = ~cutting & ~crossing & (start == tokens.start[first]) & (end == tokens.end[last - 1])
+    return FlatSpans(tokens, spans, first, last, counts, int(exact.sum()))

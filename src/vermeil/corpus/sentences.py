@@ -21,7 +21,7 @@ _RETURN, _LINE_FEED = characters("\r\n")
 
 
 @inlined
-def _line_breaks(codes: Ints, kinds: Ints, start: int, end: int) -> int:
+def line_breaks(codes: Ints, kinds: Ints, start: int, end: int) -> int:
     count = 0
     for i in range(start, end):
         count += kinds[i] == NEWLINE and not (codes[i] == _RETURN and codes[i + 1] == _LINE_FEED)
@@ -33,7 +33,7 @@ def is_wrapped(codes: Ints, kinds: Ints, start: Ints, end: Ints) -> bool:
     """Whether lines were broken to fit a page: all are short, and many run on in lower case."""
     line_start, breaks, run_on = start[0], 0, 0
     for t in range(1, len(start)):
-        found = _line_breaks(codes, kinds, end[t - 1], start[t])
+        found = line_breaks(codes, kinds, end[t - 1], start[t])
         if found:
             line_start = start[t]
             breaks += 1
@@ -96,7 +96,7 @@ def find_sentence_starts(
                 final in _STOPS or final in _UNSPACED_STOPS
             ):
                 stop = t - 1
-            breaks = _line_breaks(codes, kinds, end[t - 1], start[t])
+            breaks = line_breaks(codes, kinds, end[t - 1], start[t])
             if breaks and not breaks_needed:
                 breaks_needed = 1 + is_wrapped(codes, kinds, start[first:last], end[first:last])
             if (breaks and breaks >= breaks_needed) or t - opened >= LONGEST_SENTENCE:

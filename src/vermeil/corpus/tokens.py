@@ -8,6 +8,8 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats, Hashes, Ints, ranges
 from vermeil.compiled.hashing import hash_ranges, number_keys, text_of
+from vermeil.corpus import boundaries
+from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, PUNCTUATION, UNCASED, UNSPACED
 from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, SIDES, Conventions
 from vermeil.corpus.corpus import Corpus
@@ -78,6 +80,10 @@ class Tokens:
         inside = self.start < np.append(end, 0)[holder]
         return np.where(inside, np.append(given.label, NO_LABEL)[holder], NO_LABEL)
 
+    def sentence_breaks(self) -> Ints:
+        """The tokens that open a sentence but not a document."""
+        return np.setdiff1d(self.sentence_bounds, self.doc_bounds, assume_unique=True)
+
     def sentence_table(self) -> SpanTable:
         return self.span_table(self.sentence_bounds[:-1], self.sentence_bounds[1:])
 
@@ -126,7 +132,11 @@ class Tokens:
 
 
 def segment(corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS) -> Tokens:
-    """Given tokens and sentences are kept. The rest is segmented by `conventions`."""
+    """Text that lacks tokens or sentences is segmented by `conventions`.
+
+    Given ones are kept, except that the learnt cuts apply to every token, and the learnt false
+    breaks apply to given sentences if the conventions override those.
+    """
     text = (corpus.codes, corpus.kinds, FOLDED, conventions.rules)
     start, end = tokenise(*text, corpus.base, _lacking(corpus.tokens, len(corpus)))
     if len(corpus.tokens):
@@ -141,7 +151,21 @@ def segment(corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS) -> T
     if len(corpus.sentences):
         firsts = np.searchsorted(start, np.concatenate(corpus.positions(corpus.sentences)))
         opens[firsts[firsts < len(start)]] = True
-    return Tokens(corpus, start, end, opens)
+    tokens = Tokens(corpus, start, end, opens)
+    if conventions.false_breaks:
+        breaks = tokens.sentence_breaks()
+        if len(corpus.sentences) and not conventions.overrides_given:
+            breaks = breaks[~_has_given(tokens, corpus.sentences)[breaks]]
+        opens = boundaries.without_false_breaks(tokens, conventions.false_break_table, breaks)
+        tokens = replace(tokens, opens=opens)
+    if conventions.cuts:
+        tokens = Tokens(corpus, *boundaries.with_cuts(tokens, conventions.cut_table))
+    return tokens
+
+
+def _has_given(tokens: Tokens, given: SpanTable) -> Bools:
+    """Per token: whether its document has any row in `given`."""
+    return np.repeat(np.diff(given.bounds(len(tokens.corpus))) > 0, np.diff(tokens.doc_bounds))
 
 
 def _lacking(given: SpanTable, documents: int) -> Ints:
@@ -154,7 +178,8 @@ def learn_conventions(corpus: Corpus) -> Conventions:
     """The conventions that make raw text look most like this corpus.
 
     Given tokens are imitated. In untokenised text, a mark at which spans often start or end
-    (`DM` in `DM-associated`) stops joining words.
+    (`DM` in `DM-associated`) stops joining words. Whatever spans still cut a token or cross a
+    sentence break then teach the rules of `corpus.boundaries`.
     """
     sample = next(corpus.batches(_LEARNING_CHARACTERS))
     tokenised = np.diff(sample.tokens.bounds(len(sample))) > 0
@@ -165,7 +190,38 @@ def learn_conventions(corpus: Corpus) -> Conventions:
         )
     if len(sample.spans):
         conventions = conventions.parting(*_count_marks_at_spans(segment(sample, conventions)))
-    return conventions
+    return _fitted_to_spans(conventions, corpus) if len(corpus.spans) else conventions
+
+
+def learn_sentence_conventions(corpus: Corpus) -> Conventions:
+    """The default conventions, without the sentence breaks that this corpus's spans cross.
+
+    They divide text that people will annotate, so that no such span is cut in two.
+    """
+    if not len(corpus.spans):
+        return DEFAULT_CONVENTIONS
+    false_breaks = _fitted_to_spans(DEFAULT_CONVENTIONS, corpus).false_breaks
+    return replace(DEFAULT_CONVENTIONS, false_breaks=false_breaks)
+
+
+def _fitted_to_spans(conventions: Conventions, corpus: Corpus) -> Conventions:
+    tokens = segment(corpus, conventions)
+    edges = np.concatenate(corpus.positions(corpus.spans))
+    cut = np.searchsorted(tokens.start, edges[tokens.is_inside_token(edges)]) - 1
+    first, last = tokens.token_ranges(corpus.spans)
+    crossed = np.flatnonzero(tokens.opens & ~tokens.joined_across(first, last).opens)
+    if not len(cut) and not len(crossed):
+        return conventions
+    judged = asked_mask(corpus, tokens.start, tokens.end, corpus.labels).any(axis=1)
+    return replace(
+        conventions,
+        cuts=boundaries.learn_cuts(tokens, judged),
+        false_breaks=boundaries.learn_false_breaks(tokens, judged),
+        overrides_given=bool(
+            _has_given(tokens, corpus.tokens)[cut].any()
+            or _has_given(tokens, corpus.sentences)[crossed].any()
+        ),
+    )
 
 
 def _count_patterns(corpus: Corpus, left: Ints, mark: Ints, right: Ints) -> Counter[str]:
