@@ -7,6 +7,7 @@ from .api.bridges import to_dataset as to_dataset
 from .api.bridges import to_pandas as to_pandas
 from .api.bridges import to_spacy as to_spacy
 from .api.convert import convert as convert
+from .api.correct import correct as correct
 from .api.demo import demo as demo
 from .api.evaluate import evaluate as evaluate
 from .api.files import read as read

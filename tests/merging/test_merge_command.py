@@ -131,6 +131,7 @@ def test_disputes_go_to_an_expert_whose_answers_are_final(cli, id, form):
         (["--threshold", "2"], 2, "Only the votes"),
         (["--method", "vote", "--tune"], 2, "--gold"),
         (["--weight", "much"], 2, "a name and a number"),
+        (["--method", "vote", "--weight", "ann.jsonl=2"], 2, "takes no weights"),
         (["--disputes", "out.jsonl"], 2, "different names"),
     ],
 )

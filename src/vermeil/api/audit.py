@@ -31,7 +31,8 @@ def audit(
 ) -> Audit:
     """Rank the `top` probable errors in one annotated corpus, each with a suggested fix.
 
-    A `.csv` or `.tsv` output is a table of them. Any other is a selection of their sentences.
+    A `.csv` or `.tsv` output is a table of them. Any other has a line for each, which
+    `vermeil.correct` applies once it is answered.
     """
     files = listed(inputs)
     for target in (output, report):

@@ -14,8 +14,9 @@ from vermeil.formats.output import PathName
 from vermeil.formats.registry import format_for
 from vermeil.merging import DEFAULT_METHOD, Merged, Method, Weights, merge_layers
 from vermeil.merging.disputes import as_selection
-from vermeil.merging.methods import method_named
+from vermeil.merging.methods import WEIGHING, method_named
 from vermeil.merging.vote import Thresholds
+from vermeil.workflows.audit.corrections import apply_corrections, is_audit_line
 
 
 @writes_from("inputs", earlier_merges)
@@ -54,10 +55,16 @@ def merge(
         if corpus_file is not None:
             format_for(corpus_file, named)
     method_named(method, threshold, tune)
+    if weights and isinstance(method, str) and method not in WEIGHING:
+        raise UsageError(f"{method} takes no weights. Choose a method from: {', '.join(WEIGHING)}.")
     if tune and not gold:
         raise UsageError("Thresholds are tuned on gold. Give it with --gold.")
 
     layers, reference = read_layers_and_gold(files, gold, reading)
+    if reference is not None and (audited := is_audit_line(reference)).any():
+        # These answer for one place each, so they correct the layers and overrule nothing else.
+        layers = [own.corpus for own in apply_corrections(layers, reference[audited])]
+        reference = None if audited.all() else reference[~audited]
     merged = merge_layers(
         layers,
         method,
@@ -69,7 +76,7 @@ def merge(
         flat=flat,
         seed=seed,
     )
-    _warn_of_nothing_shared(merged, bool(gold))
+    _warn_of_nothing_shared(merged, bool(gold), reference is not None)
     if output is not None:
         write(merged.corpus, output, to_format=to_format, scheme=scheme)
     if disputes is not None:
@@ -83,9 +90,9 @@ def merge(
     return merged
 
 
-def _warn_of_nothing_shared(merged: Merged, has_gold: bool) -> None:
+def _warn_of_nothing_shared(merged: Merged, has_answers: bool, has_gold: bool) -> None:
     panel = merged.panel
-    if len(panel.annotators) == 1 and not has_gold:
+    if len(panel.annotators) == 1 and not has_answers:
         log.warning(
             f"There is only one annotator, {panel.annotators[0]!r}. Give each a file of its own, "
             'or name it in an "annotator" field.'

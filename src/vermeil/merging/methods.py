@@ -19,6 +19,7 @@ METHODS: dict[str, Callable[[], Method]] = {
     "dawid-skene": DawidSkene,
 }
 DEFAULT_METHOD = "auto"
+WEIGHING = ("auto", "weighted", "borda")  # the methods that use the annotators' weights
 
 
 def method_named(

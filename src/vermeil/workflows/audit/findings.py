@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vermeil.arrays import Bools, Floats, Ints
-from vermeil.corpus import Corpus, Region, Span
+from vermeil.corpus import Corpus, Span
 from vermeil.corpus.tokens import Tokens
 from vermeil.display import Displayed
 from vermeil.feedback import counted
 from vermeil.merging.stretches import Stretches
 from vermeil.tables import text_table
+from vermeil.workflows.audit.corrections import question_lines
 
 _SHOWN = 15
 _WIDEST = 45
@@ -76,20 +77,8 @@ class Audit(Displayed):
         return own | {"found": found, "suggested": suggested}
 
     def selection(self) -> Corpus:
-        """One line per finding: its whole document, asking about the sentence."""
-        lines = self.corpus[np.array([f.doc for f in self.findings], np.int64)].unannotated()
-        return replace(
-            lines,
-            asked=[(Region(*finding.sentence),) for finding in self.findings],
-            extras=[
-                {
-                    key: value
-                    for key, value in self.record(finding).items()
-                    if key not in ("id", "doc")
-                }
-                for finding in self.findings
-            ],
-        )
+        """One line per finding, for an annotator to answer and `vermeil.correct` to apply."""
+        return question_lines(self.corpus, self.findings)
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -1,0 +1,39 @@
+"""`vermeil.correct`."""
+
+from typing import Unpack
+
+from vermeil.api.files import Inputs, check_output, listed, read_together, write
+from vermeil.api.runs import writes_from
+from vermeil.errors import InputError
+from vermeil.formats.options import Reading
+from vermeil.formats.output import PathName
+from vermeil.formats.registry import format_for
+from vermeil.workflows.audit.corrections import Corrected, apply_corrections
+
+
+@writes_from("inputs")
+def correct(
+    inputs: Inputs,
+    output: PathName | None = None,
+    *,
+    answers: Inputs,
+    to_format: str | None = None,
+    scheme: str | None = None,
+    **reading: Unpack[Reading],
+) -> Corrected:
+    """Apply the `answers` to an audit's findings, and change nothing else in the corpus.
+
+    They are the lines that `audit` wrote with `spans` added, or what `tasks import` made of them.
+    """
+    files, answers = listed(inputs), listed(answers)
+    check_output(output, files, answers)
+    if output is not None:
+        format_for(output, to_format)
+    corpus, given = read_together([files, answers], reading)
+    if not given.annotated.any():
+        remedy = 'Add "spans" to the lines of the audit\'s .jsonl output that you have checked.'
+        raise InputError.at(given.name, None, "no line has an answer", remedy)
+    [result] = apply_corrections([corpus], given)
+    if output is not None:
+        write(result.corpus, output, to_format=to_format, scheme=scheme)
+    return result

@@ -1,0 +1,26 @@
+from typing import Annotated, Any
+
+import typer
+
+import vermeil
+from vermeil.cli.shared import Files, Json, Scheme, To, reads_files, show
+
+
+@reads_files
+def command(
+    files: Files,
+    answers: Annotated[
+        list[str],
+        typer.Option(metavar="FILE", help="The audit's lines with spans added, or imported tasks."),
+    ],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="OUT", help="A file, or -.")],
+    to_format: To = None,
+    scheme: Scheme = None,
+    as_json: Json = False,
+    **reading: Any,
+) -> None:
+    """Apply the answers to an audit's findings, and change nothing else."""
+    result = vermeil.correct(
+        files, output, answers=answers, to_format=to_format, scheme=scheme, **reading
+    )
+    show(result, as_json, output)
