@@ -167,8 +167,8 @@ def test_the_same_input_gives_the_same_batch_and_another_is_not_overwritten(expo
 
 def test_labels_make_harmless_folder_names(export):
     write_lines("raw.jsonl", [{"text": "Ada left."}])
-    report = export("--label", "../x", "--label", "per", "--label", "PER", file="raw.jsonl").json
-    assert [project["folder"] for project in report["projects"]] == ["1-_._x", "2-per", "3-PER"]
+    report = export("--label", "../x", "--label", "a/b", "--label", "A:B", file="raw.jsonl").json
+    assert [project["folder"] for project in report["projects"]] == ["1-_._x", "2-a_b", "3-A_B"]
 
 
 @pytest.mark.parametrize(
