@@ -84,7 +84,7 @@ def test_each_sentence_is_asked_the_labels_worth_a_task(by_label):
 
 
 def test_a_named_label_is_the_only_one_asked():
-    result = vermeil.preempt(RAW, gold=GOLD, labels="LOC", method="maxent", recall=0.8)
+    result = vermeil.preempt(RAW, gold=GOLD, labels="loc", method="maxent", recall=0.8)
     assert set(asked(result.corpus).values()) == {("LOC",)}
 
 
@@ -369,11 +369,12 @@ def test_a_span_across_sentences_is_in_both():
         ("--gold gold.jsonl --method svm --ngrams 4", 2, "n-gram length"),
         ("--gold gold.jsonl --strongest 3", 2, "no n-gram features"),
         ("--gold gold.jsonl --empty-share 2", 2, "--empty-share"),
-        ("--gold gold.jsonl --label per", 1, "LOC, PER"),
+        ("--gold gold.jsonl --label person", 1, "LOC, PER"),
         ("--gold raw.jsonl", 1, "no spans"),
         ("--gold gold.jsonl --rejected out.jsonl", 2, "different places"),
         ("--gold gold.jsonl --rejected gold.jsonl", 1, "replace the input"),
         ("--model m --per-label", 2, "fit another"),
+        ("--model m --keep-label PER", 2, "fit another"),
         ("--model raw.jsonl", 1, "not a model folder"),
     ],
 )

@@ -71,6 +71,7 @@ def preempt(
     raw, gold = listed(raw), listed(gold)
     if bool(gold) == (model is not None):
         raise UsageError("Give either --gold to learn from, or --model with a saved pre-empter.")
+    relabelling = map(reading.get, ("map_labels", "keep_labels", "drop_labels"))
     if model is None:
         detector = new_detector(
             method or DEFAULT_METHOD, seed, cost=cost, groups=groups, lengths=lengths
@@ -82,7 +83,7 @@ def preempt(
             per_label=per_label,
             whole_documents=whole_documents,
         )
-    elif any((labels, per_label, whole_documents, method, cost, groups, lengths)):
+    elif any((labels, per_label, whole_documents, method, cost, groups, lengths, *relabelling)):
         raise UsageError(
             "A fitted pre-empter keeps its method, features, labels and unit. To change them, "
             "fit another with --gold."

@@ -9,6 +9,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
+from vermeil.corpus.relabelling import Spellings
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted, muted
 from vermeil.formats.output import PathName
@@ -43,6 +44,7 @@ def labels_among(gold: Corpus, wanted: Sequence[str]) -> tuple[str, ...]:
     if not gold.labels:
         remedy = "Give annotated text; if the tags are in another column, give --column."
         raise InputError.at(gold.name, None, "there are no spans to learn from", remedy)
+    wanted = list(map(Spellings(gold.labels).of, wanted))
     for label in wanted:
         if label not in gold.labels:
             remedy = f"Choose from: {', '.join(gold.labels)}."
