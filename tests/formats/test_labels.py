@@ -222,3 +222,28 @@ def test_labels_that_differ_in_case_are_one(cli):
     both = ["a.jsonl", "b.jsonl"]
     assert vermeil.read(both, map_labels={"per": "person"}).labels == ["LOC", "person"]
     assert vermeil.read(both, map_labels=["PER=PER,Per=Per"]).labels == ["LOC", "PER", "Per"]
+
+
+@pytest.mark.parametrize("group", [None, "names"])
+def test_the_spacy_component_speaks_only_for_its_labels(people_model, tmp_path, group):
+    spacy = pytest.importorskip("spacy")
+    vermeil.save(people_model, tmp_path / "model")
+    nlp = spacy.blank("xx")
+    nlp.add_pipe("vermeil", config={"model": str(tmp_path / "model"), "span_group": group})
+    [document] = vermeil.from_spacy(nlp("Ada went to Oslo on day 3."), group)
+    assert (document.spans, document.asked) == ((Span(0, 3, "PER"),), (Region(labels=["PER"]),))
+
+
+def test_a_taggers_output_crosses_the_bridges(people_model):
+    for module in ("spacy", "pandas"):
+        pytest.importorskip(module)
+    found = people_model.tag(Corpus.of(documents(2)))
+    assert vermeil.from_pandas(vermeil.to_pandas(found)).asked == found.asked
+    assert all(
+        doc.has_annotation("ENT_IOB", require_complete=True) for doc in vermeil.to_spacy(found)
+    )
+
+
+def test_a_scheme_that_the_format_cannot_use_is_reported(rounds, cli):
+    assert "--scheme" in cli("convert", rounds[0], "-o", "out.jsonl", "--scheme", "bioes").err
+    assert "--scheme" not in cli("convert", rounds[0], "-o", "out.conll", "--scheme", "bioes").err

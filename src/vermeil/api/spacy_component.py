@@ -16,7 +16,7 @@ import vermeil
 from vermeil.corpus import Corpus, Span
 from vermeil.errors import require
 from vermeil.formats.output import PathName
-from vermeil.formats.spacy_docs import Doc, spans_in
+from vermeil.formats.spacy_docs import Doc, note_labels, spans_in
 
 _spacy = require("spacy", "spacy")
 
@@ -50,6 +50,7 @@ class Component:
 
     def _annotated(self, doc: Doc, spans: Iterable[Span]) -> Doc:
         own = spans_in(doc, spans)
+        note_labels(doc, self.span_group, self.tagger.labels)
         if self.span_group:
             doc.spans[self.span_group] = own
         else:

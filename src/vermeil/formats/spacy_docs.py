@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.corpus import Corpus, Document, Span
+from vermeil.corpus import Corpus, Document, Region, Span
 from vermeil.corpus.flat import fit_to_tokens
 from vermeil.corpus.tokens import segment
 from vermeil.errors import require
@@ -30,6 +30,19 @@ HOLDS = Holds(
 )
 SPAN_GROUP = "sc"  # the group that spaCy's span categoriser uses
 _OWN_DATA = "vermeil"
+_LABELS = "vermeil-labels"
+
+
+def note_labels(doc: Doc, group: str | None, labels: Iterable[str]) -> None:
+    """Record that a tagger for `labels` is about to add to the entities, or to fill a group.
+
+    Entities from elsewhere may speak for any label, so beside those no limit is recorded.
+    """
+    key = f"{_LABELS}:{group or 'ents'}"
+    if group:
+        doc.user_data[key] = sorted(labels)
+    elif key in doc.user_data or not doc.has_annotation("ENT_IOB"):
+        doc.user_data[key] = sorted({*doc.user_data.get(key, ()), *labels})
 
 
 def _spans(doc: Doc, group: str | None) -> tuple[list[Any], bool]:
@@ -44,9 +57,10 @@ def _spans(doc: Doc, group: str | None) -> tuple[list[Any], bool]:
 
 def corpus_of(docs: Iterable[Doc], name: str, tally: Tally, group: str | None = None) -> Corpus:
     """`group` names a span group to read in place of the entities."""
-    documents, known = [], []
+    documents, known, limits = [], [], []
     for doc in docs:
         spans, by_token = _spans(doc, group)
+        limits.append(doc.user_data.get(f"{_LABELS}:{'ents' if by_token else group or SPAN_GROUP}"))
         others = sum(
             len(own) for key, own in doc.spans.items() if key != group and list(own) != spans
         )
@@ -81,7 +95,13 @@ def corpus_of(docs: Iterable[Doc], name: str, tally: Tally, group: str | None = 
                 extras=own.get("fields"),
             )
         )
-    return with_known_tokens(Corpus.of(documents, name), np.array(known, bool))
+    corpus = with_known_tokens(Corpus.of(documents, name), np.array(known, bool))
+    found = corpus.labels  # a later component may have added labels of its own
+    asked = [
+        (Region(labels=sorted({*limit, *found})),) if limit and regions is None else regions
+        for limit, regions in zip(limits, corpus.asked, strict=True)
+    ]
+    return replace(corpus, asked=asked)
 
 
 def _trimmed(sentence: Any) -> Pair:
