@@ -43,4 +43,5 @@ def convert(
         jobs=jobs,
         scheduler=scheduler,
         fingerprint=lambda: "convert",
+        keeps_annotation=True,
     )

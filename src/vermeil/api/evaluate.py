@@ -28,7 +28,7 @@ def evaluate(
 
     `trim` ignores stopwords and punctuation at the edges of spans. `strict` counts gold spans that
     a system gave no answer about as missed. `shared` lets the files hold different documents.
-    `unit` is what the test and the intervals resample: "document" or "sentence".
+    `unit` is what the test and the intervals resample: "document", "passage" or "sentence".
     """
     check_output(report, gold, predicted, other)
     outputs = [system for system in (predicted, other) if system is not None]

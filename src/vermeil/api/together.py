@@ -76,6 +76,9 @@ def limit_labels(parts: list[Part], reading: Reading, tally: Tally) -> list[Part
         first = next(batches, None)
         if first is not None and first.annotated.any():
             _profile(file, chain([first], batches))
+        for part in file.parts:
+            if isinstance(part, Source):
+                part.forget_head()
     for file, asked in _limits(files, labels, tally):
         for part in file.parts:
             if isinstance(part, Source):

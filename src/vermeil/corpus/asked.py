@@ -21,6 +21,20 @@ def is_fully_judged(corpus: Corpus) -> bool:
     return bool(corpus.annotated.all()) and corpus.asked.count(None) == len(corpus)
 
 
+def without_tagger_limit(layer: Corpus) -> Corpus:
+    """A tagger's output without the `asked` that lists its labels. Any other layer is unchanged.
+
+    A tagger's output names no annotator, and each of its lines answers for the whole text.
+    """
+    if any(layer.annotators) or not layer.annotated.all() or is_fully_judged(layer):
+        return layer
+    is_whole = (
+        regions is None or any(region.start is None and region.end is None for region in regions)
+        for regions in layer.asked
+    )
+    return replace(layer, asked=[None] * len(layer)) if all(is_whole) else layer
+
+
 def region_table(corpus: Corpus, answered: bool = True) -> SpanTable:
     """One row per asked region and label, with NO_LABEL for every label.
 

@@ -8,6 +8,7 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.alignment import Aligned, align, first_difference
+from vermeil.corpus.asked import without_tagger_limit
 from vermeil.errors import InputError
 from vermeil.feedback import counted
 from vermeil.scoring.layers import Stack, stack_files
@@ -23,7 +24,8 @@ def pair(gold: Corpus, systems: Sequence[Corpus], trim: bool, shared: bool = Fal
         if not corpus.annotated.any():
             remedy = "Give a file with spans or tags, such as `vermeil tag` writes."
             raise InputError.at(corpus.name, None, "no document is annotated", remedy)
-    corpora = [gold, *(_for_every_label(_without_foreign_ids(s, gold)) for s in systems)]
+    # A tagger has missed the spans of a label that it lacks. A person only answers the question.
+    corpora = [gold, *(without_tagger_limit(_without_foreign_ids(s, gold)) for s in systems)]
     if all(_is_row_for_row(corpus, gold) for corpus in corpora):
         return stack_files(gold, corpora, [np.arange(len(gold))] * len(corpora), trim)
     aligned = align(corpora)
@@ -32,20 +34,6 @@ def pair(gold: Corpus, systems: Sequence[Corpus], trim: bool, shared: bool = Fal
     for system in () if shared else range(1, len(corpora)):
         _refuse_other_text(aligned, system)
     return stack_files(aligned.documents, aligned.layers, aligned.index, trim)
-
-
-def _for_every_label(system: Corpus) -> Corpus:
-    """A tagger has missed the spans of a label that it lacks. A person only answers the question.
-
-    A tagger's output names no annotator, and each of its lines speaks for the whole text.
-    """
-    if any(system.annotators) or not system.annotated.all():
-        return system
-    is_whole = (
-        regions is None or any(region.start is None and region.end is None for region in regions)
-        for regions in system.asked
-    )
-    return replace(system, asked=[None] * len(system)) if all(is_whole) else system
 
 
 def _without_foreign_ids(system: Corpus, gold: Corpus) -> Corpus:

@@ -9,11 +9,13 @@ from typing import Any
 from vermeil.api.files import Inputs, listed, parts_of, paths_in, settled
 from vermeil.api.streaming.job import Job, Sums, Transform
 from vermeil.api.streaming.places import is_sharded, refuse_replacing_inputs
+from vermeil.api.together import limit_labels
 from vermeil.errors import UsageError
 from vermeil.feedback import counted, progress
 from vermeil.formats.labels import Relabelling
 from vermeil.formats.options import Reading, Writing
 from vermeil.formats.output import PathName
+from vermeil.formats.tally import Tally
 
 __all__ = ["Transform", "Written", "check_scheduler", "is_built_in", "is_sharded", "stream"]
 
@@ -71,6 +73,7 @@ def stream(
     jobs: int | None = None,
     scheduler: str | None = None,
     fingerprint: Callable[[], object] | None = None,
+    keeps_annotation: bool = False,
 ) -> Written:
     """Pass every batch through `transform` into `output`: a file, or with a trailing `/` a
     folder with one shard per input file.
@@ -78,10 +81,12 @@ def stream(
     `transform` may run in other threads, processes or machines, so it keeps no totals: it can
     return whole numbers beside its batch, and the result has their `sums`. `fingerprint` gives
     plain data and arrays that settle all that `transform` does. Without it, no shard is reused.
+    With `keeps_annotation`, files that go into one are first compared for absent labels.
     """
     check_scheduler(scheduler, output, writing)
     inputs, labels = listed(inputs), Relabelling(reading)
     parts, job = parts_of(inputs, reading), Job(transform, reading, writing)
+    compared = Tally()
     if is_sharded(output, writing):
         from vermeil.api.streaming.shards import write_shards
 
@@ -89,11 +94,15 @@ def stream(
     else:
         files = [os.fspath(output)]
         refuse_replacing_inputs(files, parts, paths_in(inputs))
+        parts = settled(parts)
+        if keeps_annotation:
+            parts = limit_labels(parts, reading, compared)
+            compared.report()  # now, since it explains why a format may refuse them
         with progress(title) as advance:
-            totals = job.write(settled(parts), output, jobs, advance)
+            totals = job.write(parts, output, jobs, advance)
     labels.met = totals.labels_met
     labels.report_unmet(totals.notes)
     totals.notes.report()
     totals.losses.report(os.fspath(output))
-    notes, losses = totals.notes.messages(), totals.losses.messages()
+    notes, losses = compared.messages() + totals.notes.messages(), totals.losses.messages()
     return Written(files, totals.documents, totals.spans, notes, losses, totals.sums)

@@ -24,7 +24,7 @@ def command(
     ] = False,
     unit: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Resample by document or sentence. Default: as fits."),
+        typer.Option(metavar="NAME", help="Resample by document, passage or sentence."),
     ] = None,
     report: Annotated[
         str | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the errors.")
