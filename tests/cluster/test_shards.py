@@ -254,3 +254,55 @@ def test_every_tagger_can_be_sent_and_resumed(name):
     assert redone_by(lambda: vermeil.tag(sent, "texts", "out/", jobs=1)) == []
     vermeil.tag(sent, "texts", "again/", jobs=1)
     assert contents("again") == contents("out")
+
+
+@pytest.mark.parametrize("inputs", ["texts", "texts/moved.jsonl"])
+def test_a_renamed_input_counts_once(cli, inputs):
+    cli("convert", "texts", "-o", "out/")
+    Path("texts/part1.jsonl").rename("texts/moved.jsonl")
+    assert "Removed out/part1.jsonl" in cli("convert", inputs, "-o", "out/").err
+    assert sorted(vermeil.read("out").ids) == sorted(vermeil.read("texts").ids)
+    assert not Path("out/.vermeil-backups").exists()
+
+
+def test_a_renamed_and_edited_input_counts_once_and_its_edited_shard_is_kept(cli):
+    cli("convert", "texts", "-o", "out/")
+    moved = Path("texts/part1.jsonl").rename("texts/moved.jsonl")
+    moved.write_text(moved.read_text() + '{"id": "new", "text": "Ada left."}\n')
+    Path("out/part1.jsonl").write_text("mine")
+    cli("convert", "texts", "-o", "out/")
+    assert sorted(vermeil.read("out").ids) == sorted(vermeil.read("texts").ids)
+    assert [p.read_text() for p in Path("out").glob(".vermeil-backups/*/*")] == ["mine"]
+
+
+def test_an_input_has_one_shard_whatever_the_format(cli):
+    for name in ("jsonl", "jsonl.gz", "csv"):
+        cli("convert", "texts", "-o", "out/", "--to", name)
+        assert len(vermeil.read("out")) == 36
+
+
+def test_the_tasks_of_a_job_array_fill_one_folder_even_if_inputs_are_deleted(cli):
+    shutil.copy("texts/part0.jsonl", "texts/twin.jsonl")
+    for name in ("part0", "twin", "part1", "part2"):
+        cli("convert", f"texts/{name}.jsonl", "-o", "out/")
+        if name == "part1":
+            Path("texts/part1.jsonl").unlink()
+    assert len(vermeil.read("out")) == 48
+
+
+@pytest.mark.parametrize("remedy", ["mended", "deleted", "renamed", "its own task"])
+def test_a_half_finished_folder_is_not_read_until_it_is_whole(cli, remedy):
+    bad = Path("texts/part1.jsonl")
+    good = bad.read_text()
+    bad.write_text(good + '{"text": ')
+    cli("convert", "texts", "-o", "all/out/", status=1)
+    cli("convert", "texts/part2.jsonl", "-o", "all/out/")
+    for folder in ("all/out", "all"):
+        err = cli("stats", folder, status=1).err
+        assert "not finished 1 shard (first: that of texts/part1.jsonl)" in err
+    assert "not finished" in cli("stats", *Path("all/out").glob("*.jsonl")).err
+    bad.unlink()
+    if remedy != "deleted":
+        (bad.with_name("moved.jsonl") if remedy == "renamed" else bad).write_text(good)
+    cli("convert", bad if remedy == "its own task" else "texts", "-o", "all/out/")
+    assert len(vermeil.read("all")) == len(vermeil.read("texts"))

@@ -11,13 +11,15 @@ import sys
 from itertools import count
 from pathlib import Path
 
+import pytest
+
 import vermeil
 from tests.faults.processes import contents, leftovers, write_texts
 from tests.sample import GOLD
 from vermeil.formats import output
 from vermeil.taggers import storage
 
-_CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.chmod", "fcntl.flock")
+_CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.chmod", "os.link", "fcntl.flock")
 
 
 def killed_at(step, work):
@@ -66,6 +68,31 @@ def converting(target):
     ):
         assert left.keys() == before.keys()
         assert all(left[name] in (before[name], after[name]) for name in left)
+        if left not in (before, after):
+            with pytest.raises(vermeil.InputError, match="has not finished"):
+                vermeil.read("out")
+    assert not list(Path().rglob(".vermeil-backups"))
+
+
+def replacing_an_edit(target, edited, to_format=None):
+    write_texts("texts", 1, 2)
+
+    def work():
+        vermeil.convert("texts", target, to_format=to_format, jobs=1)
+
+    def backups():
+        return [path.read_text() for path in Path().glob(f"**/.vermeil-backups/**/{edited.name}")]
+
+    for step in count():
+        shutil.rmtree("out", ignore_errors=True)
+        work()
+        edited.write_text("mine")
+        if not killed_at(step, work):
+            assert step > 5
+            return
+        assert "mine" in (edited.read_text(), *backups()), step
+        work()
+        assert backups() == ["mine"] and not leftovers(), step
 
 
 def saving(can_swap):
@@ -91,6 +118,9 @@ if __name__ == "__main__":
     {
         "file": lambda: converting("out/all.jsonl.gz"),
         "shards": lambda: converting("out/"),
+        "edited-file": lambda: replacing_an_edit("out/a.jsonl", Path("out/a.jsonl")),
+        "edited-shard": lambda: replacing_an_edit("out/", Path("out/part0.jsonl")),
+        "edited-folder": lambda: replacing_an_edit("out/b/", Path("out/b/0-0.txt"), "brat"),
         "model": lambda: saving(True),
         "model-by-renames": lambda: saving(False),
     }[sys.argv[1]]()

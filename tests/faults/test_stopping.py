@@ -22,7 +22,10 @@ from tests.faults.processes import (
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("what", ["file", "shards", "model", "model-by-renames"])
+@pytest.mark.parametrize(
+    "what",
+    ["file", "shards", "model", "model-by-renames", "edited-file", "edited-shard", "edited-folder"],
+)
 def test_a_kill_at_any_step_leaves_the_old_or_the_new_and_a_rerun_clears_up(what, tmp_path):
     root = str(Path(__file__).parents[2])
     path = os.pathsep.join([root, *filter(None, [os.environ.get("PYTHONPATH")])])

@@ -16,7 +16,8 @@ from vermeil.formats.folders import is_companion
 from vermeil.formats.labels import Relabelling
 from vermeil.formats.options import Reading, Writing
 from vermeil.formats.output import PathName, refuse_replacing
-from vermeil.formats.provenance import HOUSEKEEPING, running
+from vermeil.formats.pending import unfinished
+from vermeil.formats.provenance import HOUSEKEEPING, is_within, running
 from vermeil.formats.source import Mapper, Source
 from vermeil.formats.tally import Tally
 
@@ -51,7 +52,7 @@ def check_output(output: PathName | None, *inputs: Inputs | None) -> None:
     target = Path(output).resolve()
     for folder in paths:
         is_inside = target.is_file() and target.is_relative_to(Path(folder).resolve())
-        if is_inside and not running.get().passes_over(target, Path(folder)):
+        if is_inside and not is_within(target, running.get().left_out_of(Path(folder))):
             refuse_replacing(output, [target])
 
 
@@ -92,6 +93,9 @@ def parts_of(inputs: Inputs | None, reading: Reading) -> list[Part]:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     items = listed(inputs)
     named = {Path(item) for item in items if not isinstance(item, Corpus)}
+    for folder in sorted({path.parent for path in named if not path.is_dir()}):
+        if cause := unfinished(folder, folder):  # as in `folder/*`
+            log.warning(f"{folder}: {cause}.")
     parts: list[Part] = []
     for item in items:
         if isinstance(item, Corpus):

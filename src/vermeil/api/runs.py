@@ -8,8 +8,6 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from vermeil.api.files import listed, paths_in
-from vermeil.feedback import counted, log
-from vermeil.formats.backups import shown
 from vermeil.formats.options import Reading
 from vermeil.formats.provenance import (
     RECORDS,
@@ -50,16 +48,15 @@ def writes_from(
             earlier = _earlier_outputs(command, inputs, call.arguments.get("output"))
             if recognise:
                 earlier |= recognise(inputs, call.arguments.get("reading", {}))
-            if earlier:
-                what, first = counted(len(earlier), "earlier output"), shown(min(earlier))
-                log.warning(f"Passed over {what} of `{command}` among the inputs (first: {first}).")
+            invocation = Invocation(command, inputs - earlier, earlier)
+            invocation.report_passing_over(earlier)
             if parameter:
                 call.arguments[parameter] = [
                     item
                     for item in items
                     if not (isinstance(item, str | os.PathLike) and named.get(item) in earlier)
                 ]
-            token = running.set(Invocation(command, inputs - earlier, earlier))
+            token = running.set(invocation)
             try:
                 return function(*call.args, **call.kwargs)
             finally:

@@ -24,6 +24,7 @@ from vermeil.formats.provenance import (
     contents_of,
     make_hidden_folder,
     running,
+    shown,
 )
 
 # A child logger is heard even while its parent is muted.
@@ -86,8 +87,3 @@ def duplicate(source: Path, target: Path, entries: Iterable[str] | None = None) 
             os.link(source, target, follow_symlinks=False)
             return
     shutil.copy2(source, target, follow_symlinks=False)
-
-
-def shown(path: Path) -> Path:
-    """The path as it is written in messages."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -18,7 +18,7 @@ from vermeil.formats.limits import MOST_ARCHIVE_MEMBERS, most_unpacked
 from vermeil.formats.options import Reading
 from vermeil.formats.output import PathName, blaming
 from vermeil.formats.pending import refuse_unfinished
-from vermeil.formats.provenance import RECORDS, running
+from vermeil.formats.provenance import RECORDS, is_within, running
 from vermeil.formats.registry import FORMATS, format_named
 from vermeil.formats.scratch import Scratch
 from vermeil.formats.source import Source, sibling
@@ -64,10 +64,11 @@ def _files_below(root: Path, reading: Reading) -> list[Source]:
             refuse_unfinished(Path(parent), root)
         folders[:] = filterfalse(_IGNORED.match, folders)
         paths += (Path(parent, name) for name in filterfalse(_IGNORED.match, files))
+    earlier = running.get().left_out_of(root)
     return [
         Source(path, reading, root)
         for path in sorted(paths)
-        if path.is_file() and not running.get().passes_over(path, root)
+        if path.is_file() and not is_within(path, earlier)
     ]
 
 

@@ -135,6 +135,7 @@ def _record(
     scratch: Path,
 ) -> Record:
     """The record of `old` stays beside that of `new`, so that either is known after a kill."""
+    running.get().note_written(path)
     record = new_record(path, new, running.get().inputs if inputs is None else inputs)
     earlier = [own for own in records if own.contents.items() <= old.items()] or records
     save_records([record, *earlier[:1]] if old != new else [record], scratch / "record")

@@ -11,8 +11,7 @@ from pathlib import Path
 
 from vermeil.errors import InputError
 from vermeil.feedback import counted
-from vermeil.formats.backups import shown
-from vermeil.formats.provenance import RECORDS, relative_path
+from vermeil.formats.provenance import RECORDS, relative_path, shown
 
 
 def _marks(folder: Path) -> Path:
@@ -39,19 +38,21 @@ def pending_in(folder: Path) -> dict[Path, Path | None]:
     return found
 
 
-def refuse_unfinished(folder: Path, root: Path) -> None:
-    """Raise if `folder`, which is being read as a part of `root`, lacks some of its shards.
+def unfinished(folder: Path, root: Path) -> str | None:
+    """What `folder` lacks, if anything, when it is read as a part of `root`.
 
     A shard is not missed if its input is itself being read.
     """
-    real = root.resolve()
-    missing = [s for s in pending_in(folder).values() if not (s and s.is_relative_to(real))]
-    if missing:
-        first = min(filter(None, missing), default=None)
-        cause = f"the run that writes it has not finished {counted(len(missing), 'shard')}"
-        cause += f" (first: that of {shown(first)})" if first else ""
-        remedy = (
-            "Wait for that run, or run it again. To use the folder as it is, delete "
-            f"{_marks(folder)}."
-        )
-        raise InputError.at(folder, None, cause, remedy)
+    sources = pending_in(folder).values()
+    missing = [own for own in sources if not (own and own.is_relative_to(root.resolve()))]
+    if not missing:
+        return None
+    cause = f"the run that writes this folder has not finished {counted(len(missing), 'shard')}"
+    first = min(filter(None, missing), default=None)
+    return cause + (f" (first: that of {shown(first)})" if first else "")
+
+
+def refuse_unfinished(folder: Path, root: Path) -> None:
+    if cause := unfinished(folder, root):
+        remedy = "Wait for that run, or run it again. To use the folder as it is, delete"
+        raise InputError.at(folder, None, cause, f"{remedy} {_marks(folder)}.")

@@ -11,9 +11,11 @@ import shutil
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from vermeil.feedback import counted, log
 
 RECORDS, BACKUPS = ".vermeil", ".vermeil-backups"
 HOUSEKEEPING = (RECORDS, BACKUPS)
@@ -29,16 +31,54 @@ class Invocation:
     command: str
     inputs: frozenset[Path] = frozenset()  # its main ones, without gold or models
     earlier_outputs: frozenset[Path] = frozenset()  # its own, which lie among those inputs
+    # The same for each other folder that it reads, such as that of the gold.
+    other_folders: dict[Path, frozenset[Path]] = field(default_factory=dict)
+    written: set[Path] = field(default_factory=set)
 
-    def passes_over(self, path: Path, folder: Path) -> bool:
-        """Whether `path` is left out when `folder` is read."""
-        if not self.earlier_outputs or folder.resolve() not in self.inputs:
-            return False
-        return not self.earlier_outputs.isdisjoint([real := path.resolve(), *real.parents])
+    def left_out_of(self, folder: Path) -> frozenset[Path]:
+        """The command's outputs, from this run or earlier, in a folder that it is about to read."""
+        real = folder.resolve()
+        return self._earlier_in(real) | {path for path in self.written if real in path.parents}
+
+    def note_written(self, output: Path) -> None:
+        if self is not _DIRECT_CALL:
+            self.written.add(output)
+
+    def _earlier_in(self, real: Path) -> frozenset[Path]:
+        if real in self.inputs or self is _DIRECT_CALL:
+            return self.earlier_outputs
+        if real not in self.other_folders:
+            # An edited one is a person's work, which may well be meant as gold.
+            self.other_folders[real] = found = frozenset(
+                own.output
+                for own in records_below(real)
+                if own.command == self.command
+                and real in own.inputs
+                and contents_of(own.output) == own.contents
+            )
+            self.report_passing_over(found)
+        return self.other_folders[real]
+
+    def report_passing_over(self, outputs: frozenset[Path]) -> None:
+        if outputs:
+            what, first = counted(len(outputs), "earlier output"), shown(min(outputs))
+            log.warning(
+                f"Passed over {what} of `{self.command}` among the inputs (first: {first})."
+            )
+
+
+def is_within(path: Path, places: frozenset[Path]) -> bool:
+    return bool(places) and not places.isdisjoint([real := path.resolve(), *real.parents])
+
+
+def shown(path: Path) -> Path:
+    """The path as it is written in messages."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
 # Outside any command, the writer is a direct call such as `vermeil.write` or `vermeil.save`.
-running = ContextVar("running", default=Invocation("write"))  # noqa: B039
+_DIRECT_CALL = Invocation("write")
+running = ContextVar("running", default=_DIRECT_CALL)
 
 
 @dataclass(frozen=True)
@@ -130,7 +170,8 @@ def records_below(folder: Path) -> Iterator[Record]:
 
 
 def new_record(output: Path, contents: Contents, inputs: Iterable[Path]) -> Record:
-    relative = sorted(relative_path(path, output.parent) for path in inputs)
+    around = running.get().other_folders.keys() & output.parents
+    relative = sorted(relative_path(path, output.parent) for path in {*inputs, *around})
     return Record(output, running.get().command, relative, contents)
 
 

@@ -11,8 +11,7 @@ from typing import Any, TypedDict, cast
 from vermeil.errors import InputError
 from vermeil.feedback import log
 from vermeil.formats import output
-from vermeil.formats.backups import shown
-from vermeil.formats.provenance import RECORDS, file_digest, forget
+from vermeil.formats.provenance import RECORDS, file_digest, forget, shown
 from vermeil.formats.scratch import Scratch, lock
 
 _RECEIPT = ".done"

@@ -25,28 +25,25 @@ def remove_superseded(folder: ShardFolder, finished: Mapping[str, Finished]) -> 
     for name in folder.shards():
         if name in finished or not (receipt := folder.receipt(name)):
             continue
-        similar = (by_text[text] for text in receipt["sketch"] if text in by_text)
-        for successor in dict.fromkeys([by_content.get(receipt["content"]), *similar]):
-            if successor and _supersedes(finished[successor], folder, name, receipt):
-                folder.remove(name, successor)
-                break
+        twin = by_content.get(receipt["content"]) if receipt["content"] else None
+        shared = [by_text[text] for text in receipt["sketch"] if text in by_text]
+        is_similar = 2 * len(shared) >= len(receipt["sketch"]) > 0
+        successor = twin or (shared[0] if is_similar else None)
+        if successor and _is_same_input(folder, name, finished[successor].origin, bool(twin)):
+            folder.remove(name, successor)
 
 
-def _supersedes(new: Finished, folder: ShardFolder, name: str, old: Receipt) -> bool:
-    records = records_of(folder.path / name)
-    if not (new.origin and records and records[0].inputs):
+def _is_same_input(folder: ShardFolder, name: str, new: Path | None, is_identical: bool) -> bool:
+    """Whether the shard's input has become `new`, and is not just another file with its texts."""
+    shard, command = folder.path / name, running.get().command
+    records = [own for own in records_of(shard)[:1] if own.command == command]
+    old = next((path for own in records for path in own.inputs if path not in shard.parents), None)
+    if not (old and new):
         return False
-    if records[0].command != running.get().command:
-        return False
-    origin = records[0].inputs[0]
-    is_identical = old["content"] == new.receipt["content"]
-    shared = set(old["sketch"]) & set(new.receipt["sketch"])
-    is_similar = 2 * len(shared) >= len(old["sketch"]) > 0
-    if origin == new.origin:  # written in another format, or renamed inside an archive
-        return (is_identical or is_similar) and not origin.is_relative_to(folder.path)
+    if old == new:  # written in another format, or renamed inside an archive
+        return not old.is_relative_to(folder.path)
     # Two annotators' files are similar too, so that counts only if this run read the whole folder.
-    is_missed = not running.get().inputs.isdisjoint(origin.parents)
-    return not origin.exists() and (is_identical or (is_similar and is_missed))
+    return not old.exists() and (is_identical or not running.get().inputs.isdisjoint(old.parents))
 
 
 def clear_superseded_marks(folder: ShardFolder, finished: Mapping[str, Finished]) -> None:
