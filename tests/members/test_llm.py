@@ -212,3 +212,10 @@ def test_keys_go_only_where_they_are_meant_to(server, monkeypatch):
     server.run()
     server.run(options="key_env=OPENAI_API_KEY")
     assert [request["key"] for request in server.requests] == [None, f"Bearer {KEY}"]
+
+
+def test_a_quote_may_end_where_the_gold_cuts_off_a_particle(server):
+    server.script = lambda body: saying(listing(("부산", "LOC"), ("갔", "LOC")))
+    gold = Corpus.of([Document("나는 서울에서 갔다.", [Span(3, 5, "LOC")])])
+    layer = server.run(Corpus.of(["그는 부산에서 갔다."]), gold=gold)
+    assert layer[0].spans == (Span(3, 5, "LOC"),)

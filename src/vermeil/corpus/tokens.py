@@ -163,6 +163,15 @@ def segment(corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS) -> T
     return tokens
 
 
+def learnt_cuts(corpus: Corpus, conventions: Conventions) -> Ints:
+    """The positions inside words at which the gold has taught that a span may begin or end."""
+    if not conventions.cuts:
+        return np.zeros(0, np.int64)
+    words = segment(corpus, replace(conventions, cuts=frozenset()))
+    start = boundaries.with_cuts(words, conventions.cut_table)[0]
+    return np.setdiff1d(start, words.start, assume_unique=True)
+
+
 def _has_given(tokens: Tokens, given: SpanTable) -> Bools:
     """Per token: whether its document has any row in `given`."""
     return np.repeat(np.diff(given.bounds(len(tokens.corpus))) > 0, np.diff(tokens.doc_bounds))

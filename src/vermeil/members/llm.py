@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from vermeil.corpus import Corpus, Region, SpanTable
+from vermeil.corpus.conventions import DEFAULT_CONVENTIONS
 from vermeil.corpus.corpus import number_labels
+from vermeil.corpus.tokens import learn_conventions
 from vermeil.errors import UsageError, VermeilError
 from vermeil.feedback import counted, log
 from vermeil.formats.source import Source
@@ -21,7 +23,7 @@ from vermeil.members.digests import digest
 from vermeil.members.passages import passages_of, spans_in_documents
 from vermeil.parallel import ordered_map
 
-PROMPT_VERSION = 1  # raise it with any change that makes stored answers stale
+PROMPT_VERSION = 2  # raise it with any change that makes stored answers stale
 PASSAGE_CHARACTERS = 600
 MOST_JOBS = 64
 HOPELESS_RUN = 50  # unusable answers in a row, after which asking on would only cost money
@@ -75,6 +77,7 @@ class LanguageModel(BatchMember):
                 "it has no labels to ask about. Give gold, or write llm[label=PER,label=LOC]:URL."
             )
         opening = prompts.opening_messages(gold, labels, self.guide, self.examples, self.seed)
+        conventions = learn_conventions(gold) if len(gold) else DEFAULT_CONVENTIONS
         settings = {
             "model": self.model,
             "temperature": 0,
@@ -88,7 +91,9 @@ class LanguageModel(BatchMember):
             def ask(text: str) -> prompts.Answer | None:
                 messages = [*opening, {"role": "user", "content": text}]
                 reply = chat.reply({**settings, "messages": messages})
-                return None if reply is None else prompts.read_answer(reply, text, labels)
+                return (
+                    None if reply is None else prompts.read_answer(reply, text, labels, conventions)
+                )
 
             # One stream of questions runs across the batches, so no connection idles between them.
             ahead, behind = tee((b, passages_of(b, PASSAGE_CHARACTERS)) for b in batches)

@@ -11,8 +11,9 @@ import regex
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
+from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.tokens import learnt_cuts, segment
 
 LONGEST_EXAMPLE = 400
 _MOST_CONSIDERED = 2000
@@ -89,16 +90,19 @@ def response_format(labels: Sequence[str]) -> dict[str, Any]:
     }
 
 
-def read_answer(reply: str, text: str, labels: Sequence[str]) -> Answer | None:
+def read_answer(
+    reply: str, text: str, labels: Sequence[str], conventions: Conventions = DEFAULT_CONVENTIONS
+) -> Answer | None:
     """The spans of `text` that the reply names, or None if it is not an answer at all."""
     items = _listed(reply)
     if items is None:
         return None
     label_of = {**{label.lower(): label for label in labels}, **{label: label for label in labels}}
+    cuts = set(learnt_cuts(Corpus.of_texts([text]), conventions).tolist())
     taken, spans = bytearray(len(text)), []
 
     def take(phrase: str, label: str, after: int) -> int | None:
-        for start, end in _occurrences(phrase, text, after):
+        for start, end in _occurrences(phrase, text, after, cuts):
             if not any(taken[start:end]):
                 taken[start:end] = b"\1" * (end - start)
                 spans.append((start, end, label))
@@ -139,9 +143,9 @@ def _listed(reply: str) -> list[dict[str, str]] | None:
     return items if is_answer else None
 
 
-def _occurrences(phrase: str, text: str, after: int) -> Iterator[tuple[int, int]]:
-    """On word boundaries, whatever the spacing: models tidy `IL - 2` into `IL-2`."""
+def _occurrences(phrase: str, text: str, after: int, cuts: set[int]) -> Iterator[tuple[int, int]]:
+    """On word boundaries or `cuts`, whatever the spacing: models tidy `IL - 2` into `IL-2`."""
     parts = re.findall(r"[^\W_]+|\S", phrase)
     for match in re.compile(r"\s*".join(map(re.escape, parts))).finditer(text, after):
-        if not any(edge and _IN_WORD.match(text, edge - 1) for edge in match.span()):
+        if not any(edge and _IN_WORD.match(text, edge - 1) for edge in set(match.span()) - cuts):
             yield match.span()

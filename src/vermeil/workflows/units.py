@@ -9,6 +9,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.asked import asked_mask
+from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
 from vermeil.corpus.table import EMPTY
 from vermeil.corpus.tokens import Tokens, segment
 
@@ -17,24 +18,29 @@ from vermeil.corpus.tokens import Tokens, segment
 class Units:
     """Unit `u` holds tokens `bounds[u]` to `bounds[u + 1]`. None is empty.
 
-    Raw text is divided by the default conventions, as the writers and task pages divide it, so
-    that what is counted here is what annotators get.
+    `conventions` come from `learn_sentence_conventions`, as they do for task pages, so that what
+    is counted here is what annotators get.
     """
 
     tokens: Tokens
     bounds: Ints
+    conventions: Conventions = DEFAULT_CONVENTIONS
 
     @classmethod
-    def of(cls, corpus: Corpus, whole_documents: bool = False) -> "Units":
-        tokens = segment(corpus)
-        return cls(
-            tokens, np.unique(tokens.doc_bounds) if whole_documents else tokens.sentence_bounds
-        )
+    def of(
+        cls,
+        corpus: Corpus,
+        whole_documents: bool = False,
+        conventions: Conventions = DEFAULT_CONVENTIONS,
+    ) -> "Units":
+        tokens = segment(corpus, conventions)
+        bounds = np.unique(tokens.doc_bounds) if whole_documents else tokens.sentence_bounds
+        return cls(tokens, bounds, conventions)
 
     def divided_like_raw_text(self) -> "Units":
         """These units, also divided where the splitter would: a given "sentence" may be a tweet."""
-        found = segment(replace(self.corpus, sentences=EMPTY)).sentence_bounds
-        return Units(self.tokens, np.union1d(self.bounds, found))
+        found = segment(replace(self.corpus, sentences=EMPTY), self.conventions).sentence_bounds
+        return replace(self, bounds=np.union1d(self.bounds, found))
 
     def __len__(self) -> int:
         return len(self.bounds) - 1

@@ -31,7 +31,7 @@ _LEAN_TEMPLATES = (
 def tokens_for(crf: CRF, units: Units) -> Tokens:
     """The text of `units` as the CRF divides it. Given tokens are not worked out twice."""
     corpus = units.corpus
-    if len(corpus.tokens) == len(units.tokens):
+    if len(corpus.tokens) == len(units.tokens) and not crf.conventions.cuts:
         return units.tokens.by_character_where_unspaced()
     return crf.segment(corpus)
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
+from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
 from vermeil.corpus.relabelling import Spellings
+from vermeil.corpus.tokens import learn_sentence_conventions
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted, muted
 from vermeil.formats.output import PathName
@@ -64,6 +66,7 @@ class Preempter:
     """
 
     questions_: Questions
+    conventions_: Conventions = DEFAULT_CONVENTIONS
     calibrations_: list[Calibration]
 
     def __init__(
@@ -92,6 +95,7 @@ class Preempter:
         """`raw` is the text to be pre-empted, or a part of it. Without `calibrate` no folds are
         run, which suits only the method's own rule."""
         self.questions_ = Questions(labels_among(gold, self.labels), self.per_label)
+        self.conventions_ = learn_sentence_conventions(gold)
         raw = Corpus.of_texts([]) if raw is None else raw
         # The promise holds only if the gold's units are made as the raw text's will be.
         split = len(raw) > 0 and not len(raw.sentences) and not self.whole_documents
@@ -133,7 +137,7 @@ class Preempter:
         return np.array([calibration.threshold(self.recall) for calibration in self.calibrations_])
 
     def units(self, corpus: Corpus) -> Units:
-        return Units.of(corpus, self.whole_documents)
+        return Units.of(corpus, self.whole_documents, self.conventions_)
 
     def score_units(self, units: Units) -> Floats:
         return self.detector.score(units) if len(units) else np.zeros((0, len(self.names)))
@@ -201,6 +205,7 @@ class Preempter:
             "labels": list(self.questions_.labels),
             "per_label": self.per_label,
             "whole_documents": self.whole_documents,
+            "conventions": self.conventions_.to_json(),
             "calibrations": {str(q): c.state() for q, c in enumerate(self.calibrations_)},
         }
 
@@ -222,6 +227,8 @@ class Preempter:
             whole_documents=bool(state["whole_documents"]),
         )
         model.questions_ = questions
+        if "conventions" in state:  # format 1 has none
+            model.conventions_ = Conventions.from_json(state["conventions"])
         model.calibrations_ = [
             Calibration.restore(state["calibrations"][str(q)]) for q in range(len(questions.names))
         ]

@@ -5,7 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from vermeil.corpus import Corpus
+from vermeil.corpus.conventions import Conventions
 from vermeil.corpus.duplicates import DuplicateFilter
+from vermeil.corpus.tokens import learn_sentence_conventions
 from vermeil.errors import UsageError
 from vermeil.feedback import counted, progress
 from vermeil.workflows.drawn import RANDOM, Picks, as_selection
@@ -62,9 +64,10 @@ def select_from(
     if preempter:
         preempter.fit(gold, pool.sample(STUDIED_CHARACTERS), calibrate=per_label, jobs=jobs)
         warnings += preempter.shortfalls().values() if per_label else []
-    survey = Survey(pool, labels, preempter, whole_documents, jobs)
+    conventions = learn_sentence_conventions(gold)
+    survey = Survey(pool, labels, preempter, whole_documents, conventions, jobs)
     with progress("Selecting", budget.steps) as advance:
-        basket = Basket(survey, _seen_in(gold, whole_documents), budget, advance)
+        basket = Basket(survey, _seen_in(gold, whole_documents, conventions), budget, advance)
         basket.fill_at_random(int(budget.steps * random_share) if preempter else budget.steps, seed)
         drawn = int(basket.taken.sum())
         if preempter:
@@ -100,9 +103,9 @@ def select_from(
     )
 
 
-def _seen_in(gold: Corpus, whole_documents: bool) -> DuplicateFilter:
+def _seen_in(gold: Corpus, whole_documents: bool, conventions: Conventions) -> DuplicateFilter:
     """The annotated text, in every piece that the raw text might have been divided into."""
-    seen, sentences = DuplicateFilter(), Units.of(gold)
+    seen, sentences = DuplicateFilter(), Units.of(gold, conventions=conventions)
     divisions = [sentences, sentences.divided_like_raw_text()]
     if whole_documents:
         divisions.append(Units.of(gold, whole_documents=True))

@@ -8,6 +8,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Hashes, Ints, bounds_of
 from vermeil.compiled.hashing import hash_ranges
 from vermeil.corpus import Corpus, SpanTable
+from vermeil.corpus.conventions import Conventions
 from vermeil.feedback import track
 from vermeil.parallel import ordered_map
 from vermeil.workflows.drawn import drawn_at_random
@@ -38,10 +39,11 @@ class Survey:
         labels: Sequence[str],
         preempter: Preempter | None,
         whole_documents: bool,
+        conventions: Conventions,
         jobs: int | None,
     ):
         def survey(batch: Corpus) -> tuple[SpanTable, Facts]:
-            units = Units.of(batch, whole_documents)
+            units = Units.of(batch, whole_documents, conventions)
             return units.table, _facts(units, labels, preempter)
 
         found = list(track(ordered_map(survey, pool.batches(), jobs), "Reading", len(pool.held)))
