@@ -6,6 +6,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import IO
 
 import chardet
@@ -13,6 +14,7 @@ import chardet
 from vermeil.errors import UsageError
 
 _SAMPLE_BYTES = 1 << 22
+_ENOUGH_RUNS = 5000
 _WESTERN = "windows-1252"
 _LEAST_CONFIDENCE = 0.2  # chardet's own threshold
 _LEAST_LEAD = 1.25  # over the best encoding that gives other text
@@ -92,7 +94,8 @@ def _is_mostly_utf8(sample: bytes) -> bool:
     """
     if sample.isascii():
         return True
-    runs = re.findall(r"[^\0-\x7f]+", sample.decode("utf-8", "surrogateescape"))
+    found = islice(re.finditer(rb"[\x80-\xff]+", sample), _ENOUGH_RUNS)
+    runs = [run[0].decode("utf-8", "surrogateescape") for run in found]
     strays = [len(_STRAY.findall(run)) for run in runs]
     return 2 * sum(strays) <= sum(map(len, runs)) or 3 * strays.count(0) >= len(runs)
 
