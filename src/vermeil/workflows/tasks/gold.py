@@ -16,6 +16,7 @@ import numpy as np
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.conventions import Conventions
+from vermeil.corpus.tokens import learn_sentence_conventions
 from vermeil.corpus.trimming import trimmed
 from vermeil.workflows.tasks.batch import Example, Mark, Task
 from vermeil.workflows.tasks.questions import Passages, as_context, spans_of
@@ -38,8 +39,9 @@ class Gold:
     def __init__(self, corpus: Corpus, whole_documents: bool, conventions: Conventions):
         self.corpus, self.conventions = corpus, conventions
         self.spans = trimmed(corpus, corpus.spans, False)
-        self.sentences = Passages(corpus, False)
-        self.passages = Passages(corpus, True) if whole_documents else self.sentences
+        breaks = learn_sentence_conventions(corpus)
+        self.sentences = Passages(corpus, False, breaks)
+        self.passages = Passages(corpus, True, breaks) if whole_documents else self.sentences
         self.used: set[tuple[int | None, str]] = set()
 
     def examples(self, labels: Sequence[str]) -> list[Example]:

@@ -11,7 +11,7 @@ import numpy as np
 from vermeil.corpus import Corpus
 from vermeil.corpus.conventions import DEFAULT_CONVENTIONS
 from vermeil.corpus.relabelling import Spellings
-from vermeil.corpus.tokens import learn_conventions
+from vermeil.corpus.tokens import learn_conventions, learn_sentence_conventions
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted, log
 from vermeil.taggers import Tagger
@@ -52,7 +52,7 @@ def plan_batch(corpus: Corpus, gold: Corpus, plan: Plan) -> tuple[Batch, int]:
         remedy = "If it is a list of disputes, there is nothing to settle."
         raise InputError.at(corpus.name, None, "there is no text in it", remedy)
     plan = _with_recorded_budget(plan, corpus)
-    selection = Selection(corpus, plan.whole_documents)
+    selection = Selection(corpus, plan.whole_documents, learn_sentence_conventions(gold))
     if selection.disputes and (plan.whole_documents or plan.model or plan.checks):
         raise UsageError(
             "Disputes are settled as they are: drop --documents, --model and --checks."

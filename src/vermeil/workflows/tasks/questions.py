@@ -12,6 +12,7 @@ from vermeil.arrays import Ints, ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.alignment import align
 from vermeil.corpus.asked import region_table
+from vermeil.corpus.conventions import Conventions
 from vermeil.corpus.table import NO_LABEL
 from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
@@ -25,13 +26,13 @@ _CONTEXT_CHARACTERS = 300
 class Passages:
     """A corpus in the pieces that a worker is given: sentences, or whole documents."""
 
-    def __init__(self, corpus: Corpus, whole_documents: bool):
-        self.corpus, self.whole_documents = corpus, whole_documents
+    def __init__(self, corpus: Corpus, whole_documents: bool, conventions: Conventions):
+        self.corpus, self.whole_documents, self.conventions = corpus, whole_documents, conventions
 
     @cached_property
     def table(self) -> SpanTable:
         if not self.whole_documents:
-            return segment(self.corpus).sentence_table()
+            return segment(self.corpus, self.conventions).sentence_table()
         docs = np.flatnonzero([bool(text.strip()) for text in self.corpus.texts])
         return SpanTable.build(docs, np.zeros_like(docs), self.corpus.lengths[docs])
 
@@ -105,11 +106,11 @@ def spans_of(tasks: Sequence[Task], spans: SpanTable, labels: Sequence[str]) -> 
 class Selection:
     """The input to an export, with each document once."""
 
-    def __init__(self, corpus: Corpus, whole_documents: bool):
+    def __init__(self, corpus: Corpus, whole_documents: bool, conventions: Conventions):
         lines, index, documents = _each_once(corpus)
         self.name = corpus.name
         self.documents = replace(documents, extras=_joined_extras(lines, index))
-        self.passages = Passages(self.documents, whole_documents)
+        self.passages = Passages(self.documents, whole_documents, conventions)
         self.regions, self.spans = (
             replace(table, doc=index[table.doc]).sorted()
             for table in (region_table(lines, answered=False), lines.spans)
