@@ -169,6 +169,18 @@ def test_the_promise_and_its_interval_hold_when_documents_differ(count, size):
     assert np.mean(gaps) > -0.005 and np.mean(covered) > 0.9
 
 
+def test_a_small_gold_gives_up_a_little_saving_for_recall():
+    rng, gaps, skipped = np.random.default_rng(0), [], []
+    answers = np.arange(200) < 100
+    for _ in range(300):
+        calibration = Calibration.of(rng.normal(5 * answers), answers, np.arange(200))
+        promise = calibration.promise_for(0.95)
+        # The text's spans score a little lower than the gold's, which no test would notice.
+        gaps.append(NormalDist().cdf(4.7 - promise.threshold) - promise.recall)
+        skipped.append(NormalDist().cdf(promise.threshold))
+    assert np.mean(gaps) > -0.01 and np.mean(skipped) > 0.98
+
+
 def test_only_the_random_part_of_the_gold_calibrates(tmp_path):
     batch = vermeil.select(RAW, gold=GOLD, budget=200, unit="sentences", random_share=0.5)
     assert any(len({e["how"] for e in d.extras["drawn"]}) == 2 for d in batch.corpus)

@@ -22,6 +22,7 @@ from vermeil.taggers.saved import State, require_valid
 CONFIDENCE = 0.95
 MIN_DOCUMENTS = 5  # that hold a span
 _MIN_CORRELATION = 0.15  # within a document; a few documents often show less than there is
+_MARGIN, _MAX_MARGIN = 2.0, 0.3  # of the saving; the first is divided by the effective sample size
 _FALSE_ALARMS = 0.005  # of the check that gold and raw text are alike
 _HARMLESS_GAP = 0.02  # between the distributions; a large gold would otherwise notice any
 _ROUNDING = 1e-9
@@ -110,15 +111,38 @@ class Calibration:
         """The fewest entity-bearing units with which anything may be skipped, below recall 1."""
         return math.ceil(self.design_effect * recall / (1 - recall) - _ROUNDING)
 
-    def threshold(self, recall: float) -> float:
+    def _conformal_threshold(self, recall: float) -> float:
         n, effect = len(self.positives), self.design_effect
         rank = math.floor((1 - recall) * (n + effect) + 1 - effect + _ROUNDING)
         if rank < 1 or not self.supports_estimate:
             return -math.inf
-        threshold = float(self.positives[min(rank, n) - 1])
-        if self.raw_quantiles is None:
-            return threshold
-        return min(threshold, float(self.raw_quantiles[np.searchsorted(self.scores, threshold)]))
+        return float(self.positives[min(rank, n) - 1])
+
+    def _with_margin(self, thresholds: Any) -> Any:
+        """The position among `scores` of a slightly lower threshold.
+
+        A small gold differs from the text in ways that no test can show. Giving up a fixed share
+        of the saving buys the most recall where recall is cheap, and less as the gold grows.
+        """
+        share = min(_MARGIN * self.design_effect / max(len(self.positives), 1), _MAX_MARGIN)
+        kept = 1 if self.documents is None else 1 - share  # older files keep their thresholds
+        return (np.searchsorted(self.scores, thresholds) * kept).astype(int)
+
+    def threshold(self, recall: float) -> float:
+        if (conformal := self._conformal_threshold(recall)) == -math.inf:
+            return conformal
+        scores = self.scores
+        if self.raw_quantiles is not None:
+            scores = np.minimum(scores, self.raw_quantiles)
+        return float(scores[self._with_margin(conformal)])
+
+    def promise_for(self, recall: float) -> Promise:
+        """The promise of `threshold(recall)`. It takes no credit for the margin."""
+        floor = self.promise(self._conformal_threshold(recall))
+        applied = self.promise(self.threshold(recall))
+        return applied._replace(
+            recall=floor.recall, interval=(floor.interval[0], applied.interval[1])
+        )
 
     def _expected_recall(self, rank: Any) -> Any:
         n = len(self.positives)
@@ -166,7 +190,7 @@ class Calibration:
         """Expected recall, falling, against the share of the raw text's units that is skipped."""
         n = len(self.positives)
         recall = self._expected_recall(np.searchsorted(self.positives, self.positives) + 1)
-        skipped = self.shares_below(histogram)[self.answers]
+        skipped = self.shares_below(histogram)[self._with_margin(self.positives)]
         # Denser at high recall, where users choose.
         shown = np.unique(
             (np.linspace(0, 1, points * self.supports_estimate) ** 2 * (n - 1)).astype(int)

@@ -4,12 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.display import Displayed
 from vermeil.feedback import counted
 from vermeil.tables import percent, text_table
-from vermeil.workflows.preempting.calibration import Calibration, Promise, Shift
+from vermeil.workflows.preempting.calibration import Promise, Shift
 from vermeil.workflows.preempting.detector import Feature
 from vermeil.workflows.preempting.preempter import Preempter
 from vermeil.workflows.preempting.sieve import Tally
@@ -29,17 +28,20 @@ class Verdict:
     curve: list[tuple[float, float]]  # (expected recall, share of units skipped)
 
     @classmethod
-    def of(
-        cls, calibration: Calibration, threshold: float, histogram: Ints, asked: int, tests: int
-    ) -> "Verdict":
+    def of(cls, preempter: Preempter, tally: Tally, question: int) -> "Verdict":
         """Gold that is unlike the raw text says nothing about the recall there."""
-        promise, shift = calibration.promise(threshold), calibration.shift(histogram, tests)
+        calibration, histogram = preempter.calibrations_[question], tally.histograms[question]
+        if preempter.recall is None:
+            promise = calibration.promise(preempter.detector.cut)
+        else:
+            promise = calibration.promise_for(preempter.recall)
+        shift = calibration.shift(histogram, len(preempter.names))
         return cls(
             promise.withheld() if shift.found else promise,
             len(calibration.scores),
             len(calibration.positives),
             int(histogram.sum()),
-            asked,
+            int(tally.asked[question]),
             shift,
             calibration.curve(histogram, points=0) if shift.found else calibration.curve(histogram),
         )
@@ -84,13 +86,7 @@ class Preempted(Displayed):
 
     @classmethod
     def of(cls, preempter: Preempter, tally: Tally) -> "Preempted":
-        columns = (preempter.calibrations_, preempter.thresholds.tolist(), tally.histograms)
-        verdicts = {
-            name: Verdict.of(calibration, threshold, histogram, int(asked), len(preempter.names))
-            for name, asked, calibration, threshold, histogram in zip(
-                preempter.names, tally.asked, *columns, strict=True
-            )
-        }
+        verdicts = {name: Verdict.of(preempter, tally, q) for q, name in enumerate(preempter.names)}
         totals = (tally.counts[n] for n in ("units", "tokens", "kept", "kept_tokens", "mixed_in"))
         units, tokens, kept, kept_tokens, mixed_in = totals
         return cls(preempter, units, tokens, kept, kept_tokens, mixed_in, verdicts)
