@@ -84,15 +84,15 @@ def test_long_and_odd_text_is_windowed_so_that_each_token_is_labelled_once(train
     random = np.random.default_rng(0)
     long = " ".join(random.choice(["Ada", "left", "zebra", "q" * 300, "[SEP]", "́"], 300))
     tokens = segment(Corpus.of([long, "", "Ada"]))
-    cutter = trained.network_.cutter
-    windows = cutter.windows(tokens)
-    batch = cutter.batch(windows, np.arange(len(windows.first)))
+    subwords = trained.network_.subwords
+    windows = subwords.windows(tokens)
+    batch = subwords.batch(windows, np.arange(len(windows.first)))
     assert batch.ids.shape[1] <= 32 and sorted(batch.tokens) == list(range(len(tokens)))
-    first_pieces = np.array([own[0] for own in cutter.pieces_of(tokens.words)])
+    first_pieces = np.array([own[0] for own in subwords.encode(tokens.words)])
     assert (
         batch.ids[batch.row, batch.column] == first_pieces[tokens.vocabulary.ids][batch.tokens]
     ).all()
-    assert ((batch.ids == cutter.closing[0]).sum(axis=1) == 1).all()
+    assert ((batch.ids == subwords.suffix_ids[0]).sum(axis=1) == 1).all()
     assert trained.tag(tokens.corpus).annotated.all()
     assert trained("") == []
 
@@ -137,7 +137,7 @@ def test_the_member_is_fine_tuned_once_for_each_gold(Encoder, tiny, tmp_path, mo
 def test_word_vectors_are_the_mean_of_the_pieces(tiny, trained):
     vectors = word_vectors(member_from(f"encoder:{tiny}"), ["Ada", "ADA", "Adas", ""])
     table = trained.network_.model.get_input_embeddings().weight.detach().numpy()
-    ada, s = map(trained.network_.cutter.tokenizer.token_to_id, ["Ada", "##s"])
+    ada, s = map(trained.network_.subwords.tokenizer.token_to_id, ["Ada", "##s"])
     assert vectors.shape == (4, 32)
     np.testing.assert_allclose(
         vectors[:3], [table[ada], table[ada], table[[ada, s]].mean(0)], atol=1e-7
@@ -171,5 +171,6 @@ def test_an_encoder_of_every_released_format_still_tags_the_same(Encoder):
         expected = vermeil.read(model.with_suffix(".jsonl"))
         tagged = vermeil.tag(model, expected)
         assert len(expected.spans) > 3
-        assert list(tagged) == list(expected)
+        asked = [Region(labels=vermeil.load(model).labels)]
+        assert list(tagged) == [replace(document, asked=asked) for document in expected]
         assert tagged.spans.score == pytest.approx(expected.spans.score, abs=0.01)

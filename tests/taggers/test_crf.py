@@ -140,11 +140,25 @@ def test_a_model_from_tokens_does_as_well_on_raw_text(shared, name, trained, tes
     assert np.diff([f1(model, corpus[trained:tested]) for corpus in (plain, tokenised)])[0] < 0.007
 
 
-def test_remembering_words_never_changes_a_result(monkeypatch):
+def test_caching_words_never_changes_a_result(monkeypatch):
     raw = vermeil.read(sample.RAW)
     expected = CRF.restore(sample.model().state()).tag(raw).spans
-    monkeypatch.setattr("vermeil.taggers.memory._MOST_SCORES", 80 * 300)  # fills many times over
+    monkeypatch.setattr("vermeil.taggers.scorer._MAX_CACHED_SCORES", 80 * 300)  # It fills often.
     model = CRF.restore(sample.model().state())
     found = [span for text in raw.texts for span in model(text)]
     assert [span.score for span in found] == expected.score.tolist()
     assert [span.start for span in found] == expected.start.tolist()
+
+
+def test_the_template_set_follows_capitalisation_unless_it_is_named():
+    def reads_pos_bigrams(text, **settings):
+        gold = Corpus.of(
+            [Document(f"They went to the {text} and then to bed.", [Span(17, 23, "X")])]
+        )
+        return "tag[-1] tag[0]" in CRF(**settings).fit(TrainingData(gold)).features_.templates
+
+    assert reads_pos_bigrams("museum") and not reads_pos_bigrams("Louvre")
+    assert reads_pos_bigrams("Louvre", templates="phrases")
+    assert not reads_pos_bigrams("museum", templates="names")
+    with pytest.raises(vermeil.UsageError, match="names, phrases"):
+        CRF(templates="word[0]")

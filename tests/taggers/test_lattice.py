@@ -7,52 +7,68 @@ import pytest
 
 from vermeil import Corpus, Document, Region, Span
 from vermeil.compiled.hashing import build_table, find_all, number_keys
-from vermeil.taggers import TrainingData, crf_training, lattice, states
+from vermeil.taggers import TrainingData
+from vermeil.taggers.crf_training import (
+    CRFTargets,
+    Settings,
+    new_gradient_buffer,
+    new_parameters,
+    sentence_gradient,
+)
 from vermeil.taggers.features import FeatureSet
+from vermeil.taggers.lattice import backward, count_transitions, forward, new_lattice, viterbi
+from vermeil.taggers.states import (
+    DecoderOutput,
+    decode_potentials,
+    legal_transitions,
+    roles_and_labels,
+)
 from vermeil.taggers.words.knowledge import WordKnowledge
 
 
-def all_paths(potential, chain):
-    count, length = len(chain) - 2, len(potential)
+def all_paths(potential, transitions):
+    count, length = len(transitions) - 2, len(potential)
     paths = np.array(list(product(range(count), repeat=length)))
-    chain = chain.astype(float)
+    transitions = transitions.astype(float)
     weight = (
-        chain[-2, paths[:, 0]]
-        * chain[-1, paths[:, -1]]
+        transitions[-2, paths[:, 0]]
+        * transitions[-1, paths[:, -1]]
         * potential[np.arange(length), paths].prod(axis=1)
     )
-    return paths, weight * chain[paths[:, :-1], paths[:, 1:]].prod(axis=1)
+    return paths, weight * transitions[paths[:, :-1], paths[:, 1:]].prod(axis=1)
 
 
 @pytest.mark.parametrize("length", [1, 2, 4])
 def test_every_pass_agrees_with_brute_force(length):
     random = np.random.default_rng(length)
-    legal = states.legal_chain(*states.roles_and_labels(2))
-    chain = (legal * np.exp(random.normal(size=legal.shape))).astype(np.float32)
+    legal = legal_transitions(*roles_and_labels(2))
+    transitions = (legal * np.exp(random.normal(size=legal.shape))).astype(np.float32)
     potential = np.exp(2 * random.normal(size=(length, 9)))
-    paths, weight = all_paths(potential, chain)
+    paths, weight = all_paths(potential, transitions)
     probability = weight / weight.sum()
 
-    work = lattice.new_lattice(np.array([0, length]), chain.shape[1])
-    work.potential[:length, :9] = potential
-    assert lattice.forward(work, chain, length, 0.0)
-    lattice.backward(work, chain, length)
+    lattice = new_lattice(np.array([0, length]), transitions.shape[1])
+    lattice.potential[:length, :9] = potential
+    assert forward(lattice, transitions, length, 0.0)
+    backward(lattice, transitions, length)
     marginals = [np.bincount(paths[:, t], probability, 9) for t in range(length)]
-    assert work.marginal[:length, :9] == pytest.approx(np.array(marginals), abs=1e-5)
+    assert lattice.marginal[:length, :9] == pytest.approx(np.array(marginals), abs=1e-5)
 
-    counts, expected = np.zeros_like(chain), np.zeros(chain.shape)
-    lattice.count_transitions(work, chain, length, np.float32(1), counts)
+    counts, expected = np.zeros_like(transitions), np.zeros(transitions.shape)
+    count_transitions(lattice, transitions, length, np.float32(1), counts)
     edged = np.column_stack([np.full(len(paths), -2), paths])
     np.add.at(expected, (edged[:, :-1], paths), probability[:, None])
     np.add.at(expected[-1], paths[:, -1], probability)
     assert counts == pytest.approx(expected, abs=1e-5)
 
     best = np.zeros(length, np.int64)
-    lattice.viterbi(work, chain, length, best)
+    viterbi(lattice, transitions, length, best)
     assert best.tolist() == paths[weight.argmax()].tolist()
 
-    found = states.Found(*np.zeros((3, 99), np.int64), np.zeros(99, np.float32))
-    count = states.probable_spans(work, chain, length, 0.02, 0, found, 0)
+    output = DecoderOutput.allocate(length, 2, 0.02, with_marginals=True)
+    decode_potentials(potential.astype(np.float32), np.array([0, length]), transitions, output)
+    assert output.marginals[:, :9] == pytest.approx(np.array(marginals), abs=1e-4)
+    found = output.spans.head(output.span_count[0])
     spans = {}
     for first, last, label in product(range(length), range(length + 1), range(2)):
         if first < last:
@@ -60,9 +76,7 @@ def test_every_pass_agrees_with_brute_force(length):
             spans[first, last, label] = probability[
                 (paths[:, first:last] == 4 * label + np.array(roles)).all(axis=1)
             ].sum()
-    reported = {
-        (a, b, label): score for a, b, label, score in zip(*(c[:count] for c in found), strict=True)
-    }
+    reported = {(a, b, label): score for a, b, label, score in zip(*found, strict=True)}
     assert reported == pytest.approx({span: p for span, p in spans.items() if p > 0.02}, abs=1e-5)
 
 
@@ -74,51 +88,49 @@ def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked):
     ]
     examples = TrainingData(Corpus.of(documents)).examples
     feature_set, features = FeatureSet.learn(["word[0]"], WordKnowledge(), examples.tokens, 16, {})
-    model, random = crf_training.new_model(len(feature_set.keys), 2), np.random.default_rng(0)
+    model, random = new_parameters(len(feature_set.keys), 2), np.random.default_rng(0)
     model.emissions.weights[:, :14] = random.normal(size=(len(feature_set.keys), 14))
-    model.chain[:] = model.legal * np.exp(random.normal(size=model.legal.shape))
-    rows, allowed = features.word_rows[:4, 0], examples.evidence[:4, :9] > 0
+    model.transitions[:] = model.legal * np.exp(random.normal(size=model.legal.shape))
+    rows, allowed = features.word_rows[:4, 0], examples.targets[:4, :9] > 0
     assert allowed.sum() > 4 if asked else allowed.sum() == 4
 
     def loss(weights):
         scores = weights[:, :9] + weights[:, 9:14] @ model.groups[:, :9]
         free, bound = np.exp(scores + 1.5 * ~allowed), np.exp(scores) * allowed
         return np.log(
-            all_paths(free, model.chain)[1].sum() / all_paths(bound, model.chain)[1].sum()
+            all_paths(free, model.transitions)[1].sum()
+            / all_paths(bound, model.transitions)[1].sum()
         )
 
-    scratch = crf_training.new_scratch(model, features)
-    targets = crf_training.Targets(examples.evidence, examples.soft, examples.weight)
-    settings = crf_training.Settings(rate=0.1, margin=1.5, dropout=0.0, damping=0.1)
-    assert (
-        crf_training.sentence_gradient(model, features, targets, settings, scratch, 0, np.uint64(0))
-        == 4
-    )
+    buffer = new_gradient_buffer(model, features)
+    targets = CRFTargets(examples.targets, examples.soft, examples.weight)
+    settings = Settings(rate=0.1, margin=1.5, dropout=0.0, damping=0.1)
+    assert sentence_gradient(model, features, targets, settings, buffer, 0, np.uint64(0)) == 4
     weights = model.emissions.weights[rows, :14].astype(float)
     steps = 1e-4 * np.eye(weights.size).reshape(-1, *weights.shape)
     numerical = np.array([(loss(weights + step) - loss(weights - step)) / 2e-4 for step in steps])
-    assert scratch.gradient[:4, :14].ravel() == pytest.approx(numerical, abs=1e-3)
+    assert buffer.gradient[:4, :14].ravel() == pytest.approx(numerical, abs=1e-3)
 
 
 @pytest.mark.parametrize("labels", [1, 4, 7, 13])
 def test_marginals_over_many_states_are_those_of_plain_matrix_products(labels):
     random, length, count = np.random.default_rng(labels), 12, 1 + 4 * labels
-    legal = states.legal_chain(*states.roles_and_labels(labels))
-    chain = (legal * np.exp(random.normal(size=legal.shape))).astype(np.float32)
+    legal = legal_transitions(*roles_and_labels(labels))
+    transitions = (legal * np.exp(random.normal(size=legal.shape))).astype(np.float32)
     potential = np.exp(2 * random.normal(size=(length, count)))
-    potential[5, 1:] = 0  # a certain token, at which the backward pass takes a short cut
-    steps, (start, end) = chain[:count, :count].astype(float), chain[count:, :count]
+    potential[5, 1:] = 0  # The backward pass takes a short cut at a token with one state.
+    steps, (start, end) = transitions[:count, :count].astype(float), transitions[count:, :count]
     alpha, beta = [start * potential[0]], [end]
     for t in range(1, length):
         alpha.append(alpha[-1] @ steps * potential[t])
         beta.insert(0, steps @ (potential[-t] * beta[0]))
     expected = np.multiply(alpha, beta) / (alpha[-1] @ end)
 
-    work = lattice.new_lattice(np.array([0, length]), chain.shape[1])
-    work.potential[:length, :count] = potential
-    assert lattice.forward(work, chain, length, 0.0)
-    lattice.backward(work, chain, length)
-    np.testing.assert_allclose(work.marginal[:length, :count], expected, atol=1e-5)
+    lattice = new_lattice(np.array([0, length]), transitions.shape[1])
+    lattice.potential[:length, :count] = potential
+    assert forward(lattice, transitions, length, 0.0)
+    backward(lattice, transitions, length)
+    np.testing.assert_allclose(lattice.marginal[:length, :count], expected, atol=1e-5)
 
 
 def test_keys_are_numbered_like_a_dictionary():

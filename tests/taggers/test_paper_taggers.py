@@ -11,17 +11,19 @@ from hypothesis import strategies as st
 
 import vermeil
 from vermeil import Corpus, Document, Region, Span
+from vermeil.corpus.sentence_digests import sentence_digests
 from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
 from vermeil.scoring import score
-from vermeil.taggers import TrainingData, iob, new_tagger, stepwise_training
-from vermeil.taggers.features import values_by_place
+from vermeil.taggers import TrainingData, new_tagger
+from vermeil.taggers.features import attribute_values
+from vermeil.taggers.hmm import NGRAM_ORDER, CharacterModels
+from vermeil.taggers.iob import iob_classes
 from vermeil.taggers.maxent import MaxEnt
 from vermeil.taggers.pos import PosTagger
-from vermeil.taggers.rules import TAG, Rules, apply_rules
-from vermeil.taggers.spelling_model import ORDER, SpellingModels
+from vermeil.taggers.rules import TAG, RewriteRules, apply_rules
 from vermeil.taggers.svm import SVM
-from vermeil.taggers.templates import BEYOND, REACH, atoms_of, conjunction_keys
+from vermeil.taggers.templates import MAX_OFFSET, PADDING, atoms_of, conjunction_keys
 from vermeil.taggers.transformation import Transformation
 
 TRAINABLE = ("hmm", "maxent", "svm", "transformation")
@@ -75,6 +77,13 @@ def models():
 def test_a_grammar_is_learnt_and_found_in_running_text(models, name):
     test = running_text(chunked(40, 1))
     assert score(test, models[name].tag(test)).f1 > 0.97
+
+
+@pytest.mark.parametrize("name", TRAINABLE)
+def test_a_saved_model_records_its_gold(models, name, tmp_path):
+    vermeil.save(models[name], tmp_path / "model")
+    recorded = vermeil.load(tmp_path / "model").trained_on
+    assert len(recorded) > 50 and recorded.tolist() == sentence_digests(chunked(80, 0)).tolist()
 
 
 def test_the_barrier_rules_need_no_training():
@@ -147,10 +156,10 @@ def test_the_svm_has_the_margins_of_a_polynomial_kernel(monkeypatch):
     from sklearn.preprocessing import OneHotEncoder
     from sklearn.svm import LinearSVC
 
-    monkeypatch.setattr(stepwise_training, "_SVM_TOLERANCE", 1e-4)
-    monkeypatch.setattr(stepwise_training, "_SVM_EPOCHS", 2000)
+    monkeypatch.setattr("vermeil.taggers.svm._TOLERANCE", 1e-4)
+    monkeypatch.setattr("vermeil.taggers.svm._MAX_EPOCHS", 2000)
     data = TrainingData(chunked(12, 0))
-    svm, classes = SVM().fit(data), iob.classes_of(data.examples)
+    svm, classes = SVM().fit(data), iob_classes(data.examples)
     inputs = []
     for document in data.gold:
         words, own = document.text.split(), classes[len(inputs) :].tolist()
@@ -175,17 +184,22 @@ def test_the_svm_has_the_margins_of_a_polynomial_kernel(monkeypatch):
 
 def log_probability(classifier, tokens, pos, path):
     """By plain look-ups of every key, which also checks the scorer's kernels."""
-    features, words = classifier.features, classifier.features.describe_words(tokens.vocabulary)
+    features, words = classifier.features, classifier.features.word_keys(tokens.vocabulary)
     weights = dict(zip(features.keys.tolist(), classifier.weights, strict=True))
     columns = {"pos": pos, "class": np.array(path, np.uint64)}
-    layout = features.lay_out(tokens, columns, tokens.vocabulary.ids, len(tokens.vocabulary))
-    values = values_by_place(words.attributes, layout)
-    offsets = [atoms_of(template)[0][1] for template in features.word_features]
+    padded_tokens = features.pad_tokens(
+        tokens, columns, tokens.vocabulary.ids, len(tokens.vocabulary)
+    )
+    values = attribute_values(words.attributes, padded_tokens)
+    offsets = [atoms_of(template)[0][1] for template in features.word_templates]
     total, classes = 0.0, len(classifier.legal) - 2
-    for t, place in enumerate(layout.place):
-        keys = [words.keys[i, layout.word_at[place + offset]] for i, offset in enumerate(offsets)]
+    for t, position in enumerate(padded_tokens.position):
+        keys = [
+            words.keys[i, padded_tokens.word_at[position + offset]]
+            for i, offset in enumerate(offsets)
+        ]
         keys += [
-            conjunction_keys(values, layout.place, features.conjunctions, i)[t]
+            conjunction_keys(values, padded_tokens.position, features.conjunctions, i)[t]
             for i in range(len(features.token_templates))
         ]
         scores = sum(weights.get(int(key), 0) for key in keys)[:classes]
@@ -213,22 +227,22 @@ def test_a_wide_beam_finds_the_best_legal_path(models):
     assert greedy_missed
 
 
-def test_spelling_models_are_witten_bell_and_sum_to_one():
+def test_character_models_are_witten_bell_and_sum_to_one():
     from vermeil.compiled.hashing import build_table
 
     words = "binds binding bound kinase kinases binds interleukin".split()
     tokens = segment(Corpus.of([" ".join(words)]))
-    models = SpellingModels.fit(tokens, np.zeros(len(words), np.int64), np.ones(len(words)))
+    models = CharacterModels.fit(tokens, np.zeros(len(words), np.int64), np.ones(len(words)))
     following = defaultdict(Counter)
     for word in (f"^{word}$" for word in words):
         for i in range(1, len(word)):
-            for first in range(max(i - ORDER + 1, 0), i + 1):
+            for first in range(max(i - NGRAM_ORDER + 1, 0), i + 1):
                 following[word[first:i]][word[i]] += 1
 
     def chance(context, character):
         shorter = chance(context[1:], character) if context else 1 / 256
         seen = following[context]
-        spared = ORDER * len(seen)
+        spared = NGRAM_ORDER * len(seen)
         return (seen[character] + spared * shorter) / (seen.total() + spared) if seen else shorter
 
     for context in ("", "^bin", "inase", "zz"):
@@ -236,15 +250,15 @@ def test_spelling_models_are_witten_bell_and_sum_to_one():
     asked = segment(Corpus.of(["binds bindase interleukins x"]))
     found = models.log_probabilities(build_table(models.keys), asked, 1, 8)[:, 0]
     expected = [
-        sum(np.log(chance(w[max(i - ORDER + 1, 0) : i], w[i])) for i in range(1, len(w)))
+        sum(np.log(chance(w[max(i - NGRAM_ORDER + 1, 0) : i], w[i])) for i in range(1, len(w)))
         for w in (f"^{word}$" for word in asked.words)
     ]
     assert found == pytest.approx(expected, rel=1e-4)
 
 
 small = st.integers(0, 2)
-offsets = st.lists(st.integers(-REACH, REACH), min_size=2, max_size=2).map(sorted)
-one_offset = st.integers(-REACH, REACH).map(lambda offset: [offset, offset])
+offsets = st.lists(st.integers(-MAX_OFFSET, MAX_OFFSET), min_size=2, max_size=2).map(sorted)
+one_offset = st.integers(-MAX_OFFSET, MAX_OFFSET).map(lambda offset: [offset, offset])
 conditions = st.tuples(st.integers(0, 1), offsets | one_offset, small).map(
     lambda c: (c[0], *c[1], c[2])
 )
@@ -257,10 +271,10 @@ conditions = st.tuples(st.integers(0, 1), offsets | one_offset, small).map(
 def test_rules_apply_in_order_and_each_everywhere_at_once(rules, seed):
     random = np.random.default_rng(seed)
     sentences = [random.integers(3, size=(2, n)) for n in random.integers(1, 30, 40)]
-    gap = np.full((2, REACH), BEYOND)
+    gap = np.full((2, MAX_OFFSET), PADDING)
     values = np.hstack([gap, *(p for s in sentences for p in (s.astype(np.uint64), gap))])
-    firsts = REACH + np.cumsum([0] + [s.shape[1] + REACH for s in sentences[:-1]])
-    apply_rules(values, Rules.of(rules), firsts)
+    firsts = MAX_OFFSET + np.cumsum([0] + [s.shape[1] + MAX_OFFSET for s in sentences[:-1]])
+    apply_rules(values, RewriteRules.of(rules), firsts)
     for first, rows in zip(firsts, (s.tolist() for s in sentences), strict=True):
         for before, after, tests in rules:
             rows[TAG] = [

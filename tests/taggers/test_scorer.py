@@ -10,9 +10,8 @@ from tests import sample
 from vermeil.taggers.crf import CRF, TEMPLATES
 from vermeil.taggers.examples import TrainingData
 from vermeil.taggers.features import FeatureSet
-from vermeil.taggers.memory import WordMemory
-from vermeil.taggers.scorer import new_run, score_sentence
-from vermeil.taggers.templates import WINDOW, WORD_REACH
+from vermeil.taggers.scorer import WordCache, new_score_buffer, score_sentence
+from vermeil.taggers.templates import MAX_WORD_OFFSET, WINDOW
 
 
 @pytest.mark.parametrize("width", [8, 16, 24, 40])
@@ -22,7 +21,7 @@ def test_scores_are_the_sums_of_the_rows_that_training_reads(width):
         CRF(epochs=1).fit(TrainingData(vermeil.read(sample.GOLD), raw=text)).features_.knowledge
     )
     tokens = CRF().segment(text[:40])
-    # One sentence is longer than the kernels' piece, and several are a single token.
+    # One sentence is longer than the kernels' block, and several are a single token.
     tokens = tokens.joined_across(np.array([100]), np.array([1100]))
     tokens = replace(tokens, opens=tokens.opens | (np.arange(len(tokens)) < 4))
     columns = {"mark": random.integers(3, size=len(tokens)).astype(np.uint64)}
@@ -33,17 +32,17 @@ def test_scores_are_the_sums_of_the_rows_that_training_reads(width):
 
     padded = np.vstack([weights, np.zeros(width)])  # row -1 is "no feature"
     expected = padded[rows.token_rows].sum(axis=0)
-    for slot in range(WINDOW):
-        own = slice(*rows.slot_bounds[slot : slot + 2])
-        words = rows.word_at[rows.place + slot - WORD_REACH]
+    for offset in range(WINDOW):
+        own = slice(*rows.offset_bounds[offset : offset + 2])
+        words = rows.word_at[rows.position + offset - MAX_WORD_OFFSET]
         expected += np.einsum(
             "tf,tfk->tk", rows.word_values[words, own], padded[rows.word_rows[words, own]]
         )
 
-    scorer = WordMemory(features.keeping(kept), weights[kept]).scorer(tokens, columns)
-    run, found = new_run(scorer, width), []
+    scorer = WordCache(features.subset(kept), weights[kept]).scorer(tokens, columns)
+    buffer, found = new_score_buffer(scorer, width), []
     for sentence, length in enumerate(np.diff(tokens.sentence_bounds)):
-        first = score_sentence(scorer, run, sentence)
-        found.append(run.scores[first : first + length].copy())
+        first = score_sentence(scorer, buffer, sentence)
+        found.append(buffer.scores[first : first + length].copy())
     assert knowledge.dimensions
     np.testing.assert_allclose(np.concatenate(found), expected, atol=1e-3)

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -78,5 +79,6 @@ def test_models_of_every_released_format_still_tag_the_same(model):
     expected = vermeil.read(model.with_suffix(".jsonl"))
     found = vermeil.tag(model, expected)
     assert len(expected.spans) > 3
-    assert list(found) == list(expected)
+    asked = [vermeil.Region(labels=vermeil.load(model).labels)]
+    assert list(found) == [replace(document, asked=asked) for document in expected]
     assert found.spans.score == pytest.approx(expected.spans.score, abs=0.002, nan_ok=True)

@@ -1,34 +1,34 @@
-"""The taggers, one to a file, and the features and kernels that they share."""
+"""Span taggers: their interfaces, features, decoders and storage, and the built-in models."""
 
-import importlib
+import pkgutil
 from collections.abc import Callable
 
 from vermeil.errors import UsageError
-from vermeil.taggers.base import Tagger
+from vermeil.taggers.base import ProbabilisticTagger, Tagger
 from vermeil.taggers.examples import TrainingData
 
-__all__ = ["TAGGERS", "Tagger", "TrainingData", "new_tagger", "tagger_class"]
+__all__ = ["TAGGERS", "ProbabilisticTagger", "Tagger", "TrainingData", "new_tagger", "tagger_class"]
 
-# Each is the class of this name in the module of the key's name, which loads on first use.
+# Each class is imported on first use, because some of them need heavy libraries.
 TAGGERS = {
-    "crf": "CRF",
-    "hmm": "HMM",
-    "maxent": "MaxEnt",
-    "svm": "SVM",
-    "transformation": "Transformation",
-    "barrier": "Barrier",
-    "encoder": "Encoder",
+    "crf": "vermeil.taggers.crf:CRF",
+    "hmm": "vermeil.taggers.hmm:HMM",
+    "maxent": "vermeil.taggers.maxent:MaxEnt",
+    "svm": "vermeil.taggers.svm:SVM",
+    "transformation": "vermeil.taggers.transformation:Transformation",
+    "barrier": "vermeil.taggers.barrier:Barrier",
+    "encoder": "vermeil.taggers.encoder:Encoder",
 }
 
 
 def tagger_class(name: str) -> type[Tagger]:
     if name not in TAGGERS:
         raise UsageError.unknown("tagger", name, TAGGERS)
-    return getattr(importlib.import_module(f"{__name__}.{name}"), TAGGERS[name])
+    return pkgutil.resolve_name(TAGGERS[name])
 
 
 def new_tagger(spec: str, seed: int = 0) -> Tagger:
-    """An untrained tagger from a name such as `crf` or `encoder:google-bert/bert-base-cased`."""
+    """Make an untrained tagger from a name such as `crf` or `encoder:roberta-base`."""
     name, _, argument = spec.partition(":")
     make: Callable[..., Tagger] = tagger_class(name)
     if bool(argument) != (name == "encoder"):

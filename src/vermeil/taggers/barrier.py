@@ -1,4 +1,4 @@
-"""Minimal-commitment chunking in the manner of MetaMap's parser."""
+"""Rule-based chunking at barrier words, like MetaMap's parser (Aronson and Lang 2010)."""
 
 import re
 from typing import Self
@@ -13,19 +13,19 @@ from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.english_pos import EnglishPos, english_pos
 from vermeil.taggers.examples import TrainingData
 from vermeil.taggers.saved import State
-from vermeil.taggers.states import Found
+from vermeil.taggers.states import TokenSpans
 from vermeil.taggers.templates import places
 from vermeil.taggers.words.lexicon import TAGS
 
 
 def letters_by_tag(kinds: dict[str, str]) -> Ints:
-    """A letter for each POS tag, from the tags of each letter. Any other tag is a barrier."""
+    """Map each POS tag to a letter, given each letter's tags. Any other tag is a barrier."""
     letter = {tag: kind for kind, tags in kinds.items() for tag in tags.split()}
     return np.array([ord(letter.get(tag, _BARRIER)) for tag in TAGS], np.uint32)
 
 
 _BARRIER = "|"
-_BY_TAG = letters_by_tag(
+_LETTER_BY_TAG = letters_by_tag(
     {
         "d": "DT PDT PRP$ WP$ POS",
         "n": "NN NNS NNP NNPS FW CD",
@@ -39,11 +39,11 @@ _BY_TAG = letters_by_tag(
         "i": "IN",
     }
 )
-_PHRASE = re.compile(
+_PATTERN = re.compile(
     r"""
     (?P<NP> p
-        | d+ (?: r*[aeg] | n )* n       # after a determiner, participles are modifiers
-        | (?<=i) r? e [an]* n           # and after a preposition: "of activated cells"
+        | d+ (?: r*[aeg] | n )* n       # After a determiner, participles are modifiers.
+        | (?<=i) r? e [an]* n           # So they are after a preposition: "of activated cells".
         | (?: r(?=a) )? [an]* n
         | d+ a* )
     | (?P<VP> (?: t r* )? (?: v (?: r* [veg] )* | [eg] (?: r* e (?![an]) )? ) (?: t r* v e? )? )
@@ -53,35 +53,41 @@ _PHRASE = re.compile(
 
 
 class Barrier(TokenTagger):
-    """Untrained rules for English NP and VP. Closed-class words, verbs and punctuation end a noun
-    phrase; a verb phrase is a run of verbs with their adverbs and `to`. Rules give no score."""
+    """Finds English noun and verb phrases with a regular expression over POS tags.
+
+    Closed-class words, verbs and punctuation end a noun phrase. A verb phrase is a run of verbs
+    with their adverbs and `to`. The labels are always NP and VP, and spans have no score.
+
+    Example:
+        >>> spans = Barrier().fit(TrainingData())("The protein may bind the receptor.")
+    """
 
     name = "barrier"
     labels = ("NP", "VP")
-    phrase = _PHRASE  # over one letter per token
+    pattern = _PATTERN  # It matches the result of `letters`, which has one letter for each token.
     pos_: EnglishPos
 
     def fit(self, data: TrainingData) -> Self:
-        """Takes nothing from the data but how it divides words."""
+        """Learn only how the gold is tokenised. The rules themselves need no training."""
         self.conventions = learn_conventions(data.gold) if len(data.gold) else DEFAULT_CONVENTIONS
         self.pos_ = english_pos()
         return self
 
     def letters(self, tokens: Tokens) -> Ints:
-        return _BY_TAG[self.pos_.tag_ids(tokens)]
+        return _LETTER_BY_TAG[self.pos_.tag_ids(tokens)]
 
-    def find_in(self, tokens: Tokens) -> Found:
-        place = places(tokens)
-        letters = np.full(place[-1] + 1, ord(_BARRIER), np.uint32)
-        letters[place] = self.letters(tokens)
+    def find_token_spans(self, tokens: Tokens) -> TokenSpans:
+        position = places(tokens)
+        letters = np.full(position[-1] + 1, ord(_BARRIER), np.uint32)
+        letters[position] = self.letters(tokens)
         phrases = [
             (*match.span(), match.lastgroup == "VP")
-            for match in self.phrase.finditer(text_of(letters))
+            for match in self.pattern.finditer(text_of(letters))
         ]
         start, end, label = np.array(phrases, np.int64).reshape(-1, 3).T
-        return Found(
-            np.searchsorted(place, start),
-            np.searchsorted(place, end),
+        return TokenSpans(
+            np.searchsorted(position, start),
+            np.searchsorted(position, end),
             label,
             np.full(len(label), np.nan),
         )
@@ -89,5 +95,5 @@ class Barrier(TokenTagger):
     def state(self) -> State:
         return {**super().state(), "pos": self.pos_.state()}
 
-    def _restore_learnt(self, state: State) -> None:
+    def _load_state(self, state: State) -> None:
         self.labels, self.pos_ = Barrier.labels, EnglishPos.restore(state["pos"])

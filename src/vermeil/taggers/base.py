@@ -1,45 +1,65 @@
-"""What every tagger offers, and the part of it that they share."""
+"""The three interfaces of a tagger, each of which extends the one before."""
 
 from abc import ABC, abstractmethod
+from copy import copy
 from dataclasses import replace
 from typing import ClassVar, Self
 
 import numpy as np
 
+from vermeil.arrays import Floats, Ints
 from vermeil.corpus import Corpus, Span, SpanTable
 from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.sentence_digests import sentence_digests
 from vermeil.corpus.tokens import Tokens, segment
+from vermeil.errors import UsageError
 from vermeil.taggers.examples import TrainingData
 from vermeil.taggers.saved import State
-from vermeil.taggers.states import Found
+from vermeil.taggers.states import DecoderOutput, TokenSpans, drop_overlaps, state_count
 
 SCORE_DECIMALS = 4
 
 
 class Tagger(ABC):
-    """Settings go to the constructor; `fit` learns; `tag` labels any corpus."""
+    """A model that finds labelled spans. Settings go to its constructor, and `fit` trains it.
+
+    Attributes:
+        name: The name under which the class is registered and saved.
+        labels: The labels that it finds. A trainable tagger has none until it is trained.
+        trained_on: The digests of the gold sentences that it learnt from.
+
+    Example:
+        >>> tagger = vermeil.train("gold.conll")
+        >>> spans = tagger("Ada left Leeds.")
+        >>> tagged = tagger.tag(vermeil.read("gold.conll"))
+    """
 
     name: ClassVar[str]
     labels: tuple[str, ...] = ()
+    trained_on: Ints = np.zeros(0, np.uint32)
 
     @abstractmethod
-    def fit(self, data: TrainingData) -> Self: ...
+    def fit(self, data: TrainingData) -> Self:
+        """Train this tagger and return it."""
 
     @abstractmethod
-    def find_spans(self, batch: Corpus) -> SpanTable: ...
+    def find_spans(self, batch: Corpus) -> SpanTable:
+        """Return the spans in one batch of documents."""
 
     @abstractmethod
-    def state(self) -> State: ...
+    def state(self) -> State:
+        """Return everything that `restore` needs, as JSON values and arrays."""
 
     @classmethod
     @abstractmethod
-    def restore(cls, state: State) -> Self: ...
+    def restore(cls, state: State) -> Self:
+        """Rebuild a trained tagger from its state."""
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} for {', '.join(self.labels) or 'no labels yet'}>"
 
     def tag(self, corpus: Corpus) -> Corpus:
-        """The same documents with this tagger's spans, which speak only for its own labels."""
+        """Return the documents with this tagger's spans, as annotation of its own labels only."""
         return Corpus.concat(
             batch.with_spans(self.find_spans(batch), labels=self.labels or None)
             for batch in corpus.batches()
@@ -57,7 +77,7 @@ class Tagger(ABC):
 
 
 class TokenTagger(Tagger):
-    """A tagger of Vermeil's own tokens. It divides raw text as its training data was divided."""
+    """A tagger that labels tokens. It tokenises raw text as its training data was tokenised."""
 
     conventions: Conventions = DEFAULT_CONVENTIONS
 
@@ -65,38 +85,123 @@ class TokenTagger(Tagger):
         self.seed = seed
 
     @abstractmethod
-    def find_in(self, tokens: Tokens) -> Found: ...
+    def find_token_spans(self, tokens: Tokens) -> TokenSpans:
+        """Return the spans as ranges of tokens. There is at least one token."""
+
+    def _record_training_data(self, data: TrainingData) -> None:
+        self.labels, self.conventions = data.labels, data.conventions
+        self.trained_on = sentence_digests(data.gold)
 
     def segment(self, corpus: Corpus) -> Tokens:
+        """Return the tokens and sentences that this tagger uses for a corpus."""
         return segment(corpus, self.conventions).by_character_where_unspaced()
 
     def find_spans(self, batch: Corpus) -> SpanTable:
         tokens = self.segment(batch)
         if not len(tokens):
             return SpanTable.build(labels=self.labels)
-        first, last, label, score = self.find_in(tokens)
+        first, last, label, score = self.find_token_spans(tokens)
         spans = tokens.span_table(
             first, last, label, self.labels, score.astype(np.float64).round(SCORE_DECIMALS)
         )
         return _widened_to_given_tokens(batch, spans) if len(batch.tokens) else spans
 
     def state(self) -> State:
-        return {"labels": list(self.labels), "conventions": self.conventions.to_json()}
+        state: State = {"labels": list(self.labels), "conventions": self.conventions.to_json()}
+        return state | {"trained_on": self.trained_on} if len(self.trained_on) else state
 
     @abstractmethod
-    def _restore_learnt(self, state: State) -> None: ...
+    def _load_state(self, state: State) -> None:
+        """Read and validate the part of the state that the subclass added."""
 
     @classmethod
     def restore(cls, state: State) -> Self:
         tagger = cls()
         tagger.labels = tuple(map(str, state["labels"]))
         tagger.conventions = Conventions.from_json(state["conventions"])
-        tagger._restore_learnt(state)
+        tagger.trained_on = np.asarray(state.get("trained_on", ()), np.uint32)
+        tagger._load_state(state)
         return tagger
 
 
+class ProbabilisticTagger(TokenTagger):
+    """A tagger that gives probabilities for spans and for the states of tokens.
+
+    Workflows that need probabilities should use only this interface. A subclass implements
+    `_decode`, by passing potentials for the BIOES states to the shared decoder.
+
+    Attributes:
+        threshold: `tag` keeps the spans whose probability is higher, and uses it as their score.
+        epochs: The number of passes over the training data, or None to choose it by their size.
+
+    Example:
+        >>> tagger, corpus = vermeil.train("gold.conll"), vermeil.read("gold.conll")
+        >>> possible = tagger.candidates(corpus, min_probability=0.05)
+        >>> uncertainty = 1 - tagger.marginals(tagger.segment(corpus)).max(axis=1)
+    """
+
+    threshold: float = 0.4
+    epochs: int | None = None
+
+    @abstractmethod
+    def _decode(self, tokens: Tokens, output: DecoderOutput) -> None:
+        """Fill `output` with `decode_potentials`, or with `decode_sentence` for each sentence."""
+
+    def clone(self, seed: int | None = None, epochs: int | None = None) -> Self:
+        """Return a copy with the same settings, which can be trained without changing this one."""
+        tagger = copy(self)
+        tagger.seed = self.seed if seed is None else seed
+        tagger.epochs = epochs or self.epochs
+        return tagger
+
+    def prepared(self, data: TrainingData) -> Self:
+        """Return a copy that has learnt what it can from the text of `data`, but not its spans.
+
+        Its clones share that work, so the raw text is read once however many folds are trained.
+        """
+        return self.clone()
+
+    def candidates(self, corpus: Corpus, min_probability: float = 0.02) -> Corpus:
+        """Return the documents with every span above `min_probability`, including overlaps."""
+
+        def with_candidates(batch: Corpus) -> Corpus:
+            tokens = self.segment(batch)
+            output = self._infer(tokens, min_probability)
+            first, last, label, score = output.spans.head(output.span_count[0])
+            spans = tokens.span_table(first, last, label, self.labels, score)
+            return batch.with_spans(spans, labels=self.labels)
+
+        return Corpus.concat(map(with_candidates, corpus.batches()))
+
+    def marginals(self, tokens: Tokens) -> Floats:
+        """Return the probability of each BIOES state at each of the tokens from `segment`.
+
+        Column 0 is outside, and `roles_and_labels` describes all the columns.
+        """
+        output = self._infer(tokens, min_probability=1.0, with_marginals=True)
+        return output.marginals[:, : state_count(len(self.labels))]
+
+    def find_token_spans(self, tokens: Tokens) -> TokenSpans:
+        output = self._infer(tokens, self.threshold)
+        return output.spans.head(drop_overlaps(output.spans, output.span_count[0]))
+
+    def _infer(
+        self, tokens: Tokens, min_probability: float, with_marginals: bool = False
+    ) -> DecoderOutput:
+        if not 0 < min_probability <= 1:
+            raise UsageError(
+                f"A span's minimum probability is {min_probability}. Give one above 0 and up to 1."
+            )
+        output = DecoderOutput.allocate(
+            len(tokens), len(self.labels), min_probability, with_marginals
+        )
+        if len(tokens):
+            self._decode(tokens, output)
+        return output
+
+
 def _widened_to_given_tokens(corpus: Corpus, spans: SpanTable) -> SpanTable:
-    """Words of unspaced scripts are tagged by character, but must come out whole."""
+    """Widen spans to the corpus's own tokens, since unspaced scripts are tagged by character."""
     given = Tokens(corpus, *corpus.positions(corpus.tokens), np.zeros(len(corpus.tokens), bool))
     start, end = corpus.positions(spans)
     cuts_start, cuts_end = given.is_inside_token(start), given.is_inside_token(end)

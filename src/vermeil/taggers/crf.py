@@ -1,4 +1,4 @@
-"""The default tagger: a linear-chain CRF (Lafferty, McCallum and Pereira 2001)."""
+"""The default tagger, a linear-chain CRF, and its feature templates."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,32 +8,28 @@ import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.compiled import kernel
-from vermeil.compiled.simd import LANES, aligned_empty, load, padded, store
-from vermeil.corpus import Corpus, SpanTable
+from vermeil.compiled.simd import aligned_empty, padded
+from vermeil.corpus import Corpus
 from vermeil.corpus.characters import UPPER
 from vermeil.corpus.tokens import Tokens
-from vermeil.taggers import crf_training
-from vermeil.taggers.base import TokenTagger
+from vermeil.errors import UsageError
+from vermeil.taggers.base import ProbabilisticTagger, TokenTagger
+from vermeil.taggers.crf_training import Settings, train_crf, weight_columns
 from vermeil.taggers.examples import Examples, TrainingData
 from vermeil.taggers.features import FeatureSet
 from vermeil.taggers.lattice import (
-    FLOOR,
-    backward,
-    forward,
     new_lattice,
-    real_states,
     set_potentials,
+    state_mask,
 )
-from vermeil.taggers.memory import WordMemory
 from vermeil.taggers.saved import State, require_valid
-from vermeil.taggers.scorer import Scorer, new_run, score_sentence
+from vermeil.taggers.scorer import Scorer, WordCache, new_score_buffer, score_sentence
 from vermeil.taggers.states import (
-    Found,
-    finished,
-    legal_chain,
-    new_found,
-    probable_spans,
+    DecoderOutput,
+    decode_sentence,
+    legal_transitions,
     roles_and_labels,
+    state_count,
 )
 from vermeil.taggers.templates import Columns, at
 from vermeil.taggers.words.knowledge import WordKnowledge
@@ -41,29 +37,10 @@ from vermeil.taggers.words.lexicon import english_lexicon, is_english
 from vermeil.taggers.words.usage import MOST_CHARACTERS, learn_usage
 
 NAME_TEMPLATES = (
-    *at(
-        [0],
-        "word",
-        "pattern",
-        "length",
-        "head",
-        "tail",
-        "tag_listed",
-        "tag_lower shape",
-        "tag_title shape",
-    ),
-    *at(
-        [0],
-        "prefix1",
-        "prefix2",
-        "prefix3",
-        "prefix4",
-        "prefix5",
-        "suffix1",
-        "suffix2",
-        "suffix4",
-        "suffix5",
-    ),
+    *at([0], "word", "pattern", "length", "head", "tail"),
+    *at([0], "tag_listed", "tag_lower shape", "tag_title shape"),
+    *at([0], "prefix1", "prefix2", "prefix3", "prefix4", "prefix5"),
+    *at([0], "suffix1", "suffix2", "suffix4", "suffix5"),
     *at([0], "capitals shape", "cluster64 shape"),
     *at([-1, 0, 1], "suffix3", "tag_class", "capitals", "cluster16", "cluster256", "vector"),
     *at([-2, -1, 0, 1, 2], "lower", "shape", "tag", "cluster64"),
@@ -78,161 +55,156 @@ NAME_TEMPLATES = (
     "lower[-2] shape[-1] shape[0]",
     "shape[0] shape[1] lower[2]",
 )
-# Runs of POS tags help to find phrases. For capitalised names they only cost time.
+# POS n-grams help to find phrases, but for capitalised names they only cost time.
 TEMPLATES = (*NAME_TEMPLATES, "tag[-1] tag[0]", "tag[0] tag[1]", "tag[-1] tag[0] tag[1]")
-_CAPITALS_OF_NAMES = 2 / 3  # of the words in spans
-SETTINGS = crf_training.Settings(rate=0.06, margin=2.0, dropout=0.3, damping=0.01)
-THRESHOLD = 0.4
-_SMALLEST_RANGE = 0.1  # a feature whose weights differ by less is not worth keeping
+TEMPLATE_SETS = {"names": NAME_TEMPLATES, "phrases": TEMPLATES}
+SETTINGS = Settings(rate=0.06, margin=2.0, dropout=0.3, damping=0.01)
+THRESHOLD = ProbabilisticTagger.threshold
+
+_CAPITALISED_SHARE_OF_NAMES = 2 / 3
+_MIN_WEIGHT_RANGE = 0.1  # A feature is pruned if its weights for the states differ by less.
+# By default the number of epochs is _EPOCH_SCALE / sqrt(tokens), kept within _EPOCH_RANGE.
+_EPOCH_SCALE, _EPOCH_RANGE = 3000, (3, 30)
 
 
 def learn_knowledge(tagger: TokenTagger, data: TrainingData, seed: int) -> WordKnowledge:
-    """The English lexicon if the text is English, and what the raw text shows if there is any."""
-    tokens = data.examples.tokens
-    usage = None
+    """Build the word features for `data`, with its text divided as `tagger` divides it.
+
+    They include the English lexicon if the text is English, and statistics of any raw text.
+    """
+    tokens, statistics = data.examples.tokens, None
     if len(data.raw):
-        text = Corpus.concat(
-            [data.gold.unannotated(), next(data.raw.batches(MOST_CHARACTERS)).unannotated()]
-        )
-        usage = learn_usage(tagger.segment(text), seed).for_unseen_text()
-    return WordKnowledge(english_lexicon() if is_english(tokens) else None, usage)
+        raw = next(data.raw.batches(MOST_CHARACTERS))
+        text = Corpus.concat([data.gold.unannotated(), raw.unannotated()])
+        statistics = learn_usage(tagger.segment(text), seed).for_unseen_text()
+    return WordKnowledge(english_lexicon() if is_english(tokens) else None, statistics)
 
 
-class CRF(TokenTagger):
-    """Finds the spans whose probability exceeds `threshold`, which is also their score.
+def choose_template_set(examples: Examples) -> str:
+    """Return "names" if most of the tokens in spans are capitalised, and otherwise "phrases"."""
+    tokens = examples.tokens
+    initials = tokens.corpus.kinds[tokens.start[examples.state > 0]]
+    capitalised = np.count_nonzero(initials == UPPER)
+    return "names" if capitalised > _CAPITALISED_SHARE_OF_NAMES * len(initials) else "phrases"
 
-    `knowledge` saves learning from the same raw text again. `epochs` by default falls from 30 to 3
-    as the data grows.
+
+class CRF(ProbabilisticTagger):
+    """A linear-chain conditional random field (Lafferty, McCallum and Pereira 2001).
+
+    Args:
+        seed: The seed for the order of the sentences, for dropout and for word clusters.
+        epochs: The number of passes over the data. By default it falls from 30 to 3 as they grow.
+        knowledge: The word features. By default they are learnt from the training data.
+        templates: A list of feature templates, or the name of a built-in set. "phrases" is
+            "names" plus POS n-grams, and "auto" lets `choose_template_set` pick one of the two.
+        settings: The hyperparameters of training.
+        threshold: `tag` keeps the spans whose probability is higher than this.
+
+    Example:
+        >>> crf = CRF(templates="names").fit(TrainingData(vermeil.read("gold.conll")))
+        >>> spans = crf("Ada left Leeds.")
     """
 
     name = "crf"
     features_: FeatureSet
     weights_: Floats
-    chain_: Floats
+    transitions_: Floats
 
     def __init__(
         self,
         seed: int = 0,
         epochs: int | None = None,
         knowledge: WordKnowledge | None = None,
-        templates: Sequence[str] | None = None,
-        settings: crf_training.Settings = SETTINGS,
+        templates: Sequence[str] | str = "auto",
+        settings: Settings = SETTINGS,
         threshold: float = THRESHOLD,
     ):
+        if isinstance(templates, str) and templates not in ("auto", *TEMPLATE_SETS):
+            raise UsageError.unknown("template set", templates, ["auto", *TEMPLATE_SETS])
         super().__init__(seed)
         self.epochs, self.knowledge = epochs, knowledge
         self.templates, self.settings, self.threshold = templates, settings, threshold
 
     def templates_for(self, examples: Examples) -> Sequence[str]:
-        """Those given, or else the ones that suit the spans. A subclass may add some."""
-        if self.templates:
-            return self.templates
-        tokens = examples.tokens
-        kinds = tokens.corpus.kinds[tokens.start[examples.state > 0]]
-        are_names = np.count_nonzero(kinds == UPPER) > _CAPITALS_OF_NAMES * len(kinds)
-        return NAME_TEMPLATES if are_names else TEMPLATES
+        """Return the templates to train with. A subclass may add some."""
+        chosen = choose_template_set(examples) if self.templates == "auto" else self.templates
+        return TEMPLATE_SETS[chosen] if isinstance(chosen, str) else chosen
 
     def columns(self, tokens: Tokens) -> Columns:
-        """Per-token inputs for the templates. A subclass may add some."""
+        """Return attributes of each token for the templates to read. A subclass may add some."""
         return {}
 
+    def prepared(self, data: TrainingData) -> Self:
+        tagger = self.clone()
+        tagger.conventions = data.conventions
+        tagger.knowledge = self.knowledge or learn_knowledge(tagger, data, self.seed)
+        return tagger
+
     def fit(self, data: TrainingData) -> Self:
-        self.labels, self.conventions = data.labels, data.conventions
-        examples = data.examples
-        tokens, width = examples.tokens, crf_training.weight_columns(len(self.labels))
+        self._record_training_data(data)
+        examples, tokens = data.examples, data.examples.tokens
         knowledge = self.knowledge or learn_knowledge(self, data, self.seed)
+        templates, width = self.templates_for(examples), weight_columns(len(self.labels))
         feature_set, features = FeatureSet.learn(
-            self.templates_for(examples), knowledge, tokens, width, self.columns(tokens)
+            templates, knowledge, tokens, width, self.columns(tokens)
         )
-        epochs = self.epochs or int(np.clip(3000 / np.sqrt(len(tokens)), 3, 30))
-        weights, spread, self.chain_ = crf_training.train(
+        epochs = self.epochs or int(np.clip(_EPOCH_SCALE / np.sqrt(len(tokens)), *_EPOCH_RANGE))
+        weights, weight_range, self.transitions_ = train_crf(
             features, len(feature_set.keys), examples, self.settings, epochs, self.seed
         )
-        kept_share = np.float32(1 - self.settings.dropout)
-        matters = spread * kept_share > _SMALLEST_RANGE
-        matters[0] = True
-        self.features_, self.weights_ = feature_set.keeping(matters), weights[matters]
-        self.weights_ *= kept_share
+        # Tagging uses every feature, so the weights are scaled to make up for dropout.
+        scale = np.float32(1 - self.settings.dropout)
+        kept = weight_range * scale > _MIN_WEIGHT_RANGE
+        kept[0] = True  # The kernels need at least one row.
+        self.features_, self.weights_ = feature_set.subset(kept), weights[kept]
+        self.weights_ *= scale
         self.__dict__.pop("_memory", None)
         return self
 
     @cached_property
-    def _memory(self) -> WordMemory:
-        # Only the differences between states matter. Without the last, rows fill whole vectors.
-        last = 4 * len(self.labels)
+    def _memory(self) -> WordCache:
+        # Only differences between states matter, so the last state's weights are subtracted from
+        # the others and dropped. Fewer SIMD vectors are then needed for a row.
+        last = state_count(len(self.labels)) - 1
         matrix = aligned_empty(len(self.weights_), padded(last))
         np.subtract(self.weights_[:, : padded(last)], self.weights_[:, last, None], out=matrix)
-        return WordMemory(self.features_, matrix)
+        return WordCache(self.features_, matrix)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_memory"}
+        return {key: value for key, value in vars(self).items() if not isinstance(value, WordCache)}
 
-    def find_in(self, tokens: Tokens) -> Found:
-        return self._decode(tokens, self.threshold, overlapping=False)[0]
-
-    def candidates(self, corpus: Corpus, least: float = 0.02) -> Corpus:
-        """Like `tag`, with every span whose probability exceeds `least`, overlapping or not."""
-
-        def found_in(batch: Corpus) -> SpanTable:
-            tokens = self.segment(batch)
-            first, last, label, score = self._decode(tokens, least, overlapping=True)[0]
-            return tokens.span_table(first, last, label, self.labels, score)
-
-        return Corpus.concat(batch.with_spans(found_in(batch)) for batch in corpus.batches())
-
-    def marginals(self, tokens: Tokens) -> Floats:
-        """The probability of each state (see `states`) at each token. Segment with `self.segment`."""
-        return self._decode(tokens, 1.0, overlapping=False, with_marginals=True)[1][
-            :, : 1 + 4 * len(self.labels)
-        ]
-
-    def _decode(
-        self, tokens: Tokens, least: float, overlapping: bool, with_marginals: bool = False
-    ) -> tuple[Found, Floats]:
+    def _decode(self, tokens: Tokens, output: DecoderOutput) -> None:
         scorer = self._memory.scorer(tokens, self.columns(tokens))
-        marginals = np.zeros((len(tokens) * with_marginals, self.chain_.shape[1]), np.float32)
-        return _decode(scorer, self.chain_, least, overlapping, marginals), marginals
+        _score_and_decode(scorer, self.transitions_, output)
 
     def state(self) -> State:
-        learnt = {
+        return super().state() | {
             "features": self.features_.state(),
             "weights": self.weights_,
-            "chain": self.chain_,
+            "chain": self.transitions_,
+            "threshold": self.threshold,
         }
-        return {**super().state(), **learnt, "threshold": self.threshold}
 
-    def _restore_learnt(self, state: State) -> None:
-        self.threshold, self.features_ = (
-            float(state["threshold"]),
-            FeatureSet.restore(state["features"]),
-        )
-        self.weights_, self.chain_ = (
-            np.asarray(state[name], np.float32) for name in ("weights", "chain")
-        )
-        require_valid(self.labels)
-        legal = legal_chain(*roles_and_labels(len(self.labels)))
-        require_valid(np.array_equal(self.chain_ > 0, legal > 0) and 0.01 <= self.threshold <= 1)
-        require_valid(
-            len(self.weights_) and self.weights_.shape == (len(self.features_.keys), legal.shape[1])
-        )
+    def _load_state(self, state: State) -> None:
+        self.threshold = float(state["threshold"])
+        self.features_ = FeatureSet.restore(state["features"])
+        self.weights_ = np.asarray(state["weights"], np.float32)
+        self.transitions_ = np.asarray(state["chain"], np.float32)
+        # The decoder allocates room for 1 / threshold spans at each token.
+        require_valid(self.labels and len(self.weights_) and 0.01 <= self.threshold <= 1)
+        legal = legal_transitions(*roles_and_labels(len(self.labels)))
+        require_valid(np.array_equal(self.transitions_ > 0, legal > 0))
+        require_valid(self.weights_.shape == (len(self.features_.keys), legal.shape[1]))
 
 
 @kernel
-def _decode(
-    scorer: Scorer, chain: Floats, least: float, overlapping: bool, marginals: Floats
-) -> Found:
-    bounds, width = scorer.layout.sentence_bounds, chain.shape[1]
-    real, run = real_states(len(chain) - 2, width), new_run(scorer, width)
-    lattice, found, count = new_lattice(bounds, width), new_found(bounds[-1], least), 0
+def _score_and_decode(scorer: Scorer, transitions: Floats, output: DecoderOutput) -> None:
+    bounds, width = scorer.batch.sentence_bounds, transitions.shape[1]
+    is_state, buffer = state_mask(len(transitions) - 2, width), new_score_buffer(scorer, width)
+    lattice = new_lattice(bounds, width)
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
-        row = score_sentence(scorer, run, sentence)
+        row = score_sentence(scorer, buffer, sentence)
         for t in range(length):
-            set_potentials(lattice.potential, t, run.scores, row + t, real, 0)
-        if forward(lattice, chain, length, FLOOR):
-            backward(lattice, chain, length)
-            count = probable_spans(lattice, chain, length, least, first, found, count)
-            for t in range(length if len(marginals) else 0):
-                for k in range(0, width, LANES):
-                    store(marginals, first + t, k, load(lattice.marginal, t, k))
-    return finished(found, count, overlapping)
+            set_potentials(lattice.potential, t, buffer.scores, row + t, is_state, 0)
+        decode_sentence(lattice, transitions, first, length, output)

@@ -1,39 +1,51 @@
-"""A fine-tuned transformer encoder, such as BERT (Devlin et al. 2019): accuracy before speed."""
+"""The neural tagger, which is more accurate than the CRF and much slower."""
 
 import threading
 from typing import Any, Self
 
-import numpy as np
 from scipy.special import softmax
 
-from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError
 from vermeil.formats.output import PathName
-from vermeil.taggers.base import SCORE_DECIMALS, TokenTagger
+from vermeil.taggers.base import ProbabilisticTagger
 from vermeil.taggers.examples import TrainingData
-from vermeil.taggers.neural.decoding import TagSet, decode
-from vermeil.taggers.neural.finetuning import fine_tune, iob_tags
+from vermeil.taggers.iob import TagSet, iob_tags
+from vermeil.taggers.neural.finetuning import fine_tune
 from vermeil.taggers.neural.network import Network, torch
 from vermeil.taggers.saved import State, require_valid
-from vermeil.taggers.states import Found
+from vermeil.taggers.states import (
+    DecoderOutput,
+    decode_potentials,
+    legal_transitions,
+    roles_and_labels,
+)
 
-THRESHOLD = 0.4
-TEMPERATURE = 1.5  # fine-tuning leaves a network too sure of itself
+TEMPERATURE = 1.5  # Fine-tuning makes a network overconfident, so its scores are softened.
 # PyTorch spreads one batch over every core and has one random state, so threads take turns.
-_one_at_a_time = threading.Lock()
+_torch_lock = threading.Lock()
 
 
-class Encoder(TokenTagger):
-    """Labels the first piece of each token. A span's score is its probability.
+class Encoder(ProbabilisticTagger):
+    """A transformer encoder, such as BERT (Devlin et al. 2019), fine-tuned to tag tokens.
 
-    `source` is a name on the Hugging Face hub or a folder. `epochs` by default falls from 30 to 3
-    as the data grows, and `rate` is the learning rate of the top layer.
+    It classifies the first subword of each token. The classes are IOB2, which is learnt better from
+    few examples than BIOES.
+
+    Args:
+        source: A model's name on the Hugging Face hub, or a folder that holds one.
+        seed: The seed for the classifier's weights, for dropout and for the batches.
+        epochs: The number of passes over the data. By default it falls from 30 to 3 as they grow.
+        rate: The learning rate of the top layer. By default it depends on the model's width.
+
+    Example:
+        >>> tagger = Encoder("roberta-base").fit(TrainingData(vermeil.read("gold.conll")))
+        >>> spans = tagger("Ada left Leeds.")
     """
 
     name = "encoder"
     network_: Network
-    is_fine_tuned_ = True  # as opposed to someone else's classifier
+    is_fine_tuned_ = True  # This is False for a classifier that `pretrained` loaded.
 
     def __init__(
         self,
@@ -51,56 +63,42 @@ class Encoder(TokenTagger):
 
     @classmethod
     def pretrained(cls, source: PathName) -> Self:
-        """A ready token classifier, with its own labels in any tag scheme."""
-        encoder = cls(source)
-        encoder.network_, encoder.is_fine_tuned_ = Network.load(encoder.source), False
-        tags = encoder.network_.tags
-        encoder.labels = TagSet.of(tags).labels
-        if not encoder.labels or all(tag.startswith("LABEL_") for tag in tags):
+        """Load a trained token classifier, which has its own labels in any tag scheme."""
+        tagger = cls(source)
+        tagger.network_, tagger.is_fine_tuned_ = Network.load(tagger.source), False
+        tags = tagger.network_.tags
+        tagger.labels = TagSet.of(tags).labels
+        if not tagger.labels or all(tag.startswith("LABEL_") for tag in tags):
             cause = f"its tags do not say what they mean ({', '.join(tags[:3])})"
             remedy = "Write them, as O, B-PER and so on, under id2label in its config.json."
             raise InputError.at(source, None, cause, remedy)
-        return encoder
+        return tagger
 
     def fit(self, data: TrainingData) -> Self:
         labels, examples = data.labels, data.examples
-        with _one_at_a_time, torch.random.fork_rng(devices=[]):
+        with _torch_lock, torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
             network = Network.load(self.source, iob_tags(labels))
             fine_tune(network, examples, self.epochs, self.rate, self.seed)
         self.network_, self.is_fine_tuned_ = network, True
-        self.labels, self.conventions = labels, data.conventions
+        self._record_training_data(data)
         return self
 
-    def find_in(self, tokens: Tokens) -> Found:
-        return self._decode(tokens, THRESHOLD, overlapping=False)
-
-    def candidates(self, corpus: Corpus, least: float = 0.02) -> Corpus:
-        """Like `tag`, with every span whose probability exceeds `least`, overlapping or not."""
-
-        def found_in(tokens: Tokens) -> SpanTable:
-            if not len(tokens):
-                return SpanTable.build(labels=self.labels)
-            first, last, label, score = self._decode(tokens, least, overlapping=True)
-            rounded = score.astype(np.float64).round(SCORE_DECIMALS)
-            return tokens.span_table(first, last, label, self.labels, rounded)
-
-        return Corpus.concat(b.with_spans(found_in(self.segment(b))) for b in corpus.batches())
-
-    def _decode(self, tokens: Tokens, least: float, overlapping: bool) -> Found:
-        own = self.is_fine_tuned_
-        with _one_at_a_time:
-            # Someone else's classifier learnt from headlines as they stand, and does best on those.
-            scores = self.network_.log_probabilities(tokens, recase=own)
-        probabilities = softmax(scores / (TEMPERATURE if own else 1), axis=1)
-        tags = TagSet.of(self.network_.tags)
-        return decode(probabilities, tags, tokens, least, overlapping=overlapping, strict=own)
+    def _decode(self, tokens: Tokens, output: DecoderOutput) -> None:
+        fine_tuned, tag_set = self.is_fine_tuned_, TagSet.of(self.network_.tags)
+        with _torch_lock:
+            # A pretrained classifier learnt from headlines in upper case, and does best on those.
+            scores = self.network_.log_probabilities(tokens, truecase=fine_tuned)
+        probabilities = softmax(scores / (TEMPERATURE if fine_tuned else 1), axis=1)
+        potentials = tag_set.potentials(probabilities, tokens.opens, strict=fine_tuned)
+        transitions = legal_transitions(*roles_and_labels(len(self.labels)))
+        decode_potentials(potentials, tokens.sentence_bounds, transitions, output)
 
     def state(self) -> State:
         learnt = {"network": self.network_.state(), "fine_tuned": self.is_fine_tuned_}
         return {**super().state(), "source": self.source, **learnt}
 
-    def _restore_learnt(self, state: State) -> None:
+    def _load_state(self, state: State) -> None:
         self.source, self.is_fine_tuned_ = str(state["source"]), bool(state["fine_tuned"])
         self.network_ = Network.restore(state["network"])
         require_valid(TagSet.of(self.network_.tags).labels == self.labels)

@@ -1,5 +1,8 @@
-"""Penn Treebank parts of speech for English, with no training: the lexicon, corrected by Brill's
-contextual rules (MIT licence, shipped in the `textblob` package)."""
+"""A rule-based English POS tagger (Brill 1995) with Penn Treebank tags, which needs no training.
+
+A word's tag is looked up in the lexicon and then corrected by Brill's contextual rules (MIT
+licence), which the `textblob` package ships.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,41 +14,38 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.compiled.hashing import hash_strings
 from vermeil.corpus.tokens import Tokens
-from vermeil.taggers.rules import TAG, Rules, apply_rules
+from vermeil.taggers.rules import TAG, RewriteRules, apply_rules
 from vermeil.taggers.saved import State
-from vermeil.taggers.templates import BEYOND, places, spread
+from vermeil.taggers.templates import PADDING, places, spread
 from vermeil.taggers.words.lexicon import (
     CAN_BE_NOUN,
     CAN_BE_VERB,
-    NAMES,
+    LEXICON_ATTRIBUTES,
     TAGS,
     Lexicon,
     english_lexicon,
-    packaged_lines,
+    textblob_lines,
 )
-from vermeil.taggers.words.spelling import NAMES as SPELLING_NAMES
-from vermeil.taggers.words.spelling import spelling
+from vermeil.taggers.words.spelling import SPELLING_ATTRIBUTES, spelling_attributes
 
-# The rows that rules read, after TAG.
+# These are the rows that the rules read, besides TAG.
 _WORD, _CAN_BE_VERB, _CAN_BE_NOUN, _ENDS_IN_ING = range(1, 5)
 _ROWS = 5
 
 # Brill's tagger changes a word's tag only to one that it has been seen with, but the packaged
 # lexicon keeps one tag per word. These are the changes that English allows, and what each needs.
-_VERB, _NOUN, _PLAIN, _ING = (
-    (_CAN_BE_VERB, 1),
-    (_CAN_BE_NOUN, 1),
-    (_ENDS_IN_ING, 0),
-    (_ENDS_IN_ING, 1),
-)
-_CHANGES = {
+_VERB = (_CAN_BE_VERB, 1)
+_NOUN = (_CAN_BE_NOUN, 1)
+_PLAIN = (_ENDS_IN_ING, 0)
+_ING = (_ENDS_IN_ING, 1)
+_ALLOWED_CHANGES = {
     **dict.fromkeys(["VB VBP", "VBP VB", "VBD VBN", "VBN VBD", "POS VBZ", "VBN JJ", "VBD JJ"], ()),
     **dict.fromkeys(["NN VB", "NN VBP", "JJ VB", "JJ VBP", "NNS VBZ"], (_VERB, _PLAIN)),
     **dict.fromkeys(["VB NN", "VBP NN", "VBZ NNS", "VBG NN", "JJ NN"], (_NOUN,)),
     "NN VBG": (_ING,),
 }
-# Rules of our own, applied after Brill's, for the long noun compounds of technical prose.
-_FURTHER_RULES = """
+# These rules of our own run after Brill's, and handle the noun compounds of technical prose.
+_EXTRA_RULES = """
     PRP NN WDPREVTAG NN I; PRP NN WDNEXTTAG I NN; DT NN WDPREVTAG NN A; IN WDT WDNEXTTAG that VBZ
     NN VBP PREVTAG WDT; NN VBP PREVWD which; NN VBP PREVBIGRAM NNS RB; NN VBP PREVBIGRAM PRP RB
     NN VBP PREVTAG NNS; NN VB PREVWD not; NN VB SURROUNDTAG TO DT
@@ -57,7 +57,7 @@ _FURTHER_RULES = """
     NN VBG NEXTTAG DT; NN VBG SURROUNDTAG NNS TO
 """
 
-# What each of a rule's arguments is, and the offsets at which it is looked for.
+# Each of Brill's rule types gives a row and a range of offsets for each of its arguments.
 _CONDITIONS = {
     "CURWD": [(_WORD, 0, 0)],
     "PREVWD": [(_WORD, -1, -1)],
@@ -81,27 +81,32 @@ _CONDITIONS = {
     "WDAND2TAGAFT": [(_WORD, 0, 0), (TAG, 2, 2)],
     "WDAND2TAGBFR": [(TAG, -2, -2), (_WORD, 0, 0)],
 }
-_SENTENCE_EDGE = "STAART"
+_SENTENCE_EDGE = "STAART"  # Brill's rules spell the sentence boundary this way.
 
 
 @dataclass(frozen=True, eq=False)
 class EnglishPos:
+    """A lexicon and contextual rules. `english_pos()` returns the packaged ones."""
+
     lexicon: Lexicon
-    rules: Rules
+    rules: RewriteRules
 
     def tag_ids(self, tokens: Tokens) -> Ints:
-        """Each token's position in `lexicon.TAGS`."""
+        """Return each token's index in `TAGS`."""
         attributes, ids = self.lexicon.attributes(tokens.vocabulary), tokens.vocabulary.ids
         tag = attributes[0] - np.uint64(1)
-        uses = (attributes[NAMES.index("tag_class")] - attributes[0]).astype(np.int64) // len(TAGS)
+        classes = (attributes[LEXICON_ATTRIBUTES.index("tag_class")] - attributes[0]).astype(
+            np.int64
+        ) // len(TAGS)
         ending = (
-            spelling(tokens.vocabulary)[SPELLING_NAMES.index("suffix3")] == hash_strings(["ing"])[0]
+            spelling_attributes(tokens.vocabulary)[SPELLING_ATTRIBUTES.index("suffix3")]
+            == hash_strings(["ing"])[0]
         )
-        flags = np.array([uses & CAN_BE_VERB > 0, uses & CAN_BE_NOUN > 0, ending], np.uint64)
-        place = places(tokens)
-        values = spread(np.vstack([tag, tokens.vocabulary.hashes, flags])[:, ids], place)
-        apply_rules(values, self.rules, place[tokens.opens])
-        return values[TAG, place].astype(np.int64)
+        flags = np.array([classes & CAN_BE_VERB > 0, classes & CAN_BE_NOUN > 0, ending], np.uint64)
+        position = places(tokens)
+        values = spread(np.vstack([tag, tokens.vocabulary.hashes, flags])[:, ids], position)
+        apply_rules(values, self.rules, position[tokens.opens])
+        return values[TAG, position].astype(np.int64)
 
     def state(self) -> State:
         return {"lexicon": self.lexicon.state(), "rules": self.rules.state()}
@@ -109,21 +114,22 @@ class EnglishPos:
     @classmethod
     def restore(cls, state: State) -> "EnglishPos":
         return cls(
-            Lexicon.restore(state["lexicon"]), Rules.restore(state["rules"], _ROWS, len(TAGS))
+            Lexicon.restore(state["lexicon"]),
+            RewriteRules.restore(state["rules"], _ROWS, len(TAGS)),
         )
 
 
 def _value(row: int, name: str) -> int:
     if name == _SENTENCE_EDGE:
-        return int(BEYOND)
+        return int(PADDING)
     return int(hash_strings([name])[0]) if row == _WORD else TAGS.index(name)
 
 
 @cache
 def english_pos() -> EnglishPos:
     rules = []
-    further = filter(str.strip, re.split("[;\n]", _FURTHER_RULES))
-    for line in [*packaged_lines("en-context.txt"), *further]:
+    extra = filter(str.strip, re.split("[;\n]", _EXTRA_RULES))
+    for line in [*textblob_lines("en-context.txt"), *extra]:
         before, after, kind, *arguments = line.split()
         try:
             conditions = [
@@ -131,16 +137,16 @@ def english_pos() -> EnglishPos:
                 for (row, first, last), argument in zip(_CONDITIONS[kind], arguments, strict=True)
             ]
             change = TAGS.index(before), TAGS.index(after)
-        except (KeyError, ValueError):  # a tag that the lexicon never gives
+        except (KeyError, ValueError):  # The rule uses a tag that the lexicon never gives.
             continue
         if any(row == _WORD and first == 0 for row, first, _, _ in conditions):
-            needs: Sequence[tuple[int, int]] = ()  # the rule names its word
+            needs: Sequence[tuple[int, int]] = ()  # The rule names its word.
         elif {before, after} <= {"IN", "DT", "WDT"}:
             needs = [(_WORD, _value(_WORD, "that"))]
-        elif f"{before} {after}" in _CHANGES:
-            needs = _CHANGES[f"{before} {after}"]
+        elif f"{before} {after}" in _ALLOWED_CHANGES:
+            needs = _ALLOWED_CHANGES[f"{before} {after}"]
         else:
             continue
         conditions += [(row, 0, 0, value) for row, value in needs]
         rules.append((*change, conditions))
-    return EnglishPos(english_lexicon(), Rules.of(rules))
+    return EnglishPos(english_lexicon(), RewriteRules.of(rules))

@@ -1,4 +1,4 @@
-"""What a tagger learns from: corpora, and the same as sentences with a target for each token."""
+"""A tagger's training corpora, and their conversion to sentences with a target for each token."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,23 +14,33 @@ from vermeil.corpus.flat import fit_to_tokens
 from vermeil.corpus.tokens import Tokens, learn_conventions, segment
 from vermeil.errors import InputError
 from vermeil.feedback import counted, log
-from vermeil.taggers.states import MOST_LABELS, roles_and_labels, state_of
+from vermeil.taggers.states import MOST_LABELS, roles_and_labels, state_count, state_of
 
-CERTAIN = 255  # evidence is stored in bytes
-SILVER_WEIGHT = 0.5
+CERTAIN = 255  # Targets are stored as bytes, and this value means probability 1.
+SILVER_WEIGHT = 0.5  # Beside gold, a silver sentence has this weight.
+_MIN_SILVER_PROBABILITY = 0.4  # A less probable silver span is used only in soft targets.
 
 
-def _nothing() -> Corpus:
+def _empty_corpus() -> Corpus:
     return Corpus.of_texts([])
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """A silver span's score is taken as its probability, so silver spans may overlap."""
+    """The corpora that a tagger learns from.
 
-    gold: Corpus = field(default_factory=_nothing)
-    silver: Corpus = field(default_factory=_nothing)
-    raw: Corpus = field(default_factory=_nothing)
+    Args:
+        gold: Trusted annotation.
+        silver: Automatic annotation. A span's score is its probability, so spans may overlap.
+        raw: Unannotated text, from which a tagger may learn word features.
+
+    Example:
+        >>> data = TrainingData(gold=vermeil.read("gold.conll"))
+    """
+
+    gold: Corpus = field(default_factory=_empty_corpus)
+    silver: Corpus = field(default_factory=_empty_corpus)
+    raw: Corpus = field(default_factory=_empty_corpus)
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -50,39 +60,47 @@ class TrainingData:
 
     @cached_property
     def examples(self) -> "Examples":
-        return _examples(self)
+        return _make_examples(self)
 
 
 @dataclass(frozen=True, eq=False)
 class Examples:
-    """The sentences in which anything was asked, gold first."""
+    """The annotated sentences with their targets, gold first.
+
+    Attributes:
+        state: Each token's BIOES state. For uncertain silver, this is the best guess.
+        targets: A value from 0 to CERTAIN for each token and state. Usually it says whether the
+            annotation allows the state, and an unmarked token may have any label that was not
+            asked about. In a soft sentence it is the state's probability, given whether the
+            previous token left a span open.
+        soft: Whether each sentence has probabilities as its targets.
+        weight: Each sentence's weight in the loss.
+        asked: Whether the annotator was asked about each token and label.
+    """
 
     tokens: Tokens
     labels: tuple[str, ...]
-    state: Ints  # per token; where the silver is in doubt, its best guess
-    # Per token and state, from 0 to CERTAIN. Usually whether the annotation allows the state:
-    # a label that was not asked is allowed wherever nothing was marked. In a `soft` sentence,
-    # the state's probability given whether the token before left a span open.
-    evidence: Ints
-    soft: Bools  # per sentence
-    weight: Floats  # per sentence
-    asked: Bools  # per token and label
+    state: Ints
+    targets: Ints
+    soft: Bools
+    weight: Floats
+    asked: Bools
 
     @property
     def is_known(self) -> Bools:
-        """Per token: whether its state is settled."""
+        """Whether the annotation fixes the state of each token."""
         return (self.state > 0) | self.asked.all(axis=1)
 
 
-def _examples(data: TrainingData) -> Examples:
+def _make_examples(data: TrainingData) -> Examples:
     labels = data.labels
     _warn_of_several_annotators(data.gold)
-    gold, silver = (_judged(corpus) for corpus in (data.gold, data.silver))
+    gold, silver = (_annotated_only(corpus) for corpus in (data.gold, data.silver))
     probability = np.where(
         (silver.spans.score >= 0) & (silver.spans.score <= 1), silver.spans.score, 1
     )
-    doubts = replace(silver.spans, score=probability)
-    likely = doubts[probability >= 0.4]
+    scored = replace(silver.spans, score=probability)
+    likely = scored[probability >= _MIN_SILVER_PROBABILITY]
     corpus = Corpus.concat([gold, replace(silver, spans=likely.flattened(likely.score))])
     flat = fit_to_tokens(segment(corpus, data.conventions).by_character_where_unspaced())
     for change in flat.changes:
@@ -92,7 +110,7 @@ def _examples(data: TrainingData) -> Examples:
         *schemes.encode(flat.first, flat.last, flat.spans.label_in(labels), len(tokens))
     )
     asked = asked_mask(corpus, tokens.start, tokens.end, labels)
-    evidence = _allowed(state, asked)
+    targets = _allowed_states(state, asked)
 
     firsts, lengths = tokens.sentence_bounds[:-1], np.diff(tokens.sentence_bounds)
     is_silver = tokens.start[firsts] >= corpus.base[len(gold)]
@@ -103,7 +121,7 @@ def _examples(data: TrainingData) -> Examples:
     )
     if soft.any():
         rows = np.repeat(soft, lengths)
-        candidates = replace(doubts, doc=doubts.doc + len(gold))
+        candidates = replace(scored, doc=scored.doc + len(gold))
         first, last = tokens.token_ranges(candidates)
         sentence = owners(tokens.sentence_bounds)
         usable = first < last
@@ -114,15 +132,15 @@ def _examples(data: TrainingData) -> Examples:
             candidates.label_in(labels)[usable],
             probability[usable],
         )
-        _fill_with_probabilities(evidence, rows, *spans, len(labels))
+        _fill_soft_targets(targets, rows, *spans, len(labels))
 
     kept = np.logical_or.reduceat(asked.any(axis=1) | (state > 0), firsts)
     if not kept.all():
         rows = np.repeat(kept, lengths)
         tokens = Tokens(corpus, tokens.start[rows], tokens.end[rows], tokens.opens[rows])
-        state, evidence, asked = state[rows], evidence[rows], asked[rows]
+        state, targets, asked = state[rows], targets[rows], asked[rows]
     weight = np.where(is_silver & (len(gold) > 0), SILVER_WEIGHT, 1).astype(np.float32)
-    return Examples(tokens, labels, state, evidence, soft[kept], weight[kept], asked)
+    return Examples(tokens, labels, state, targets, soft[kept], weight[kept], asked)
 
 
 def _warn_of_several_annotators(gold: Corpus) -> None:
@@ -134,7 +152,7 @@ def _warn_of_several_annotators(gold: Corpus) -> None:
         )
 
 
-def _judged(corpus: Corpus) -> Corpus:
+def _annotated_only(corpus: Corpus) -> Corpus:
     if corpus.annotated.all():
         return corpus
     log.warning(
@@ -143,17 +161,17 @@ def _judged(corpus: Corpus) -> Corpus:
     return corpus[corpus.annotated]
 
 
-def _allowed(state: Ints, asked: Bools) -> Ints:
-    states = 1 + 4 * asked.shape[1]
-    evidence = np.zeros((len(state), padded(states)), np.uint8)
-    evidence[np.arange(len(state)), state] = CERTAIN
+def _allowed_states(state: Ints, asked: Bools) -> Ints:
+    states = state_count(asked.shape[1])
+    targets = np.zeros((len(state), padded(states)), np.uint8)
+    targets[np.arange(len(state)), state] = CERTAIN
     unknown = np.flatnonzero((state == 0) & ~asked.all(axis=1))
-    evidence[unknown, 1:states] = np.repeat(~asked[unknown], 4, axis=1) * np.uint8(CERTAIN)
-    return evidence
+    targets[unknown, 1:states] = np.repeat(~asked[unknown], 4, axis=1) * np.uint8(CERTAIN)
+    return targets
 
 
-def _fill_with_probabilities(
-    evidence: Ints,
+def _fill_soft_targets(
+    targets: Ints,
     rows: Bools,
     first: Ints,
     last: Ints,
@@ -168,14 +186,14 @@ def _fill_with_probabilities(
         [schemes.SINGLE, schemes.BEGIN, schemes.END],
         schemes.INSIDE,
     )
-    mass = np.zeros((len(evidence), 1 + 4 * labels), np.float32)
+    mass = np.zeros((len(targets), state_count(labels)), np.float32)
     np.add.at(mass, (covered, state_of(role, label[span])), probability[span])
     mass[:, 0] = np.maximum(1 - mass.sum(axis=1), 0)
-    # States compete with those that can follow the same ones: I-X with E-X, and all the others.
+    # Normalise within each group of states that have the same legal predecessors.
     state_role, state_label = roles_and_labels(labels)
     group = np.where(np.isin(state_role, (schemes.INSIDE, schemes.END)), state_label, -1)
-    mass[:, 0] += 1e-6  # so that outside is what follows when nothing else does
+    mass[:, 0] += 1e-6  # Outside gets all the probability where no other state has any.
     for members in (group == g for g in range(-1, labels)):
         part = mass[:, members]
         mass[:, members] = part / np.maximum(part.sum(axis=1, keepdims=True), 1e-9)
-    evidence[rows, : mass.shape[1]] = np.rint(mass[rows] * CERTAIN)
+    targets[rows, : mass.shape[1]] = np.rint(mass[rows] * CERTAIN)

@@ -1,6 +1,7 @@
-"""The features of a model: its templates, and the keys that were met in training.
+"""The feature set of a linear model, and the extraction of features for training.
 
-Templates that look at one word are resolved once per distinct word. `scorer` applies a model.
+*Word templates* look at one word, so their keys are computed once for each word type. *Token
+templates* look at several words or at a column, so theirs are computed for each token.
 """
 
 from collections.abc import Sequence
@@ -11,16 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from vermeil.arrays import Bools, Floats, Hashes, Ints
-from vermeil.compiled import inlined, inner_kernel
+from vermeil.compiled import inner_kernel
 from vermeil.compiled.hashing import hash_strings, mix, number_keys
-from vermeil.compiled.simd import LANES, prefetch
 from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.saved import State, require_valid
 from vermeil.taggers.templates import (
-    BEYOND,
-    REACH,
-    WINDOW,
-    WORD_REACH,
+    MAX_OFFSET,
+    MAX_WORD_OFFSET,
+    PADDING,
     Columns,
     Conjunctions,
     atoms_of,
@@ -30,41 +29,41 @@ from vermeil.taggers.templates import (
 )
 from vermeil.taggers.words.knowledge import WordKnowledge
 
-_MOST_WEIGHTS = 1 << 26  # past this the rarest features are left out, which bounds memory
+_MAX_WEIGHTS = 1 << 26  # To bound memory, the rarest features beyond this are left out.
 
 
-class Words(NamedTuple):
-    """Distinct words, and after them "beyond the sentence"."""
+class WordKeys(NamedTuple):
+    """The features of word types. One more word, the last, stands for the padding."""
 
-    attributes: Hashes  # per word, those that the multi-word templates read
-    keys: Hashes  # per one-word feature and word; 0 for none
-    values: Floats  # likewise
-
-
-class Layout(NamedTuple):
-    """Tokens by place."""
-
-    sentence_bounds: Ints
-    place: Ints  # per token
-    word_at: Ints  # per place
-    columns: Hashes  # per column that a template reads, and place
+    attributes: Hashes  # For each word, the attributes that the token templates read.
+    keys: Hashes  # Its shape is (word templates, words), and 0 means no feature.
+    values: Floats  # The value of each key's feature.
 
 
-class Features(NamedTuple):
-    """The weight rows of the training tokens, or -1 for a feature that was left out."""
+class PaddedTokens(NamedTuple):
+    """A batch of tokens with padding around each sentence."""
 
     sentence_bounds: Ints
-    place: Ints
-    word_at: Ints  # per place; the last word stands for "beyond the sentence"
-    word_rows: Ints  # per word and one-word feature
+    position: Ints  # The position of each token.
+    word_at: Ints  # The word type at each position.
+    columns: Hashes  # Its shape is (columns, positions).
+
+
+class TrainingFeatures(NamedTuple):
+    """The weight row of each feature of the training tokens, or -1 if it was left out."""
+
+    sentence_bounds: Ints  # The first three fields are those of `PaddedTokens`.
+    position: Ints
+    word_at: Ints
+    word_rows: Ints  # Its shape is (words, word templates).
     word_values: Floats
-    slot_bounds: Ints  # one-word features are grouped by offset, from -WORD_REACH up
-    token_rows: Ints  # per other template and token
+    offset_bounds: Ints  # These divide the word templates into groups by offset.
+    token_rows: Ints  # Its shape is (token templates, tokens).
 
 
 @dataclass(frozen=True, eq=False)
 class FeatureSet:
-    """Templates with the features that were met in training. Feature `i` owns weight row `i`."""
+    """Templates and the feature keys that occurred in training. Key `i` has weight row `i`."""
 
     templates: tuple[str, ...]
     knowledge: WordKnowledge
@@ -78,58 +77,60 @@ class FeatureSet:
         tokens: Tokens,
         width: int,
         columns: Columns,
-    ) -> tuple["FeatureSet", Features]:
-        """Templates that need an attribute which is not at hand are left out."""
-        known = {*knowledge.names, *columns, *(["vector"] if knowledge.dimensions else [])}
-        usable = tuple(t for t in templates if all(name in known for name, _ in atoms_of(t)))
-        return cls(usable, knowledge, np.zeros(0, np.uint64))._numbered(tokens, width, columns)
+    ) -> tuple["FeatureSet", TrainingFeatures]:
+        """Collect the features of `tokens`, for a model with `width` weights for each feature.
 
-    def _numbered(
+        A template is skipped if it needs an attribute that is not available.
+        """
+        available = {*knowledge.names, *columns, *(["vector"] if knowledge.dimensions else [])}
+        usable = tuple(t for t in templates if all(name in available for name, _ in atoms_of(t)))
+        empty = cls(usable, knowledge, np.zeros(0, np.uint64))
+        return empty._index_features(tokens, width, columns)
+
+    def _index_features(
         self, tokens: Tokens, width: int, columns: Columns
-    ) -> tuple["FeatureSet", Features]:
-        attributes, word_keys, word_values = self.describe_words(tokens.vocabulary)
-        layout = self.lay_out(tokens, columns, tokens.vocabulary.ids, len(tokens.vocabulary))
-        values = values_by_place(attributes, layout)
+    ) -> tuple["FeatureSet", TrainingFeatures]:
+        attributes, word_keys, word_values = self.word_keys(tokens.vocabulary)
+        batch = self.pad_tokens(tokens, columns, tokens.vocabulary.ids, len(tokens.vocabulary))
+        values = attribute_values(attributes, batch)
         ids, first = number_keys(word_keys.ravel())
         occurrences = np.append(tokens.vocabulary.counts, len(tokens))
-        keys, counts = (
-            [word_keys.ravel()[first]],
-            [np.bincount(ids, np.tile(occurrences, len(word_keys)))],
-        )
+        keys = [word_keys.ravel()[first]]
+        counts = [np.bincount(ids, np.tile(occurrences, len(word_keys)))]
         counts[0][keys[0] == 0] = 0
-        token_rows = np.empty((len(self.conjunctions.salts), len(tokens)), np.int32)
+        token_rows = np.empty((len(self.conjunctions.seeds), len(tokens)), np.int32)
         for i in range(len(token_rows)):
-            own_keys = conjunction_keys(values, layout.place, self.conjunctions, i)
-            own_ids, first = number_keys(own_keys)
-            token_rows[i] = own_ids + sum(map(len, keys))
-            keys.append(own_keys[first])
-            counts.append(np.bincount(own_ids))
+            template_keys = conjunction_keys(values, batch.position, self.conjunctions, i)
+            template_ids, first = number_keys(template_keys)
+            token_rows[i] = template_ids + sum(map(len, keys))
+            keys.append(template_keys[first])
+            counts.append(np.bincount(template_ids))
         count = np.concatenate(counts)
         kept = count > 0
-        if kept.sum() * width > _MOST_WEIGHTS:
-            kept[np.argsort(-count, kind="stable")[_MOST_WEIGHTS // width :]] = False
+        if kept.sum() * width > _MAX_WEIGHTS:
+            kept[np.argsort(-count, kind="stable")[_MAX_WEIGHTS // width :]] = False
         row = np.where(kept, np.cumsum(kept) - 1, -1).astype(np.int32)
         np.take(row, token_rows, out=token_rows, mode="clip")
         word_rows = row[ids].reshape(word_keys.shape).T.copy()
-        features = Features(
-            *layout[:3], word_rows, word_values.T.copy(), self.slot_bounds, token_rows
+        features = TrainingFeatures(
+            *batch[:3], word_rows, word_values.T.copy(), self.offset_bounds, token_rows
         )
         return replace(self, keys=np.concatenate(keys)[kept]), features
 
-    def keeping(self, rows: Bools) -> "FeatureSet":
+    def subset(self, rows: Bools) -> "FeatureSet":
         return replace(self, keys=self.keys[rows])
 
-    def _is_one_word(self, template: str) -> bool:
+    def _is_word_template(self, template: str) -> bool:
         atoms = atoms_of(template)
         offsets = {offset for _, offset in atoms}
-        own = all(name in (*self.knowledge.names, "vector") for name, _ in atoms)
-        return own and len(offsets) == 1 and abs(offsets.pop()) <= WORD_REACH
+        needs_no_column = all(name in (*self.knowledge.names, "vector") for name, _ in atoms)
+        return needs_no_column and len(offsets) == 1 and abs(offsets.pop()) <= MAX_WORD_OFFSET
 
     @cached_property
-    def word_features(self) -> list[str]:
-        """The one-word templates by offset, with one for each dimension of a vector."""
+    def word_templates(self) -> list[str]:
+        """The word templates in order of offset. A vector's is repeated for each dimension."""
         templates = sorted(
-            filter(self._is_one_word, self.templates), key=lambda t: atoms_of(t)[0][1]
+            filter(self._is_word_template, self.templates), key=lambda t: atoms_of(t)[0][1]
         )
         return [
             t for t in templates for _ in range(self.knowledge.dimensions if "vector" in t else 1)
@@ -137,17 +138,17 @@ class FeatureSet:
 
     @cached_property
     def token_templates(self) -> list[str]:
-        return [template for template in self.templates if not self._is_one_word(template)]
+        return [template for template in self.templates if not self._is_word_template(template)]
 
     @cached_property
-    def slot_bounds(self) -> Ints:
-        offsets = [atoms_of(template)[0][1] for template in self.word_features]
-        return np.searchsorted(offsets, np.arange(-WORD_REACH, WORD_REACH + 2))
+    def offset_bounds(self) -> Ints:
+        offsets = [atoms_of(template)[0][1] for template in self.word_templates]
+        return np.searchsorted(offsets, np.arange(-MAX_WORD_OFFSET, MAX_WORD_OFFSET + 2))
 
     @cached_property
-    def _word_plan(self) -> tuple[Conjunctions, Ints]:
-        """The one-word features, and the vector dimension of each (or -1)."""
-        templates = self.word_features
+    def _word_conjunctions(self) -> tuple[Conjunctions, Ints]:
+        """The word templates as arrays, and the vector dimension that each reads (or -1)."""
+        templates = self.word_templates
         dimension = np.array(
             [i - templates.index(t) if "vector" in t else -1 for i, t in enumerate(templates)],
             np.int64,
@@ -156,17 +157,16 @@ class FeatureSet:
             ["" if "vector" in t else t for t in templates], self.knowledge.names
         ).atoms
         atoms[:, :, 1] = 0
-        salts = hash_strings(f"{t}{d}" for t, d in zip(templates, dimension, strict=True))
-        return Conjunctions(atoms, salts), dimension
+        seeds = hash_strings(f"{t}{d}" for t, d in zip(templates, dimension, strict=True))
+        return Conjunctions(atoms, seeds), dimension
 
     @cached_property
     def _token_inputs(self) -> tuple[Ints, list[str]]:
-        """The word attributes (by row) and the columns that the other templates read."""
+        """The rows of the word attributes, and the columns, that the token templates read."""
         names = dict.fromkeys(name for t in self.token_templates for name, _ in atoms_of(t))
-        own = self.knowledge.names
-        return np.array([own.index(n) for n in names if n in own], np.int64), [
-            n for n in names if n not in own
-        ]
+        attributes = self.knowledge.names
+        rows = np.array([attributes.index(name) for name in names if name in attributes], np.int64)
+        return rows, [name for name in names if name not in attributes]
 
     @cached_property
     def conjunctions(self) -> Conjunctions:
@@ -176,36 +176,38 @@ class FeatureSet:
         )
 
     @property
-    def attributes_read(self) -> int:
+    def token_attribute_count(self) -> int:
         return len(self._token_inputs[0])
 
-    def row_of(self, column: str) -> int:
-        """Where `conjunctions` expect a column among the values."""
-        return self.attributes_read + self._token_inputs[1].index(column)
+    def column_row(self, column: str) -> int:
+        """Return a column's row in the result of `attribute_values`."""
+        return self.token_attribute_count + self._token_inputs[1].index(column)
 
-    def describe_words(self, vocabulary: Vocabulary) -> Words:
+    def word_keys(self, vocabulary: Vocabulary) -> WordKeys:
         attributes, vectors = self.knowledge.describe(vocabulary)
-        conjunctions, dimension = self._word_plan
-        count, read = len(vocabulary) + 1, self._token_inputs[0]
-        # NumPy makes the large arrays for kernels, because it asks for huge pages.
-        words = Words(
-            np.empty((count, len(read)), np.uint64),
+        conjunctions, dimension = self._word_conjunctions
+        count, rows = len(vocabulary) + 1, self._token_inputs[0]
+        # NumPy allocates these because, unlike Numba, it asks for huge pages.
+        words = WordKeys(
+            np.empty((count, len(rows)), np.uint64),
             np.empty((len(dimension), count), np.uint64),
             np.empty((len(dimension), count), np.float32),
         )
-        _fill_words(attributes, vectors, read, conjunctions, dimension, words)
+        _fill_word_keys(attributes, vectors, rows, conjunctions, dimension, words)
         return words
 
-    def lay_out(self, tokens: Tokens, columns: Columns, ids: Ints, beyond: int) -> Layout:
-        """Token `t` is word `ids[t]`, and word `beyond` fills the empty places."""
-        names, place = self._token_inputs[1], places(tokens)
-        size = int(place[-1]) + REACH + 1 if len(place) else 0
+    def pad_tokens(
+        self, tokens: Tokens, columns: Columns, ids: Ints, padding_id: int
+    ) -> PaddedTokens:
+        """Pad the sentences. Token `t` is word `ids[t]`, and the padding is word `padding_id`."""
+        names, position = self._token_inputs[1], places(tokens)
+        size = int(position[-1]) + MAX_OFFSET + 1 if len(position) else 0
         word_at, values = np.empty(size, np.int32), np.empty((len(names), size), np.uint64)
-        word_at[:], values[:] = beyond, BEYOND
-        word_at[place] = ids
+        word_at[:], values[:] = padding_id, PADDING
+        word_at[position] = ids
         for i, name in enumerate(names):
-            values[i, place] = columns[name]
-        return Layout(tokens.sentence_bounds, place, word_at, values)
+            values[i, position] = columns[name]
+        return PaddedTokens(tokens.sentence_bounds, position, word_at, values)
 
     def state(self) -> State:
         return {
@@ -222,45 +224,46 @@ class FeatureSet:
             WordKnowledge.restore(state["knowledge"]),
             state["keys"].astype(np.uint64),
         )
-        require_valid(
-            restored._word_plan
-            and restored.conjunctions
-            and set(restored._token_inputs[1]) <= set(columns)
-        )
+        # Building the conjunctions checks every attribute and offset.
+        require_valid(restored._word_conjunctions and restored.conjunctions)
+        require_valid(set(restored._token_inputs[1]) <= set(columns))
         return restored
 
 
-def values_by_place(attributes: Hashes, layout: Layout) -> Hashes:
-    values = np.empty((attributes.shape[1] + len(layout.columns), len(layout.word_at)), np.uint64)
-    fill_values(attributes, layout, 0, len(layout.word_at), values)
+def attribute_values(attributes: Hashes, batch: PaddedTokens) -> Hashes:
+    """Return a padded row for each attribute and column that the token templates read."""
+    values = np.empty((attributes.shape[1] + len(batch.columns), len(batch.word_at)), np.uint64)
+    fill_attribute_values(attributes, batch, 0, len(batch.word_at), values)
     return values
 
 
 @inner_kernel
-def fill_values(attributes: Hashes, layout: Layout, first: int, count: int, values: Hashes) -> None:
-    """All that the multi-word templates read, for `count` places from `first` on."""
-    words = layout.word_at[first:]
+def fill_attribute_values(
+    attributes: Hashes, batch: PaddedTokens, first: int, count: int, values: Hashes
+) -> None:
+    """Fill `values` like `attribute_values`, for the `count` positions from `first` on."""
+    words = batch.word_at[first:]
     for row in range(attributes.shape[1]):
         for i in range(count):
             values[row, i] = attributes[np.uint32(words[i]), row]
-    for row in range(len(layout.columns)):
+    for row in range(len(batch.columns)):
         for i in range(count):
-            values[attributes.shape[1] + row, i] = layout.columns[row, np.uint64(first + i)]
+            values[attributes.shape[1] + row, i] = batch.columns[row, np.uint64(first + i)]
 
 
 @inner_kernel
-def _fill_words(
+def _fill_word_keys(
     attributes: Hashes,
     vectors: Floats,
-    read: Ints,
+    rows: Ints,
     conjunctions: Conjunctions,
     dimension: Ints,
-    words: Words,
+    words: WordKeys,
 ) -> None:
     count = attributes.shape[1]
     for word in range(count + 1):
-        for i in range(len(read)):
-            words.attributes[word, i] = attributes[read[i], word] if word < count else BEYOND
+        for i in range(len(rows)):
+            words.attributes[word, i] = attributes[rows[i], word] if word < count else PADDING
     for feature in range(len(dimension)):
         keys, values = words.keys[feature], words.values[feature]
         for word in range(count + 1):
@@ -275,24 +278,4 @@ def _fill_words(
             first = conjunctions.atoms[feature, 0, 0]
             for word in range(count):
                 keys[word] *= attributes[first, word] != 0
-            keys[count] = mix(conjunctions.salts[feature], BEYOND)
-
-
-@inlined
-def list_features(features: Features, t: int, rows: Ints, values: Floats, count: int) -> int:
-    """Append token `t`'s features, for training, and return the new count."""
-    left = features.place[t] - WORD_REACH
-    soon = features.word_at[min(left + WINDOW + 1, len(features.word_at) - 1)]
-    for feature in range(0, features.word_rows.shape[1], 2 * LANES):
-        prefetch(features.word_rows, soon, feature)
-        prefetch(features.word_values, soon, feature)
-    for slot in range(WINDOW):
-        word = np.uint64(features.word_at[left + slot])
-        for feature in range(features.slot_bounds[slot], features.slot_bounds[slot + 1]):
-            rows[np.uint64(count)] = features.word_rows[word, np.uint64(feature)]
-            values[np.uint64(count)] = features.word_values[word, np.uint64(feature)]
-            count += rows[np.uint64(count)] >= 0
-    for template in range(len(features.token_rows)):
-        rows[np.uint64(count)], values[np.uint64(count)] = features.token_rows[template, t], 1
-        count += rows[np.uint64(count)] >= 0
-    return count
+            keys[count] = mix(conjunctions.seeds[feature], PADDING)

@@ -1,7 +1,8 @@
-"""Untrained English NP and VP rules that commit to more than `barrier` does.
+"""Rule-based English NP and VP chunking, with more detailed rules than `barrier` has.
 
-They bring the silver committee what a few gold documents cannot show: which verbs take an
-infinitive into their phrase, which participles act as prepositions, and how modifiers coordinate.
+The rules give a silver committee knowledge that a few gold documents cannot teach: which verbs take
+an infinitive into their phrase, which participles act as prepositions, and how modifiers are
+coordinated.
 """
 
 import re
@@ -12,7 +13,7 @@ from vermeil.arrays import Bools, Ints
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.barrier import Barrier, letters_by_tag
 
-_BY_TAG = letters_by_tag(
+_LETTER_BY_TAG = letters_by_tag(
     {
         "d": "DT PDT PRP$ WP$ POS",
         "n": "NN NNP FW UH",
@@ -31,7 +32,7 @@ _BY_TAG = letters_by_tag(
     }
 )
 _ADJECTIVAL = "related unrelated located aged elevated marked detailed limited prolonged"
-_BY_WORD = {
+_LETTER_BY_WORD = {
     word: ord(letter)
     for letter, words in {
         "x": "am is are was were be been being has have had having do does did 're 've 'm",
@@ -46,7 +47,7 @@ _BY_WORD = {
     }.items()
     for word in words.split()
 }
-# Stems of the verbs whose infinitive complement stays in the phrase: [appears to bind].
+# These verbs keep an infinitive in their phrase, as in "appears to bind". Their letter is V or E.
 _TAKES_INFINITIVE = re.compile(
     r"""(appear|seem|tend|fail|need|continu|begin|began|begun|start|attempt|tr[yi]|seek|sought|want|
     wish|aim|hope|plan|intend|decid|agree|refus|help|remain|prov|serv|ceas|cho+s|expect|believ|
@@ -67,10 +68,10 @@ _MODIFIER = rf"""(?:
     | (?<! [nNm] ) r (?= a )
     | (?<! N ) a | {_NOUN} )"""
 _VERB = "[vVeEg]"
-_PHRASE = re.compile(
+_PATTERN = re.compile(
     rf"""
     (?P<NP> p
-        | (?: d+ [am]* (?: r* [eEg] )*                     # where participles are modifiers
+        | (?: d+ [am]* (?: r* [eEg] )*                     # Participles are modifiers here.
             | (?<= [it|vVg] ) r? [eE] | a [eEg] )?
           {_MODIFIER}* {_NOUN}
         | d+ a* )
@@ -83,14 +84,16 @@ _PHRASE = re.compile(
 
 
 class Grammar(Barrier):
+    """Works like the barrier chunker, with a longer pattern and letters for particular words."""
+
     name = "grammar"
-    phrase = _PHRASE
+    pattern = _PATTERN
 
     def letters(self, tokens: Tokens) -> Ints:
         words, ids = [word.lower() for word in tokens.words], tokens.vocabulary.ids
-        fixed = np.array([_BY_WORD.get(word, 0) for word in words], np.uint32)[ids]
-        letters = np.where(fixed, fixed, _BY_TAG[self.pos_.tag_ids(tokens)])
-        letters = _by_majority(letters, tokens, words)
+        fixed = np.array([_LETTER_BY_WORD.get(word, 0) for word in words], np.uint32)[ids]
+        letters = np.where(fixed, fixed, _LETTER_BY_TAG[self.pos_.tag_ids(tokens)])
+        letters = _resolve_nouns_and_verbs(letters, tokens, words)
         takes_infinitive = np.array([bool(_TAKES_INFINITIVE.fullmatch(word)) for word in words])[
             ids
         ]
@@ -99,8 +102,8 @@ class Grammar(Barrier):
         return letters
 
 
-def _by_majority(letters: Ints, tokens: Tokens, words: list[str]) -> Ints:
-    """Settles noun or verb ("repeats", "signaling") by the word's clear cases in the whole text."""
+def _resolve_nouns_and_verbs(letters: Ints, tokens: Tokens, words: list[str]) -> Ints:
+    """Decide if a word like "repeats" is a noun or a verb, from its clear cases in the batch."""
     ids = tokens.vocabulary.ids
 
     def among(values: Ints, kinds: str) -> Bools:
@@ -117,8 +120,8 @@ def _by_majority(letters: Ints, tokens: Tokens, words: list[str]) -> Ints:
     noun_like |= np.roll(is_word("of"), -1) | (among(after, "x") & among(before, "n"))
     verb_like = (among(after, "d") & ~np.roll(is_word("that|['’]s?"), -1)) | among(before, "px")
     verb_like |= among(before, "r") & ~among(after, "nN")
-    same = np.unique(words, return_inverse=True)[1][ids]
-    nouns, verbs = (np.bincount(same, like)[same] for like in (noun_like, verb_like))
+    word_type = np.unique(words, return_inverse=True)[1][ids]
+    nouns, verbs = (np.bincount(word_type, like)[word_type] for like in (noun_like, verb_like))
     letters = letters.copy()
     to_noun = (
         among(letters, "vg")

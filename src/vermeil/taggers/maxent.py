@@ -1,20 +1,24 @@
-"""A maximum-entropy chunker in the manner of OpenNLP's (Ratnaparkhi 1998)."""
+"""A maximum-entropy chunker like OpenNLP's (Ratnaparkhi 1998)."""
 
 from vermeil.arrays import Floats, Ints
-from vermeil.taggers.features import Features, FeatureSet
+from vermeil.taggers.features import FeatureSet, TrainingFeatures
+from vermeil.taggers.stepwise import train_maxent
 from vermeil.taggers.stepwise_tagger import StepwiseTagger
-from vermeil.taggers.stepwise_training import train_softmax
 from vermeil.taggers.templates import at, ngrams
 
 
 class MaxEnt(StepwiseTagger):
-    """Words within two tokens, word bigrams, POS 1- to 3-grams and the two tags before, with a beam
-    of 10 over legal sequences. A span's score is the product of its tokens' probabilities."""
+    """A maximum-entropy classifier, decoded with a beam of 10 over legal tag sequences.
+
+    Its features are the words within two tokens, word bigrams, POS n-grams and the two previous
+    classes. A span's score is the product of its tokens' probabilities. See the base class for the
+    parameters and an example.
+    """
 
     name = "maxent"
     templates = (
         *at(range(-2, 3), "word", "pos"),
-        *ngrams("word", 2, reach=1),
+        *ngrams("word", 2, max_offset=1),
         *ngrams("pos", 2),
         *ngrams("pos", 3),
         "class[-1]",
@@ -25,14 +29,14 @@ class MaxEnt(StepwiseTagger):
         "pos[0] pos[1] class[-1]",
         "word[0] class[-1]",
     )
-    beam, softmax, smallest_weight = 10, True, 0.01
+    beam, softmax, min_weight = 10, True, 0.01
 
     def _train(
         self,
         feature_set: FeatureSet,
-        features: Features,
+        features: TrainingFeatures,
         classes: int,
         allowed: Ints,
         weight: Floats,
     ) -> Floats:
-        return train_softmax(features, len(feature_set.keys), classes, allowed, weight, self.seed)
+        return train_maxent(features, len(feature_set.keys), classes, allowed, weight, self.seed)

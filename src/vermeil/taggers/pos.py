@@ -1,4 +1,4 @@
-"""The POS tagger that the paper's chunkers read."""
+"""The POS tagger whose output the `maxent`, `svm` and `transformation` chunkers read."""
 
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
@@ -11,15 +11,15 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.english_pos import EnglishPos, english_pos
 from vermeil.taggers.features import FeatureSet
-from vermeil.taggers.lattice import chain_of
+from vermeil.taggers.lattice import transition_matrix
 from vermeil.taggers.saved import State
-from vermeil.taggers.stepwise import CLASS, Stepwise
-from vermeil.taggers.stepwise_training import train_softmax
+from vermeil.taggers.stepwise import CLASS, HistoryClassifier, train_maxent
 from vermeil.taggers.templates import Columns, at
-from vermeil.taggers.words import spelling
 from vermeil.taggers.words.knowledge import WordKnowledge
 from vermeil.taggers.words.lexicon import TAGS, is_english
+from vermeil.taggers.words.spelling import SPELLING_ATTRIBUTES, spelling_attributes
 
+# The column "ruled" holds the tag from the English rules.
 _TEMPLATES = (
     *at([0], "word", "pattern", "tail", "prefix1", "prefix3", "suffix1", "suffix2", "suffix4"),
     *at([0], "tag_listed", "tag_lower shape", "ruled"),
@@ -33,20 +33,28 @@ _TEMPLATES = (
     "tag_class[0] class[-1]",
 )
 _BEAM = 3
-_MOST_TOKENS = 250_000
+_MIN_WEIGHT = 0.02  # A feature is pruned unless it has a larger weight.
+_MAX_TRAINING_TOKENS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
 class PosTagger:
-    """Learnt from the training data's POS column if it has one, leaning on the English lexicon if
-    it is English. With no such column the lexicon and its rules do the tagging. In another language
-    a word's shape and last two letters then stand in for its part of speech."""
+    """A maximum-entropy POS tagger (Ratnaparkhi 1996), trained on the data's POS column.
+
+    For English text, the tags of the rule-based tagger are among its features. If the data has no
+    POS column, English is tagged by those rules alone. In any other language, a word's shape and
+    last two letters are then used in place of a tag.
+
+    Example:
+        >>> tokens = TrainingData(vermeil.read("gold.conll")).examples.tokens
+        >>> tag_numbers = PosTagger.fit(tokens).values(tokens)
+    """
 
     english: EnglishPos | None
-    learnt: Stepwise | None = None
+    learnt: HistoryClassifier | None = None
     tags: tuple[str, ...] = TAGS
     # Chunkers that share this tagger ask about the same batch, which is then tagged only once.
-    _answered: WeakKeyDictionary[Corpus, tuple[Ints, Ints, Hashes]] = field(
+    _cache: WeakKeyDictionary[Corpus, tuple[Ints, Ints, Hashes]] = field(
         default_factory=WeakKeyDictionary, init=False, repr=False
     )
 
@@ -57,7 +65,7 @@ class PosTagger:
     def fit(cls, tokens: Tokens, seed: int = 0) -> "PosTagger":
         untrained = cls(english_pos() if is_english(tokens) else None)
         given, tags = tokens.given_pos(), tokens.corpus.tokens.labels
-        rows = np.flatnonzero(given >= 0)[:_MOST_TOKENS]
+        rows = np.flatnonzero(given >= 0)[:_MAX_TRAINING_TOKENS]
         if not len(rows):
             return untrained
         tagged = Tokens(tokens.corpus, tokens.start[rows], tokens.end[rows], tokens.opens[rows])
@@ -67,44 +75,38 @@ class PosTagger:
             _TEMPLATES, knowledge, tagged, padded(len(tags)), columns
         )
         allowed = np.eye(len(tags), padded(len(tags)), dtype=np.uint8)[given[rows]]
-        weights = train_softmax(
-            features,
-            len(feature_set.keys),
-            len(tags),
-            allowed,
-            np.ones(len(rows), np.float32),
-            seed,
+        weight = np.ones(len(rows), np.float32)
+        weights = train_maxent(features, len(feature_set.keys), len(tags), allowed, weight, seed)
+        classifier = HistoryClassifier.pruned(
+            feature_set, weights, _all_transitions(tags), _MIN_WEIGHT
         )
-        return cls(
-            untrained.english, Stepwise.pruned(feature_set, weights, _any_order(tags), 0.02), tags
-        )
+        return cls(untrained.english, classifier, tags)
 
     def _columns(self, tokens: Tokens) -> Columns:
         return {"ruled": self.english.tag_ids(tokens).astype(np.uint64)} if self.english else {}
 
     def values(self, tokens: Tokens) -> Hashes:
-        """Each token's position in `tags`, or its stand-in."""
-        division = tokens.start, tokens.sentence_bounds
-        earlier = self._answered.get(tokens.corpus)
-        if earlier is None or not all(map(np.array_equal, division, earlier)):
-            earlier = self._answered[tokens.corpus] = (*division, self._tagged(tokens))
-        return earlier[2]
+        """Return each token's index in `tags`, or a hash of its shape and suffix."""
+        segmentation = tokens.start, tokens.sentence_bounds
+        cached = self._cache.get(tokens.corpus)
+        if cached is None or not all(map(np.array_equal, segmentation, cached)):
+            cached = self._cache[tokens.corpus] = (*segmentation, self._predict(tokens))
+        return cached[2]
 
-    def _tagged(self, tokens: Tokens) -> Hashes:
+    def _predict(self, tokens: Tokens) -> Hashes:
         if self.learnt:
-            return self.learnt.decode(tokens, self._columns(tokens), _BEAM, softmax=True)[0].astype(
-                np.uint64
-            )
+            tag_ids, _ = self.learnt.decode(tokens, self._columns(tokens), _BEAM, softmax=True)
+            return tag_ids.astype(np.uint64)
         if self.english:
             return self.english.tag_ids(tokens).astype(np.uint64)
         shape, suffix = (
-            spelling.spelling(tokens.vocabulary)[spelling.NAMES.index(name)]
+            spelling_attributes(tokens.vocabulary)[SPELLING_ATTRIBUTES.index(name)]
             for name in ("shape", "suffix2")
         )
         return (shape ^ (suffix >> np.uint64(1)))[tokens.vocabulary.ids]
 
     def training_values(self, tokens: Tokens) -> Hashes:
-        """Like `values`, but the given tags where there are any, as the paper trains on them."""
+        """Return the corpus's own POS tags where it has them, and `values` elsewhere."""
         number = {tag: i for i, tag in enumerate(self.tags)}
         known = [number.get(tag, -1) for tag in tokens.corpus.tokens.labels]
         given: Ints = np.array([*known, -1])[tokens.given_pos()]
@@ -121,16 +123,14 @@ class PosTagger:
 
     @classmethod
     def restore(cls, state: State) -> "PosTagger":
-        english, tags = (
-            state["english"] and EnglishPos.restore(state["english"]),
-            tuple(state["tags"]),
-        )
-        learnt = state["learnt"] and Stepwise.restore(
-            state["learnt"], _any_order(tags), ["ruled"] if english else []
+        english = state["english"] and EnglishPos.restore(state["english"])
+        tags = tuple(state["tags"])
+        learnt = state["learnt"] and HistoryClassifier.restore(
+            state["learnt"], _all_transitions(tags), ["ruled"] if english else []
         )
         return cls(english, learnt, tags)
 
 
-def _any_order(tags: tuple[str, ...]) -> Ints:
+def _all_transitions(tags: tuple[str, ...]) -> Ints:
     ones = np.ones(len(tags))
-    return chain_of(np.outer(ones, ones), ones, ones)
+    return transition_matrix(np.outer(ones, ones), ones, ones)

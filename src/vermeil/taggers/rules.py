@@ -1,4 +1,4 @@
-"""Ordered rewrite rules over tags, after Brill (1995). They serve chunks and parts of speech alike."""
+"""Ordered rules that rewrite tags (Brill 1995), for both chunk tags and POS tags."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,42 +8,44 @@ import numpy as np
 from vermeil.arrays import Hashes, Ints
 from vermeil.compiled import kernel
 from vermeil.taggers.saved import State, require_valid
-from vermeil.taggers.templates import MOST_ATOMS, REACH
+from vermeil.taggers.templates import MAX_ATOMS, MAX_OFFSET
 
-TAG = 0  # rules read rows of values by place (see `features.spread`), and rewrite this one
-_BLOCK = 512  # places that all the rules pass over together, while they are in the cache
+TAG = 0  # Rules read padded rows of attribute values, and rewrite this row.
+_BLOCK = 512  # All the rules pass over this many positions while those are in the cache.
+_STATE_KEYS = ("before", "after", "places", "wanted")
 
-# A row of values, the first and last offset to look at, and the value to find at any of them.
+# A condition holds if a row has a value at any offset in a range: (row, first, last, value).
 Condition = tuple[int, int, int, int]
+Rule = tuple[int, int, Sequence[Condition]]  # The old tag, the new tag and the conditions.
 
 
-class Rules(NamedTuple):
+class RewriteRules(NamedTuple):
     """Rule `r` changes `before[r]` to `after[r]` where all its conditions hold."""
 
     before: Hashes
     after: Hashes
-    places: Ints  # per rule and condition: the row (-1 past the last), the first and last offset
-    wanted: Hashes  # per rule and condition
+    tests: Ints  # Each condition's row (-1 if unused), first offset and last offset.
+    wanted: Hashes  # Each condition's value.
 
     @classmethod
-    def of(cls, rules: Sequence[tuple[int, int, Sequence[Condition]]]) -> "Rules":
-        places = np.full((len(rules), MOST_ATOMS, 3), -1)
-        wanted = np.zeros((len(rules), MOST_ATOMS), np.uint64)
+    def of(cls, rules: Sequence[Rule]) -> "RewriteRules":
+        tests = np.full((len(rules), MAX_ATOMS, 3), -1)
+        wanted = np.zeros((len(rules), MAX_ATOMS), np.uint64)
         for r, (_, _, conditions) in enumerate(rules):
             for c, (row, first, last, value) in enumerate(conditions):
-                places[r, c], wanted[r, c] = (row, first, last), value
+                tests[r, c], wanted[r, c] = (row, first, last), value
         before, after = (np.array([rule[side] for rule in rules], np.uint64) for side in (0, 1))
-        return cls(before, after, places, wanted)
+        return cls(before, after, tests, wanted)
 
     def state(self) -> State:
-        return self._asdict()
+        return dict(zip(_STATE_KEYS, self, strict=True))
 
     @classmethod
-    def restore(cls, state: State, rows: int, tags: int) -> "Rules":
+    def restore(cls, state: State, rows: int, tags: int) -> "RewriteRules":
         rules = cls(
             *(
                 state[name].astype(np.int64 if name == "places" else np.uint64)
-                for name in cls._fields
+                for name in _STATE_KEYS
             )
         )
         count = len(rules.before)
@@ -51,45 +53,49 @@ class Rules(NamedTuple):
             rules.before.shape == rules.after.shape == (count,) and (rules.after < tags).all()
         )
         require_valid(
-            rules.places.shape == (count, MOST_ATOMS, 3)
-            and rules.wanted.shape == (count, MOST_ATOMS)
+            rules.tests.shape == (count, MAX_ATOMS, 3) and rules.wanted.shape == (count, MAX_ATOMS)
         )
-        offsets = rules.places[:, :, 1:]
+        offsets = rules.tests[:, :, 1:]
         require_valid(
-            (rules.places[:, :, 0] < rows).all()
-            and ((offsets >= -REACH) & (offsets <= REACH)).all()
+            (rules.tests[:, :, 0] < rows).all()
+            and ((offsets >= -MAX_OFFSET) & (offsets <= MAX_OFFSET)).all()
         )
         return rules
 
 
 @kernel
-def matches(values: Hashes, rules: Rules, rule: int, first: int, last: int, found: Ints) -> int:
-    """Write the places from `first` to `last` at which the rule applies, and return how many.
+def find_matches(
+    values: Hashes, rules: RewriteRules, rule: int, first: int, last: int, found: Ints
+) -> int:
+    """Write to `found` the positions from `first` to `last` where a rule applies, and count them.
 
-    Each pass sifts what the one before left, without branching on the data.
+    The first pass tests the tag and one condition. Each later pass filters the positions that are
+    left by another condition, without branching on the data.
     """
-    places, wanted, before = rules.places, rules.wanted, rules.before[rule]
+    tests, wanted, before = rules.tests, rules.wanted, rules.before[rule]
     row, offset, value = TAG, 0, before
-    for condition in range(MOST_ATOMS):
-        own = places[rule, condition, 0]
-        if own >= row and places[rule, condition, 1] == places[rule, condition, 2]:
-            row, offset, value = own, places[rule, condition, 1], wanted[rule, condition]
+    for condition in range(MAX_ATOMS):
+        condition_row = tests[rule, condition, 0]
+        if condition_row >= row and tests[rule, condition, 1] == tests[rule, condition, 2]:
+            row, offset, value = condition_row, tests[rule, condition, 1], wanted[rule, condition]
     hits = 0
     for at in range(np.uint64(first), np.uint64(last)):
         hits += (values[TAG, at] == before) & (values[row, at + np.uint64(offset)] == value)
-    count, place = 0, np.uint64(first)
+    count, position = 0, np.uint64(first)
     while count < hits:
-        found[np.uint64(count)] = place
-        count += (values[TAG, place] == before) & (values[row, place + np.uint64(offset)] == value)
-        place += np.uint64(1)
-    for condition in range(MOST_ATOMS):
-        row, value = places[rule, condition, 0], wanted[rule, condition]
+        found[np.uint64(count)] = position
+        count += (values[TAG, position] == before) & (
+            values[row, position + np.uint64(offset)] == value
+        )
+        position += np.uint64(1)
+    for condition in range(MAX_ATOMS):
+        row, value = tests[rule, condition, 0], wanted[rule, condition]
         if row < 0:
             break
         kept = 0
         for i in range(count):
             holds = False
-            for offset in range(places[rule, condition, 1], places[rule, condition, 2] + 1):
+            for offset in range(tests[rule, condition, 1], tests[rule, condition, 2] + 1):
                 holds |= values[row, found[i] + offset] == value
             found[kept] = found[i]
             kept += holds
@@ -98,15 +104,15 @@ def matches(values: Hashes, rules: Rules, rule: int, first: int, last: int, foun
 
 
 @kernel
-def apply_rules(values: Hashes, rules: Rules, sentence_places: Ints) -> None:
-    """Apply each rule in turn, everywhere at once. Sentences start at `sentence_places`."""
+def apply_rules(values: Hashes, rules: RewriteRules, sentence_starts: Ints) -> None:
+    """Apply the rules in order. Each one changes all its matches at the same time."""
     found, sentence = np.empty(values.shape[1], np.int64), 0
-    while sentence < len(sentence_places):
-        first = sentence_places[sentence]
-        while sentence < len(sentence_places) and sentence_places[sentence] < first + _BLOCK:
+    while sentence < len(sentence_starts):
+        first = sentence_starts[sentence]
+        while sentence < len(sentence_starts) and sentence_starts[sentence] < first + _BLOCK:
             sentence += 1
-        is_last = sentence == len(sentence_places)
-        last = (values.shape[1] if is_last else sentence_places[sentence]) - REACH
+        is_last = sentence == len(sentence_starts)
+        last = (values.shape[1] if is_last else sentence_starts[sentence]) - MAX_OFFSET
         for rule in range(len(rules.before)):
-            for i in range(matches(values, rules, rule, first, last, found)):
+            for i in range(find_matches(values, rules, rule, first, last, found)):
                 values[TAG, found[i]] = rules.after[rule]

@@ -1,4 +1,4 @@
-"""A tagger's learnt values as plain data: nested dictionaries of JSON values and arrays."""
+"""The state of a trained model: nested dictionaries of JSON values and NumPy arrays."""
 
 from typing import Any
 
@@ -6,6 +6,6 @@ State = dict[str, Any]
 
 
 def require_valid(condition: object) -> None:
-    """Kernels do not check bounds, so whatever restores a state checks every size they rely on."""
+    """Reject a loaded state whose sizes disagree, because the kernels do not check bounds."""
     if not condition:
         raise ValueError("its parts do not fit together")

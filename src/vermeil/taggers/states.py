@@ -1,4 +1,9 @@
-"""The states of a span tagger: outside, then begin, inside, end and single for each label."""
+"""The BIOES states of a span tagger, and the decoder from state potentials to spans.
+
+State 0 is outside. Each label then has four states, whose roles are begin, inside, end and single.
+A span's probability is the total probability of the paths that contain it, which is computed by the
+constrained forward-backward algorithm (Culotta and McCallum 2004).
+"""
 
 from typing import NamedTuple
 
@@ -6,38 +11,57 @@ import numpy as np
 
 from vermeil.arrays import Floats, Ints
 from vermeil.compiled import inner_kernel, kernel
+from vermeil.compiled.simd import LANES, load, padded, store
 from vermeil.corpus.schemes import BEGIN, END, INSIDE, OUTSIDE, SINGLE
-from vermeil.taggers.lattice import Lattice, chain_of
+from vermeil.taggers.lattice import (
+    PRUNING_THRESHOLD,
+    Lattice,
+    backward,
+    forward,
+    new_lattice,
+    transition_matrix,
+)
 
-MOST_LABELS = 500
+MOST_LABELS = 500  # The transition matrix grows with the square of the number of labels.
 
 
-class Found(NamedTuple):
-    """Spans as token ranges (`last` exclusive)."""
+class TokenSpans(NamedTuple):
+    """Spans as parallel arrays. Span `i` covers tokens `first[i]` to `last[i]`, exclusive."""
 
     first: Ints
     last: Ints
     label: Ints
     score: Floats
 
+    @classmethod
+    def allocate(cls, size: int) -> "TokenSpans":
+        first, last, label = (np.empty(size, np.int64) for _ in range(3))
+        return cls(first, last, label, np.empty(size, np.float32))
 
-@kernel
-def new_found(tokens: int, least: float) -> Found:
-    """Room for all the spans whose probability exceeds `least`. Untouched memory costs nothing."""
-    room = int(tokens / least) + 1
-    return Found(
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.int64),
-        np.empty(room, np.float32),
-    )
+    def head(self, count: int) -> "TokenSpans":
+        return TokenSpans(*(column[:count].copy() for column in self))
 
 
-@kernel
-def finished(found: Found, count: int, overlapping: bool) -> Found:
-    n = count if overlapping else _keep_best_of_overlapping(found, count)
-    first, last, label, score = found
-    return Found(first[:n].copy(), last[:n].copy(), label[:n].copy(), score[:n].copy())
+class DecoderOutput(NamedTuple):
+    """The arrays that `decode_sentence` fills for a batch of sentences."""
+
+    min_probability: float
+    spans: TokenSpans
+    span_count: Ints  # Its one element is the number of spans so far.
+    marginals: Floats  # This has no rows unless marginals are wanted.
+
+    @classmethod
+    def allocate(
+        cls, tokens: int, labels: int, min_probability: float, with_marginals: bool
+    ) -> "DecoderOutput":
+        # At most 1 / min_probability spans start at one token. Untouched memory costs nothing.
+        spans = TokenSpans.allocate(int(tokens / min_probability) + 1)
+        marginals = np.zeros((tokens * with_marginals, padded(state_count(labels))), np.float32)
+        return cls(float(min_probability), spans, np.zeros(1, np.int64), marginals)
+
+
+def state_count(labels: int) -> int:
+    return 1 + 4 * labels
 
 
 def state_of(role: Ints, label: Ints) -> Ints:
@@ -45,67 +69,115 @@ def state_of(role: Ints, label: Ints) -> Ints:
 
 
 def roles_and_labels(labels: int) -> tuple[Ints, Ints]:
-    """The role and the label of each state."""
+    """Return the role and the label number of each state. Outside has the label -1."""
     states = np.arange(-1, 4 * labels)
     return np.where(states < 0, OUTSIDE, states % 4 + 1), states // 4
 
 
-def legal_chain(role: Ints, label: Ints) -> Floats:
-    """1 where a state may follow another, start a sentence or end one; otherwise 0."""
+def legal_transitions(role: Ints, label: Ints) -> Floats:
+    """Return a transition matrix with 1 for each transition that BIOES allows, and otherwise 0."""
     is_open, continues = np.isin(role, (BEGIN, INSIDE)), np.isin(role, (INSIDE, END))
     legal = np.where(is_open[:, None], continues & (label == label[:, None]), ~continues)
-    return chain_of(legal, ~continues, ~is_open)
+    return transition_matrix(legal, ~continues, ~is_open)
+
+
+def start_probabilities(marginals: Floats) -> Floats:
+    """Return the probability that a span starts, for each token and label.
+
+    Summed over a sentence, these are the expected numbers of its spans.
+    """
+    return marginals[:, BEGIN::4] + marginals[:, SINGLE::4]
 
 
 @inner_kernel
-def probable_spans(
+def decode_sentence(
+    lattice: Lattice, transitions: Floats, first: int, length: int, output: DecoderOutput
+) -> None:
+    """Add the spans and marginals of the sentence that starts at token `first` to `output`.
+
+    The caller fills `lattice.potential`. Decoding one sentence at a time lets it compute the
+    potentials as it goes, so that they never leave the processor's cache.
+    """
+    if not forward(lattice, transitions, length, PRUNING_THRESHOLD):
+        return
+    backward(lattice, transitions, length)
+    output.span_count[0] = _append_spans(
+        lattice,
+        transitions,
+        length,
+        output.min_probability,
+        first,
+        output.spans,
+        output.span_count[0],
+    )
+    for t in range(length if len(output.marginals) else 0):
+        for k in range(0, transitions.shape[1], LANES):
+            store(output.marginals, first + t, k, load(lattice.marginal, t, k))
+
+
+@kernel
+def decode_potentials(
+    potentials: Floats, bounds: Ints, transitions: Floats, output: DecoderOutput
+) -> None:
+    """Decode all the sentences that `bounds` delimit, from potentials for each token and state."""
+    lattice = new_lattice(bounds, transitions.shape[1])
+    for sentence in range(len(bounds) - 1):
+        first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
+        for t in range(length):
+            for state in range(potentials.shape[1]):
+                lattice.potential[t, state] = potentials[first + t, state]
+        decode_sentence(lattice, transitions, first, length, output)
+
+
+@inner_kernel
+def _append_spans(
     lattice: Lattice,
-    chain: Floats,
+    transitions: Floats,
     length: int,
-    least: float,
+    min_probability: float,
     offset: int,
-    found: Found,
+    spans: TokenSpans,
     count: int,
 ) -> int:
-    """Append the spans whose probability exceeds `least`, after `backward`, and return the new count.
-
-    They come in order of their first token, and at most `1 / least` start at any one.
-    """
-    potential, alpha, beta, marginal, live, live_count = lattice
+    """Append the probable spans in the order of their first tokens, and return the new count."""
+    potential, alpha, beta, marginal, active, active_count = lattice
     for first in range(length):
-        if marginal[first, 0] > 1 - least:  # outside leaves too little for any other state
+        if marginal[first, 0] > 1 - min_probability:  # No other state can be probable enough.
             continue
-        for n in range(live_count[first]):
-            state = np.int64(live[first, n])
+        for n in range(active_count[first]):
+            state = np.int64(active[first, n])
             label, role = (state - 1) >> 2, ((state - 1) & 3) + 1
-            if state == 0 or marginal[first, state] <= least or role in (INSIDE, END):
+            if state == 0 or marginal[first, state] <= min_probability or role in (INSIDE, END):
                 continue
             inside, end = 4 * label + INSIDE, 4 * label + END
-            so_far, last = alpha[first, state], first + 1
+            prefix_weight, last = alpha[first, state], first + 1
             while True:
                 if role == SINGLE:
                     probability = marginal[first, state]
                 else:
                     last += 1
-                    closing = so_far * chain[state, end] * potential[last - 1, end]
+                    closing = prefix_weight * transitions[state, end] * potential[last - 1, end]
                     probability = closing * beta[last - 1, end] if alpha[last - 1, end] > 0 else 0
-                if probability > least and count < len(found.first):
-                    found.first[count], found.last[count] = offset + first, offset + last
-                    found.label[count], found.score[count] = label, min(probability, 1)
+                if probability > min_probability and count < len(spans.first):
+                    spans.first[count], spans.last[count] = offset + first, offset + last
+                    spans.label[count], spans.score[count] = label, min(probability, 1)
                     count += 1
                 if role == SINGLE or last >= length or alpha[last - 1, inside] == 0:
                     break
-                so_far *= chain[state, inside] * potential[last - 1, inside]
+                prefix_weight *= transitions[state, inside] * potential[last - 1, inside]
                 state = inside
-                if so_far * beta[last - 1, inside] <= least:
+                if prefix_weight * beta[last - 1, inside] <= min_probability:
                     break
     return count
 
 
-@inner_kernel
-def _keep_best_of_overlapping(found: Found, count: int) -> int:
-    """Of spans that overlap their neighbour, keep the more probable. Returns the new count."""
-    first, last, label, score = found
+@kernel
+def drop_overlaps(spans: TokenSpans, count: int) -> int:
+    """Keep the more probable of any two neighbours among the first `count` spans that overlap.
+
+    This works in place, and returns the new count.
+    """
+    first, last, label, score = spans
     kept = 0
     for i in range(count):
         if kept and first[i] < last[kept - 1]:

@@ -1,4 +1,7 @@
-"""A model on disk: a folder with `model.json` and `arrays.safetensors`. Loading one runs no code."""
+"""Saves and loads models, as folders with `model.json` and `arrays.safetensors`.
+
+Loading a model runs no code from it.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -17,18 +20,18 @@ from vermeil.taggers.saved import State
 T = TypeVar("T")
 
 FORMAT_VERSION = 1
-_DESCRIPTION, _ARRAYS = "model.json", "arrays.safetensors"
-_ARRAY = "$array"
-_AGAIN = "Copy the folder again, or train the model again."
+_JSON_FILE, _ARRAYS_FILE = "model.json", "arrays.safetensors"
+_ARRAY_KEY = "$array"
+_DAMAGE_REMEDY = "Copy the folder again, or train the model again."
 
 
-def _is_ours(path: Path) -> bool:
-    return path.name in (_DESCRIPTION, _ARRAYS)
+def _is_model_file(path: Path) -> bool:
+    return path.name in (_JSON_FILE, _ARRAYS_FILE)
 
 
 def check_model_folder(folder: PathName) -> None:
     """Refuse, before any training, a folder that saving would not be allowed to replace."""
-    check_replaceable(folder, _is_ours)
+    check_replaceable(folder, _is_model_file)
 
 
 def _checksum(state: State, arrays: bytes) -> str:
@@ -38,12 +41,13 @@ def _checksum(state: State, arrays: bytes) -> str:
 
 
 def save_state(folder: PathName, kind: str, state: State) -> None:
+    """Write a state as a model folder. `kind` says what it is, such as "tagger"."""
     arrays: dict[str, Any] = {}
 
     def without_arrays(value: Any, path: str) -> Any:
         if isinstance(value, np.ndarray):
             arrays[path] = np.ascontiguousarray(value)
-            return {_ARRAY: path}
+            return {_ARRAY_KEY: path}
         if isinstance(value, dict):
             return {key: without_arrays(item, f"{path}/{key}") for key, item in value.items()}
         return value
@@ -56,33 +60,37 @@ def save_state(folder: PathName, kind: str, state: State) -> None:
         "sha256": _checksum(plain, stored),
         "state": plain,
     }
-    with whole_folder(folder, _is_ours) as partial:
-        (partial / _ARRAYS).write_bytes(stored)
-        (partial / _DESCRIPTION).write_bytes(orjson.dumps(description, option=orjson.OPT_INDENT_2))
+    with whole_folder(folder, _is_model_file) as partial:
+        (partial / _ARRAYS_FILE).write_bytes(stored)
+        (partial / _JSON_FILE).write_bytes(orjson.dumps(description, option=orjson.OPT_INDENT_2))
 
 
 def load_state(folder: PathName, kind: str, restore: Callable[[State], T]) -> T:
+    """Read a model folder of this `kind`, check it, and pass its state to `restore`."""
     path = Path(folder)
-    if not (path / _DESCRIPTION).is_file():
+    if not (path / _JSON_FILE).is_file():
         remedy = (
             f"Give {path / 'model'}."
-            if (path / "model" / _DESCRIPTION).is_file()
+            if (path / "model" / _JSON_FILE).is_file()
             else "Give the folder that training wrote."
         )
         raise InputError.at(
-            folder, None, f"this is not a model folder, as it has no {_DESCRIPTION}", remedy
+            folder, None, f"this is not a model folder, as it has no {_JSON_FILE}", remedy
         )
     try:
-        description = orjson.loads((path / _DESCRIPTION).read_bytes())
+        description = orjson.loads((path / _JSON_FILE).read_bytes())
         if description["format"] > FORMAT_VERSION:
             cause = f"the model has format {description['format']}, and this Vermeil reads up to {FORMAT_VERSION}"
             raise InputError.at(folder, None, cause, "Upgrade Vermeil.")
         if description["kind"] != kind:
             raise InputError.at(folder, None, f"this is a {description['kind']}", f"Give a {kind}.")
-        stored = (path / _ARRAYS).read_bytes()
+        stored = (path / _ARRAYS_FILE).read_bytes()
         if _checksum(description["state"], stored) != description["sha256"]:
             raise InputError.at(
-                folder, None, "the model was cut short or altered: its checksum is wrong", _AGAIN
+                folder,
+                None,
+                "the model was cut short or altered: its checksum is wrong",
+                _DAMAGE_REMEDY,
             )
         arrays = safetensors.numpy.load(stored)
 
@@ -90,8 +98,8 @@ def load_state(folder: PathName, kind: str, restore: Callable[[State], T]) -> T:
             if not isinstance(value, dict):
                 return value
             return (
-                arrays[value[_ARRAY]]
-                if _ARRAY in value
+                arrays[value[_ARRAY_KEY]]
+                if _ARRAY_KEY in value
                 else {key: with_arrays(item) for key, item in value.items()}
             )
 
@@ -105,7 +113,7 @@ def load_state(folder: PathName, kind: str, restore: Callable[[State], T]) -> T:
         safetensors.SafetensorError,
     ) as error:
         raise InputError.at(
-            folder, None, f"the model is damaged ({type(error).__name__}: {error})", _AGAIN
+            folder, None, f"the model is damaged ({type(error).__name__}: {error})", _DAMAGE_REMEDY
         ) from error
 
 
@@ -118,10 +126,18 @@ def restore_tagger(state: State) -> Tagger:
 
 
 def save(tagger: Tagger, folder: PathName) -> None:
-    """Write a tagger as a model folder, replacing an earlier model there."""
+    """Write `tagger` to `folder`, replacing an earlier model there.
+
+    Example:
+        >>> vermeil.save(vermeil.train("gold.conll"), "model")
+    """
     save_state(folder, "tagger", tagger_state(tagger))
 
 
 def load(folder: PathName) -> Tagger:
-    """The tagger in a model folder."""
+    """Return the tagger that `save` or `train` wrote to `folder`.
+
+    Example:
+        >>> spans = vermeil.load("model")("Ada left Leeds.")
+    """
     return load_state(folder, "tagger", restore_tagger)

@@ -1,11 +1,12 @@
-"""Feature templates, and the keys that they make.
+"""Feature templates, and the hashed feature keys that they produce.
 
-A template names attributes at offsets from the token: `"shape[-1] lower[0]"`. An attribute is
-either a word's own (see `words`) or a *column* with a value per token, such as a POS tag.
-`"vector[1]"` stands for one real-valued feature per dimension of the next word's vector.
+A template is a conjunction of atoms, and an atom names an attribute at an offset from the current
+token: `"shape[-1] lower[0]"`. An attribute either depends on the word alone, like its shape, or is
+a column with a value for each token, like its POS tag. `"vector[1]"` stands for one real-valued
+feature for each dimension of the next word's vector.
 
-Kernels find a token at its *place*: its index in arrays that have REACH empty places around each
-sentence.
+Kernels read arrays that have `MAX_OFFSET` entries of padding around each sentence, so they never
+test for a sentence boundary. A token's *position* is its index in such an array.
 """
 
 from collections.abc import Mapping, Sequence
@@ -19,66 +20,68 @@ from vermeil.compiled.hashing import hash_strings, mix
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.saved import require_valid
 
-REACH = 3  # the furthest offset of any template
-WORD_REACH = 2  # ... and of one that looks at a single word
-WINDOW = 2 * WORD_REACH + 1
-BEYOND = np.uint64(2**64 - 1)  # every attribute's value outside the sentence
-MOST_ATOMS = 4
+MAX_OFFSET = 3  # No template looks further from the token.
+MAX_WORD_OFFSET = 2  # One-word templates within this offset are scored once for each word type.
+WINDOW = 2 * MAX_WORD_OFFSET + 1
+PADDING = np.uint64(2**64 - 1)  # Every attribute has this value outside the sentence.
+MAX_ATOMS = 4
 
 Columns = Mapping[str, Hashes | np.uint64]
 
 
 def atoms_of(template: str) -> list[tuple[str, int]]:
+    """Parse a template into pairs of an attribute and an offset."""
     return [
         (name, int(offset)) for name, offset in (atom[:-1].split("[") for atom in template.split())
     ]
 
 
 def at(offsets: Sequence[int], *attributes: str) -> list[str]:
-    """One-word templates: `at([0, 1], "tag shape")` is `tag[0] shape[0]` and `tag[1] shape[1]`."""
+    """Make one-word templates: `at([0, 1], "tag")` gives `tag[0]` and `tag[1]`."""
     return [
         " ".join(f"{name}[{i}]" for name in names.split()) for i in offsets for names in attributes
     ]
 
 
-def ngrams(name: str, size: int, reach: int = 2) -> list[str]:
-    """Every run of `size` neighbouring values within `reach` of the token."""
-    starts = range(-reach, reach - size + 2)
+def ngrams(name: str, size: int, max_offset: int = 2) -> list[str]:
+    """Make a template for each n-gram of an attribute within `max_offset` of the token."""
+    starts = range(-max_offset, max_offset - size + 2)
     return [" ".join(f"{name}[{start + i}]" for i in range(size)) for start in starts]
 
 
 def places(tokens: Tokens) -> Ints:
-    return _places(tokens.opens)
+    """Return the position of each token in an array with padding around each sentence."""
+    return _padded_positions(tokens.opens)
 
 
 @kernel
-def _places(opens: Bools) -> Ints:
-    place, gaps = np.empty(len(opens), np.int64), 0
+def _padded_positions(opens: Bools) -> Ints:
+    position, gaps = np.empty(len(opens), np.int64), 0
     for t in range(len(opens)):
-        gaps += REACH * opens[t]
-        place[t] = t + gaps
-    return place
+        gaps += MAX_OFFSET * opens[t]
+        position[t] = t + gaps
+    return position
 
 
-def spread(values: Hashes, place: Ints) -> Hashes:
-    """Rows of per-token values, by place."""
-    spaced = np.full((len(values), place[-1] + REACH + 1 if len(place) else 0), BEYOND)
-    spaced[:, place] = values
-    return spaced
+def spread(values: Hashes, position: Ints) -> Hashes:
+    """Put padding around each sentence in rows that have a value for each token."""
+    padded = np.full((len(values), position[-1] + MAX_OFFSET + 1 if len(position) else 0), PADDING)
+    padded[:, position] = values
+    return padded
 
 
 class Conjunctions(NamedTuple):
-    """Templates as the kernels take them."""
+    """Templates as arrays, which the kernels can read."""
 
-    atoms: Ints  # per template and atom: the row of values (-1 past the last atom), and the offset
-    salts: Hashes
+    atoms: Ints  # For each template and atom: its attribute's row (-1 if unused) and its offset.
+    seeds: Hashes  # Each template's keys are hashed from its own seed.
 
     @classmethod
     def of(cls, templates: Sequence[str], names: Sequence[str]) -> "Conjunctions":
-        atoms = np.full((len(templates), MOST_ATOMS, 2), -1)
+        atoms = np.full((len(templates), MAX_ATOMS, 2), -1)
         for i, template in enumerate(templates):
             for j, (name, offset) in enumerate(atoms_of(template)):
-                require_valid(abs(offset) <= REACH)
+                require_valid(abs(offset) <= MAX_OFFSET)
                 atoms[i, j] = names.index(name), offset
         return cls(atoms, hash_strings(templates))
 
@@ -87,27 +90,27 @@ class Conjunctions(NamedTuple):
 def fill_keys(
     values: Hashes, first: int, count: int, conjunctions: Conjunctions, template: int, keys: Hashes
 ) -> None:
-    """A template's keys for the `count` columns of `values` from `first` on."""
-    salt = conjunctions.salts[template]
+    """Write a template's keys for the `count` positions from `first` on."""
+    seed = conjunctions.seeds[template]
     for i in range(count):
-        keys[i] = salt
-    for atom in range(MOST_ATOMS):
+        keys[i] = seed
+    for atom in range(MAX_ATOMS):
         row, offset = conjunctions.atoms[template, atom, 0], conjunctions.atoms[template, atom, 1]
         if row < 0:
             break
-        read = values[row, first + offset :]
+        attribute = values[row, first + offset :]
         for i in range(count):
-            keys[i] = mix(keys[i], read[i])
+            keys[i] = mix(keys[i], attribute[i])
 
 
 @kernel
 def conjunction_keys(
-    values: Hashes, place: Ints, conjunctions: Conjunctions, template: int
+    values: Hashes, position: Ints, conjunctions: Conjunctions, template: int
 ) -> Hashes:
-    """A template's key for each token, from values by place."""
-    count = max(values.shape[1] - 2 * REACH, 0)
+    """Return a template's key for each token, given padded rows of attribute values."""
+    count = max(values.shape[1] - 2 * MAX_OFFSET, 0)
     keys = np.empty(count, np.uint64)
-    fill_keys(values, REACH, count, conjunctions, template, keys)
-    for t in range(len(place)):
-        keys[t] = keys[np.uint64(place[t] - REACH)]
-    return keys[: len(place)]
+    fill_keys(values, MAX_OFFSET, count, conjunctions, template, keys)
+    for t in range(len(position)):
+        keys[t] = keys[np.uint64(position[t] - MAX_OFFSET)]
+    return keys[: len(position)]

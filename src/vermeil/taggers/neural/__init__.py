@@ -1,1 +1,1 @@
-"""What the encoder is made of. PyTorch and Transformers load only when one is used."""
+"""The tagger that uses a transformer encoder. PyTorch is imported only when it is needed."""

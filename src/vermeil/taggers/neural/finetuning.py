@@ -1,8 +1,8 @@
-"""Fine-tuning, with settings meant for a few hundred sentences.
+"""Fine-tunes an encoder, with settings that suit a few hundred sentences.
 
-Short fine-tuning runs are unstable unless they have enough steps and leave the lower layers nearly
-alone. So there are many small batches, the rate falls from layer to layer, and the embeddings and
-the lowest layers are frozen, which also saves their share of the backward pass.
+A short run is unstable unless it has enough steps and changes the lower layers little (Mosbach,
+Andriushchenko and Klakow 2021). So the batches are small, the learning rate decays from the top
+layer down, and the embeddings and the lowest layers are frozen, which also saves time.
 """
 
 import math
@@ -10,53 +10,50 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Bools, Ints
-from vermeil.corpus import schemes
+from vermeil.arrays import Ints
 from vermeil.errors import VermeilError
 from vermeil.feedback import track
 from vermeil.taggers.examples import Examples
+from vermeil.taggers.iob import allowed_iob_classes
 from vermeil.taggers.neural.network import Network, torch
-from vermeil.taggers.neural.pieces import by_length
-from vermeil.taggers.states import roles_and_labels
+from vermeil.taggers.neural.pieces import batches_by_length
 
-STEPS = 250  # the epochs are chosen to give about this many, within EPOCHS
+STEPS = 250  # The number of epochs is chosen, within EPOCHS, to give about this many steps.
 EPOCHS = (3, 30)
-BATCH_PIECES = (192, 1024)  # grows with the data
-BASE_RATE, BASE_WIDTH = 1e-4, 768  # of the top layer; wider networks need less
+BATCH_PIECES = (192, 1024)  # Within these limits, an epoch has BATCHES_PER_EPOCH batches.
+BATCHES_PER_EPOCH = 100
+BASE_RATE, BASE_WIDTH = 1e-4, 768  # This is the top layer's rate. A wider network gets less.
 HEAD_RATE_FACTOR = 10
 LAYER_DECAY = 0.9
+WEIGHT_DECAY = 0.01
 FROZEN_SHARE = 0.25
 WARM_UP_SHARE = 0.1
-_LENGTH_NOISE = 0.08  # varies the batches from epoch to epoch, for a little padding
-
-
-def iob_tags(labels: tuple[str, ...]) -> list[str]:
-    """Few examples teach IOB2 better than BIOES, which has twice the classes."""
-    return ["O", *(f"{prefix}-{label}" for label in labels for prefix in "BI")]
+_LENGTH_NOISE = 0.08  # This varies the batches from epoch to epoch, and costs a little padding.
 
 
 def fine_tune(
     network: Network, examples: Examples, epochs: int | None, rate: float | None, seed: int
 ) -> None:
     """Maximise the probability of the tags that the annotation allows at each token."""
-    windows = network.cutter.windows(examples.tokens)
-    plan = _plan(windows.lengths, epochs, np.random.default_rng(seed))
+    windows = network.subwords.windows(examples.tokens)
+    batches = _schedule_batches(windows.lengths, epochs, np.random.default_rng(seed))
     weight = np.repeat(examples.weight, np.diff(examples.tokens.sentence_bounds))
+    is_forbidden = allowed_iob_classes(examples)[:, : len(network.tags)] == 0
     forbidden, weights = (
-        torch.from_numpy(array).to(network.device) for array in (~_allowed_tags(examples), weight)
+        torch.from_numpy(array).to(network.device) for array in (is_forbidden, weight)
     )
     model = network.model
     width = getattr(model.config, "hidden_size", BASE_WIDTH)
     groups = _parameter_groups(model, rate or BASE_RATE * min(BASE_WIDTH / width, 2))
     trained = [parameter for group in groups for parameter in group["params"]]
     optimiser = torch.optim.AdamW(groups, fused=True)
-    warm_up = max(1.0, WARM_UP_SHARE * len(plan))
+    warm_up = max(1.0, WARM_UP_SHARE * len(batches))
     schedule = torch.optim.lr_scheduler.LambdaLR(
-        optimiser, lambda step: min((step + 1) / warm_up, (len(plan) - step) / len(plan))
+        optimiser, lambda step: min((step + 1) / warm_up, (len(batches) - step) / len(batches))
     )
     model.train()
-    for chosen in track(plan, "Fine-tuning", len(plan)):
-        batch = network.cutter.batch(windows, chosen)
+    for chosen in track(batches, "Fine-tuning", len(batches)):
+        batch = network.subwords.batch(windows, chosen)
         tokens = torch.from_numpy(batch.tokens).to(network.device)
         allowed = network.scores(batch).masked_fill(forbidden[tokens], -math.inf).logsumexp(-1)
         (-(allowed * weights[tokens]).mean()).backward()
@@ -68,34 +65,23 @@ def fine_tune(
     model.eval()
 
 
-def _allowed_tags(examples: Examples) -> Bools:
-    """Per token and tag. Where nothing was marked, a label that was not asked may be there."""
-    role, label = (column[examples.state] for column in roles_and_labels(len(examples.labels)))
-    continues = (role == schemes.INSIDE) | (role == schemes.END)
-    marked = examples.state > 0
-    allowed = np.zeros((len(role), 1 + 2 * len(examples.labels)), bool)
-    allowed[:, 1:] = np.repeat(~examples.asked & ~marked[:, None], 2, axis=1)
-    allowed[np.arange(len(role)), np.where(marked, 1 + 2 * label + continues, 0)] = True
-    return allowed
-
-
-def _plan(lengths: Ints, epochs: int | None, random: np.random.Generator) -> list[Ints]:
-    """The windows of every step."""
-    budget = int(np.clip(lengths.sum() // 100, *BATCH_PIECES))
+def _schedule_batches(lengths: Ints, epochs: int | None, random: np.random.Generator) -> list[Ints]:
+    """Return the windows to train on at each step."""
+    max_pieces = int(np.clip(lengths.sum() // BATCHES_PER_EPOCH, *BATCH_PIECES))
 
     def epoch() -> list[Ints]:
         order = np.argsort(lengths * random.lognormal(0, _LENGTH_NOISE, len(lengths)))
-        groups = by_length(lengths, order, budget)
-        return [groups[number] for number in random.permutation(len(groups))]
+        grouped = batches_by_length(lengths, order, max_pieces)
+        return [grouped[number] for number in random.permutation(len(grouped))]
 
-    plan = epoch()
-    for _ in range((epochs or int(np.clip(round(STEPS / len(plan)), *EPOCHS))) - 1):
-        plan += epoch()
-    return plan
+    batches = epoch()
+    for _ in range((epochs or int(np.clip(round(STEPS / len(batches)), *EPOCHS))) - 1):
+        batches += epoch()
+    return batches
 
 
 def _parameter_groups(model: Any, rate: float) -> list[dict[str, Any]]:
-    """Freeze what is not to be trained, and give the rest their rates."""
+    """Freeze the lowest layers, and return the other parameters with their learning rates."""
     body, depth = model.base_model, getattr(model.config, "num_hidden_layers", None)
     layers: Any = next(
         (
@@ -103,7 +89,7 @@ def _parameter_groups(model: Any, rate: float) -> list[dict[str, Any]]:
             for part in body.modules()
             if type(part) is torch.nn.ModuleList and len(part) == depth
         ),
-        [],  # layers that share their weights, as in ALBERT, are all trained at one rate
+        [],  # Layers that share their weights, as in ALBERT, are all trained at one rate.
     )
     rates = dict.fromkeys(model.parameters(), rate * HEAD_RATE_FACTOR)
     rates.update(dict.fromkeys(body.parameters(), rate))
@@ -111,14 +97,14 @@ def _parameter_groups(model: Any, rate: float) -> list[dict[str, Any]]:
     rates.update(dict.fromkeys(embeddings.parameters(), 0.0))
     for number, layer in enumerate(layers):
         is_frozen = number < int(FROZEN_SHARE * len(layers))
-        own = 0.0 if is_frozen else rate * LAYER_DECAY ** (len(layers) - 1 - number)
-        rates.update(dict.fromkeys(layer.parameters(), own))
+        layer_rate = 0.0 if is_frozen else rate * LAYER_DECAY ** (len(layers) - 1 - number)
+        rates.update(dict.fromkeys(layer.parameters(), layer_rate))
     groups: dict[tuple[float, bool], list[Any]] = {}
-    for parameter, own in rates.items():
-        parameter.requires_grad_(own > 0)
-        if own:
-            groups.setdefault((own, parameter.ndim > 1), []).append(parameter)
+    for parameter, layer_rate in rates.items():
+        parameter.requires_grad_(layer_rate > 0)
+        if layer_rate:
+            groups.setdefault((layer_rate, parameter.ndim > 1), []).append(parameter)
     return [
-        {"params": parameters, "lr": own, "weight_decay": 0.01 * is_matrix}
-        for (own, is_matrix), parameters in groups.items()
+        {"params": parameters, "lr": layer_rate, "weight_decay": WEIGHT_DECAY * is_matrix}
+        for (layer_rate, is_matrix), parameters in groups.items()
     ]

@@ -1,4 +1,4 @@
-"""A Hugging Face token classifier: loading it, running it, and holding it as plain data."""
+"""Loads, runs and saves a Hugging Face model for token classification."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -12,16 +12,16 @@ import orjson
 from vermeil.arrays import Floats, bounds_of
 from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError, require
-from vermeil.taggers.neural.pieces import Batch, Cutter, by_length
+from vermeil.taggers.neural.pieces import SubwordBatch, SubwordTokenizer, batches_by_length
 from vermeil.taggers.saved import State, require_valid
 
 torch: Any = require("torch", "neural")
 transformers: Any = require("transformers", "neural")
 
-LONGEST_WINDOW = 512
+_MAX_WINDOW = 512
 _BATCH_PIECES = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
-# A configuration can name code to fetch and run. A saved model never needs these, nor `_` fields.
-_NAMES_CODE = ("auto_map", "custom_pipelines", "quantization_config", "implementation")
+# These fields, and those that begin with "_", can name code to run, so loading ignores them.
+_CODE_FIELDS = ("auto_map", "custom_pipelines", "quantization_config", "implementation")
 
 
 def best_device() -> Any:
@@ -31,7 +31,7 @@ def best_device() -> Any:
 
 
 def reduced_precision(device: Any) -> AbstractContextManager[Any]:
-    """bfloat16 where the hardware computes in it. Emulating it is far slower than float32."""
+    """Use bfloat16 if the hardware supports it. Emulating it is far slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
@@ -40,23 +40,25 @@ def reduced_precision(device: Any) -> AbstractContextManager[Any]:
 
 
 class Network:
-    def __init__(self, model: Any, cutter: Cutter):
+    """A transformer encoder with a classification layer, and its subword tokeniser."""
+
+    def __init__(self, model: Any, subwords: SubwordTokenizer):
         self.device = best_device()
-        self.model, self.cutter = model.to(self.device).eval(), cutter
+        self.model, self.subwords = model.to(self.device).eval(), subwords
 
     @classmethod
     def load(cls, source: str, tags: list[str] | None = None) -> Self:
-        """From a hub name or a folder. With `tags` it may lack a classifier, and gets one for them."""
+        """Load a hub name or a folder. If `tags` are given, add a classifier for them."""
         head = {} if tags is None else {"id2label": dict(enumerate(tags)), "num_labels": len(tags)}
         path = Path(source).expanduser()
-        place = str(path) if path.is_dir() else source
+        location = str(path) if path.is_dir() else source
         try:
-            with _quietly():
+            with _silence_transformers():
                 tokenizer = transformers.AutoTokenizer.from_pretrained(
-                    place, trust_remote_code=False
+                    location, trust_remote_code=False
                 )
                 model, report = transformers.AutoModelForTokenClassification.from_pretrained(
-                    place,
+                    location,
                     trust_remote_code=False,
                     dtype=torch.float32,
                     ignore_mismatched_sizes=tags is not None,
@@ -75,43 +77,47 @@ class Network:
         ):
             cause = "the model has no tokeniser that the `tokenizers` library can run"
             raise InputError.at(source, None, cause, "Add its tokenizer.json to the folder.")
-        # RoBERTa and its kin number positions from 2.
-        positions = getattr(model.config, "max_position_embeddings", LONGEST_WINDOW + 2) - 2
-        longest = min(LONGEST_WINDOW, tokenizer.model_max_length, positions)
+        # RoBERTa and related models number positions from 2.
+        positions = getattr(model.config, "max_position_embeddings", _MAX_WINDOW + 2) - 2
+        max_length = min(_MAX_WINDOW, tokenizer.model_max_length, positions)
         padding, unknown = tokenizer.pad_token_id or 0, tokenizer.unk_token_id or 0
-        return cls(model, Cutter(tokenizer.backend_tokenizer, longest, padding, unknown))
+        return cls(
+            model, SubwordTokenizer(tokenizer.backend_tokenizer, max_length, padding, unknown)
+        )
 
     @property
     def tags(self) -> list[str]:
         return [tag for _, tag in sorted(self.model.config.id2label.items())]
 
-    def scores(self, batch: Batch) -> Any:
-        """The log probability of each tag at each of the batch's tokens."""
-        ids, attended, row, column = (
+    def scores(self, batch: SubwordBatch) -> Any:
+        """Return the log probability of each tag at each of the batch's tokens."""
+        ids, attention_mask, row, column = (
             torch.from_numpy(array).to(self.device)
-            for array in (batch.ids, batch.attended, batch.row, batch.column)
+            for array in (batch.ids, batch.attention_mask, batch.row, batch.column)
         )
         with reduced_precision(self.device):
-            logits = self.model(input_ids=ids, attention_mask=attended.long()).logits
+            logits = self.model(input_ids=ids, attention_mask=attention_mask.long()).logits
         return logits[row, column].float().log_softmax(-1)
 
-    def log_probabilities(self, tokens: Tokens, recase: bool) -> Floats:
-        windows = self.cutter.windows(tokens, recase)
+    def log_probabilities(self, tokens: Tokens, truecase: bool) -> Floats:
+        windows = self.subwords.windows(tokens, truecase)
         result = np.empty((len(tokens), len(self.tags)), np.float32)
         order = np.argsort(windows.lengths, kind="stable")
         with torch.inference_mode():
-            for chosen in by_length(windows.lengths, order, _BATCH_PIECES[self.device.type]):
-                batch = self.cutter.batch(windows, chosen)
+            for chosen in batches_by_length(
+                windows.lengths, order, _BATCH_PIECES[self.device.type]
+            ):
+                batch = self.subwords.batch(windows, chosen)
                 result[batch.tokens] = self.scores(batch).cpu().numpy()
         return result
 
     def word_vectors(self, words: list[str]) -> Floats:
-        """The mean input embedding of each word's pieces. Words in capitals are recased first."""
-        pieces = self.cutter.pieces_of(words)
+        """Return the mean input embedding of each word's pieces, truecasing upper-case words."""
+        pieces = self.subwords.encode(words)
         capitals = [number for number, word in enumerate(words) if word.isupper()]
-        recased = self.cutter.recased_pieces_of([words[number] for number in capitals])
-        for number, own in zip(capitals, recased, strict=True):
-            pieces[number] = own
+        recased = self.subwords.encode_truecased([words[number] for number in capitals])
+        for number, truecased in zip(capitals, recased, strict=True):
+            pieces[number] = truecased
         offsets = bounds_of(np.fromiter(map(len, pieces), np.int64, len(pieces)))[:-1]
         flat = np.fromiter(chain.from_iterable(pieces), np.int64)
         table = self.model.get_input_embeddings().weight.detach().cpu()
@@ -120,15 +126,15 @@ class Network:
         ).numpy()
 
     def state(self) -> State:
-        cutter = self.cutter
+        subwords = self.subwords
         weights = self.model.state_dict()
         return {
             "config": orjson.loads(self.model.config.to_json_string(use_diff=False)),
             "weights": {name: tensor.cpu().numpy() for name, tensor in weights.items()},
-            "tokenizer": np.frombuffer(cutter.tokenizer.to_str().encode(), np.uint8),
-            "longest": cutter.longest,
-            "padding": cutter.padding,
-            "unknown": cutter.unknown,
+            "tokenizer": np.frombuffer(subwords.tokenizer.to_str().encode(), np.uint8),
+            "longest": subwords.max_length,
+            "padding": subwords.padding,
+            "unknown": subwords.unknown,
         }
 
     @classmethod
@@ -138,12 +144,12 @@ class Network:
         settings = {
             key: value
             for key, value in state["config"].items()
-            if not key.startswith("_") and not key.endswith(_NAMES_CODE)
+            if not key.startswith("_") and not key.endswith(_CODE_FIELDS)
         }
         config = transformers.AutoConfig.for_model(**settings)
         weights = {name: torch.tensor(array) for name, array in state["weights"].items()}
         architecture = transformers.MODEL_FOR_TOKEN_CLASSIFICATION_MAPPING[type(config)]
-        with _quietly():
+        with _silence_transformers():
             model, report = architecture.from_pretrained(
                 None,
                 config=config,
@@ -155,12 +161,12 @@ class Network:
         require_valid(not report["missing_keys"] and not report["mismatched_keys"])
         tokenizer = Tokenizer.from_str(state["tokenizer"].tobytes().decode())
         sizes = (int(state[name]) for name in ("longest", "padding", "unknown"))
-        return cls(model, Cutter(tokenizer, *sizes))
+        return cls(model, SubwordTokenizer(tokenizer, *sizes))
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Transformers would report at length that the new classifier is untrained."""
+def _silence_transformers() -> Iterator[None]:
+    """Hide the long warning that a new classifier is untrained, and the progress bars."""
     logging = transformers.logging
     level, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()

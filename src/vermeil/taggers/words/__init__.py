@@ -1,4 +1,1 @@
-"""What is known of a word by itself. It is worked out once per distinct word, not per token.
-
-Each source gives *attributes*: a row of 64-bit values, one per word, where 0 means "none".
-"""
+"""Attributes of words, which are computed once for each word type."""

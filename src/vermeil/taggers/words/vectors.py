@@ -1,4 +1,4 @@
-"""Word vectors that a model inherits from a teacher, such as an encoder's embeddings."""
+"""Word vectors from another model, such as the input embeddings of an encoder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,23 +12,26 @@ from vermeil.taggers.saved import State, require_valid
 
 DIMENSIONS = 96
 _FITTED_WORDS = 20_000
+_NORM = 2  # The length of the vectors sets their influence beside the binary features.
 
 
 @dataclass(frozen=True, eq=False)
 class WordVectors:
-    keys: Hashes  # the words as written
-    vectors: Floats  # float16; row 0, of zeros, is for any other word
+    """A table of float16 word vectors. Row 0 is all zeros, and is used for unknown words."""
+
+    keys: Hashes  # These are the hashes of the words as they are written.
+    vectors: Floats
 
     @classmethod
     def reduced(cls, words: Sequence[str], vectors: Floats) -> "WordVectors":
-        """The main components of `vectors`, judged on the first words, which should be the commonest."""
+        """Reduce `vectors` by PCA. It is fitted on the first words, so give the commonest first."""
         from threadpoolctl import threadpool_limits
 
         with threadpool_limits(1):
             centred = vectors - vectors[:_FITTED_WORDS].mean(axis=0)
             axes = np.linalg.eigh(centred[:_FITTED_WORDS].T @ centred[:_FITTED_WORDS])[1]
             kept = centred @ axes[:, ::-1][:, :DIMENSIONS]
-        kept *= 2 / np.maximum(np.linalg.norm(kept, axis=1, keepdims=True), 1e-9)
+        kept *= _NORM / np.maximum(np.linalg.norm(kept, axis=1, keepdims=True), 1e-9)
         return cls(hash_strings(words), np.pad(kept, ((1, 0), (0, 0))).astype(np.float16))
 
     @cached_property

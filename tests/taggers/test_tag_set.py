@@ -9,13 +9,25 @@ import pytest
 from vermeil import Corpus
 from vermeil.corpus.schemes import spans_of_tags
 from vermeil.corpus.tokens import segment
-from vermeil.taggers.neural.decoding import TagSet, decode
+from vermeil.taggers.iob import TagSet
+from vermeil.taggers.states import (
+    DecoderOutput,
+    decode_potentials,
+    legal_transitions,
+    roles_and_labels,
+)
 
 
-def spans(probabilities, tags, least, strict):
+def spans(probabilities, tags, min_probability, strict):
     tokens = segment(Corpus.of([" ".join("x" * len(probabilities))]))
     tag_set = TagSet.of(tags)
-    result = decode(probabilities, tag_set, tokens, least, overlapping=True, strict=strict)
+    output = DecoderOutput.allocate(
+        len(tokens), len(tag_set.labels), min_probability, with_marginals=False
+    )
+    potentials = tag_set.potentials(probabilities, tokens.opens, strict)
+    transitions = legal_transitions(*roles_and_labels(len(tag_set.labels)))
+    decode_potentials(potentials, tokens.sentence_bounds, transitions, output)
+    result = output.spans.head(output.span_count[0])
     return {
         (a, b, tag_set.labels[label]): score for a, b, label, score in zip(*result, strict=True)
     }
