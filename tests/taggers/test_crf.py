@@ -107,8 +107,7 @@ def test_training_says_what_it_did_to_awkward_spans(cli):
     spans = [Span(0, 6, "LOC"), Span(15, 23, "LOC"), Span(15, 18, "MISC")]
     vermeil.write([Document("Londoners love New York", spans)], "gold.jsonl")
     messages = cli("train", "gold.jsonl", "-o", "model").err
-    assert "1 span cut a token" in messages
-    assert "1 span overlapped" in messages
+    assert "cannot represent 1 of 3 spans: 1 overlapped" in messages
 
 
 def test_bad_requests_leave_nothing_behind(cli, tmp_path):

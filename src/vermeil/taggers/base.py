@@ -104,7 +104,9 @@ class TokenTagger(Tagger):
         spans = tokens.span_table(
             first, last, label, self.labels, score.astype(np.float64).round(SCORE_DECIMALS)
         )
-        return _widened_to_given_tokens(batch, spans) if len(batch.tokens) else spans
+        if len(batch.tokens) and not self.conventions.overrides_given:
+            return _widened_to_given_tokens(batch, spans)
+        return spans
 
     def state(self) -> State:
         state: State = {"labels": list(self.labels), "conventions": self.conventions.to_json()}

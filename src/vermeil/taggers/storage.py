@@ -19,7 +19,7 @@ from vermeil.taggers.saved import State
 
 T = TypeVar("T")
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Format 2 added learnt token boundaries, which older readers would ignore.
 _JSON_FILE, _ARRAYS_FILE = "model.json", "arrays.safetensors"
 _ARRAY_KEY = "$array"
 _DAMAGE_REMEDY = "Copy the folder again, or train the model again."
