@@ -162,7 +162,7 @@ def test_output_that_cannot_be_scored(found, message):
 
 def test_a_comparison_prints_both_systems_and_repeats_with_its_seed(cli, tmp_path):
     write_tags(tmp_path, *random_tags(4, systems=3))
-    command = ("evaluate", "gold.conll", "found.conll", "other.conll")
+    command = ("evaluate", "gold.conll", "found.conll", "other.conll", "--unit", "sentence")
     result = cli(*command, "--json").json
     assert result == cli(*command, "--json").json
     assert result["interval"] != cli(*command, "--json", "--seed", 1).json["interval"]

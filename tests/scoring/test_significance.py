@@ -3,8 +3,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from vermeil import InputError
-from vermeil.scoring import difference, interval
+from vermeil import Corpus, Document, InputError, Span
+from vermeil.scoring import difference, interval, score
 
 
 def f1(rows):
@@ -49,3 +49,26 @@ def test_equal_systems_do_not_differ():
 def test_systems_scored_on_different_gold_cannot_be_paired():
     with pytest.raises(InputError, match="different gold"):
         difference(np.array([[1, 1, 2]]), np.array([[1, 1, 3]]))
+
+
+@pytest.mark.parametrize("as_lines", [False, True])
+def test_the_interval_holds_where_mistakes_recur_within_a_dozen_articles(as_lines):
+    random, sentence = np.random.default_rng(0), "Ada left the town after some rain".ljust(99) + "."
+    held = 0
+    for _ in range(40):
+        found = random.random((12, 25)) < random.beta(2, 2, (12, 1))  # recall is 0.5 on average
+        rows = found.reshape(-1, 1) if as_lines else found
+        gold, system = (
+            [
+                Document(
+                    sentence * len(row),
+                    [Span(at, at + 3, "PER") for at in 100 * np.flatnonzero(row)],
+                    str(n),
+                )
+                for n, row in enumerate(table)
+            ]
+            for table in (np.ones_like(rows), rows)
+        )
+        low, high = interval(score(Corpus.of(gold), Corpus.of(system)))
+        held += low <= 2 / 3 <= high
+    assert held >= 35

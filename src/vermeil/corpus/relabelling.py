@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from vermeil.corpus.corpus import Corpus, number_labels
 from vermeil.corpus.document import Region
@@ -21,9 +21,8 @@ def label_key(label: str) -> str:
 
 def known_labels(layer: Corpus) -> set[str]:
     """The labels that a layer uses or says that it was asked about."""
-    # Documents often share one `asked`, and hashing it for each of them would be slow.
-    questions = {id(own): own for own in filter(None, layer.asked)}.values()
-    regions = (region for own in questions for region in own)
+    # Documents often share one `asked`, so each run of them is looked at once.
+    regions = (region for own, _ in groupby(layer.asked) for region in own or ())
     return {*layer.labels, *(label for region in regions for label in region.labels or ())}
 
 

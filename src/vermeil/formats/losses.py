@@ -19,6 +19,7 @@ from vermeil.formats.tally import Tally
 
 FRAGMENTS = "fragments"  # the field in which a discontinuous span lists its parts
 ASSUME_ADVICE = "Write .jsonl, or convert with --assume-outside to call the rest 'no entities'."
+_NO_LABEL_LIMITS = "cannot say which labels were asked about in {}"
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ class _LabelLimits:
             and set(first[0].labels or ()) == labels
             and batch.asked.count(first) == batch.annotated.sum() == len(batch)
         ):
-            count_label_limits(batch, tally)
+            tally.add(_NO_LABEL_LIMITS, "document", len(batch))
             return replace(batch, asked=[None] * len(batch))
         return batch
 
@@ -111,7 +112,7 @@ def asked_labels(corpus: Corpus, start: Ints, end: Ints, answered: bool = True) 
 
 def count_label_limits(corpus: Corpus, tally: Tally) -> None:
     limited = sum(any(r.labels is not None for r in regions) for regions in corpus.asked if regions)
-    tally.add("cannot say which labels were asked about in {}", "document", limited)
+    tally.add(_NO_LABEL_LIMITS, "document", limited)
 
 
 def _without_regions(batch: Corpus, output: PathName, tally: Tally) -> Corpus:

@@ -1,21 +1,25 @@
-"""Bootstrap intervals for F1, and the paired test of two systems.
+"""Intervals for F1, and the paired test of two systems.
 
 Units with equal counts are interchangeable, so each round draws how many of each kind it takes.
 That gives the same distribution as drawing the units, at a cost that hardly grows with their number.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from vermeil.arrays import Floats, Ints
 from vermeil.errors import InputError
 from vermeil.scoring.scores import GOLD, Scores, f1_of
+from vermeil.scoring.units import effective_number
 
 CONFIDENCE = 0.95
 BOOTSTRAP_ROUNDS = 1_000
 SHUFFLES = 9_999
+_ENOUGH_FOR_BOOTSTRAP = 50
 _ROUNDS_AT_ONCE = 250  # bounds the memory
 _TIE = 1e-12
 
@@ -41,14 +45,14 @@ class Difference:
 
 
 def interval(scores: Counted, seed: int = 0) -> Interval:
-    """The 95% percentile bootstrap interval of F1."""
-    return _middle(f1_of(_resampled_totals(_rows(scores), np.random.default_rng(seed))))
+    """The 95% interval of F1."""
+    return _interval_of(f1_of, _rows(scores), np.random.default_rng(seed), least=0)
 
 
 def difference(first: Counted, second: Counted, seed: int = 0) -> Difference:
     """Compare two systems that were scored on the same gold.
 
-    The interval is a paired bootstrap. The p-value is two-sided, from the approximate randomisation
+    The interval is paired. The p-value is two-sided, from the approximate randomisation
     test of Yeh (2000), "More accurate tests for the statistical significance of result differences".
     """
     a, b = _rows(first), _rows(second)
@@ -58,7 +62,7 @@ def difference(first: Counted, second: Counted, seed: int = 0) -> Difference:
             "Score both on the same gold, with strict=True if they were asked different things."
         )
     random = np.random.default_rng(seed)
-    totals = _resampled_totals(np.hstack([a, b]), random)
+    paired = _interval_of(_f1_difference, np.hstack([a, b]), random, least=-1)
     observed = float(f1_of(a.sum(0)) - f1_of(b.sum(0)))
     changes, counts = _kinds(b - a)
     swapped = np.concatenate(
@@ -66,11 +70,7 @@ def difference(first: Counted, second: Counted, seed: int = 0) -> Difference:
     )
     shuffled = f1_of(a.sum(0) + swapped) - f1_of(b.sum(0) - swapped)
     as_large = int((np.abs(shuffled) >= abs(observed) - _TIE).sum())
-    return Difference(
-        observed,
-        _middle(f1_of(totals[:, :3]) - f1_of(totals[:, 3:])),
-        (as_large + 1) / (SHUFFLES + 1),
-    )
+    return Difference(observed, paired, (as_large + 1) / (SHUFFLES + 1))
 
 
 def jackknife_variance(replicates: Floats) -> float:
@@ -84,6 +84,27 @@ def t_interval(centre: float, variance: float, degrees_of_freedom: float) -> Int
 
     half = float(stdtrit(degrees_of_freedom, (1 + CONFIDENCE) / 2) * np.sqrt(variance))
     return Interval(centre - half, centre + half)
+
+
+def _interval_of(
+    statistic: Callable[[ArrayLike], Floats], rows: Ints, random: np.random.Generator, least: float
+) -> Interval:
+    """A percentile bootstrap or, for few units, Student's interval on the jackknife variance."""
+    units = effective_number(rows[:, GOLD])
+    if units >= _ENOUGH_FOR_BOOTSTRAP or not units:
+        return _middle(statistic(_resampled_totals(rows, random)))
+    rows = rows[rows.any(axis=1)]
+    if len(rows) == 1:
+        return Interval(least, 1.0)
+    total = rows.sum(axis=0)
+    variance = jackknife_variance(statistic(total - rows))
+    low, high = t_interval(float(statistic(total)), variance, max(units - 1, 1))
+    return Interval(max(low, least), min(high, 1.0))
+
+
+def _f1_difference(counts: ArrayLike) -> Floats:
+    first, second = np.split(np.asarray(counts), 2, axis=-1)
+    return f1_of(first) - f1_of(second)
 
 
 def _rows(scores: Counted) -> Ints:

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import groupby, pairwise, repeat
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +71,7 @@ def _records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Record]:
     if any(corpus.annotators):
         put("annotator", corpus.annotators)
     if corpus.asked.count(None) < n:
-        put("asked", (asked and from_json(asked) for asked in _asked_as_json(corpus)))
+        put("asked", _asked_column(corpus, from_json))
     judged = zip(corpus.annotated.tolist(), span_lists(corpus.spans, n), strict=True)
     put("spans", [from_json(spans) if annotated else None for annotated, spans in judged])
     if len(corpus.tokens):
@@ -85,14 +85,14 @@ def _records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Record]:
     return records
 
 
-def _asked_as_json(corpus: Corpus) -> Iterator[bytes | None]:
+def _asked_column(corpus: Corpus, from_json: Callable[[bytes], Any]) -> Iterator[Any]:
     """A tagger's documents all share one `asked`, which is then serialised only once."""
-    previous, saved = None, None
-    for regions in corpus.asked:
-        if regions is not previous:
-            previous = regions
-            saved = None if regions is None else orjson.dumps(list(map(region_record, regions)))
-        yield saved
+    for regions, run in groupby(corpus.asked):
+        if regions is None:
+            yield from run
+        else:
+            saved = orjson.dumps(list(map(region_record, regions)))
+            yield from map(from_json, repeat(saved, len(list(run))))
 
 
 def region_record(region: Region) -> Record:
