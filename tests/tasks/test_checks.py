@@ -127,7 +127,7 @@ def test_gold_that_was_not_asked_or_cannot_be_marked_is_no_check(export, caplog)
     ]
     unfit = [
         Document("Bob left Leeds.", [], asked=[Region(labels=["LOC"])]),
-        annotated("Dr Bob Hope left.", PER=["Bob Hope", "Hope"]),
+        annotated("Dr Bobby Hope met Bobby.", PER=["Bobby Hope", "Hope"]),
         annotated("Bobby left.", PER=["Bob"]),
         annotated("Ada left.", PER=["Ada"]),
     ]

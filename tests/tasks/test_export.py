@@ -165,6 +165,13 @@ def test_the_same_input_gives_the_same_batch_and_another_is_not_overwritten(expo
     assert "would be lost" in export("--label", "PER", "--overwrite", status=1).err
 
 
+def test_a_taggers_output_can_be_asked_about_labels_that_it_lacks(tmp_path):
+    model = vermeil.train(vermeil.Corpus.of([annotated("Ada left.", PER=["Ada"])]), tagger="hmm")
+    tagged = model.tag(vermeil.Corpus.of(["Ada left Leeds."]))
+    exported = vermeil.tasks.export(tagged, tmp_path / "b", to="doccano", labels=["PER", "LOC"])
+    assert [project.labels for project in exported.batch.projects] == [("PER",), ("LOC",)]
+
+
 def test_labels_make_harmless_folder_names(export):
     write_lines("raw.jsonl", [{"text": "Ada left."}])
     report = export("--label", "../x", "--label", "a/b", "--label", "A:B", file="raw.jsonl").json

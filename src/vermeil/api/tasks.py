@@ -13,6 +13,7 @@ import numpy as np
 from vermeil import formats
 from vermeil.api.files import Inputs, check_output, listed, read_together, write
 from vermeil.api.runs import writes_from
+from vermeil.corpus.asked import without_tagger_limit
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
 from vermeil.formats.options import Reading
@@ -92,7 +93,7 @@ def export(
         budget,
     )
     reference, selection = read_together([gold, files], reading, tested=1)
-    batch, unfiltered = plan_batch(selection, reference, plan)
+    batch, unfiltered = plan_batch(without_tagger_limit(selection), reference, plan)
     if earlier not in (None, (batch.id, False)) and not overwrite:
         cause = "it holds another batch, and that batch's results cannot be imported without it"
         raise InputError.at(output, None, cause, "Choose a new folder, or pass --overwrite.")

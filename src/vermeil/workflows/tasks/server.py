@@ -17,6 +17,7 @@ import orjson
 
 from vermeil.errors import InputError, UsageError, VermeilError, require
 from vermeil.feedback import counted, progress, track
+from vermeil.formats.source import Source
 from vermeil.workflows.tasks.batch import Batch, Project
 from vermeil.workflows.tasks.tools import KEY, label_studio
 
@@ -173,7 +174,7 @@ class Server:
         created = self.client.projects.create(
             title=f"{labels} ({batch.id})",
             description=f"{project.question}\n{_marker(batch, project)}",
-            label_config=(folder / label_studio.CONFIG).read_text("utf-8-sig"),
+            label_config=Source(folder / label_studio.CONFIG, {}).whole_text(),
             maximum_annotations=min(task.workers for task in project.tasks),
             model_version=label_studio.SUGGESTION,
             request_options=_ONCE,
