@@ -9,9 +9,10 @@ import vermeil
 from tests.tasks.batches import SAMPLE, annotated, tasks_of
 from vermeil import Document, Region
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.tokens import segment
-from vermeil.workflows.tasks.batch import load_batch
+from vermeil.corpus.tokens import learn_conventions, segment
+from vermeil.workflows.tasks.batch import Task, load_batch
 from vermeil.workflows.tasks.tools import tool_named
+from vermeil.workflows.tasks.words import words_of
 
 
 @pytest.fixture(scope="module")
@@ -127,11 +128,15 @@ def test_gold_that_was_not_asked_or_cannot_be_marked_is_no_check(export, caplog)
     ]
     unfit = [
         Document("Bob left Leeds.", [], asked=[Region(labels=["LOC"])]),
-        annotated("Dr Bobby Hope met Bobby.", PER=["Bobby Hope", "Hope"]),
-        annotated("Bobby left.", PER=["Bob"]),
+        annotated("Dr Bob Hope left.", PER=["Bob Hope", "Hope"]),
         annotated("Ada left.", PER=["Ada"]),
     ]
     gold = [*examples, *unfit, annotated("Cy left.", PER=["Cy"])]
     checks, _ = export(vermeil.Corpus.of(["Ada left. It rained. So what?"]), gold, checks=1)
     assert [check.text for check in checks] == ["Cy left."]
+
+    # Words are divided where the gold's spans end, so a span inside a word can be marked.
+    gold = [*examples, annotated("Bobby left.", PER=["Bob"])]
+    [words] = words_of([Task("Bobby left.")], learn_conventions(vermeil.Corpus.of(gold)))
+    assert [0, 3] in words
     assert "only 1 check question" in caplog.text
