@@ -161,7 +161,7 @@ def test_output_that_cannot_be_scored(found, message):
 
 
 def test_a_comparison_prints_both_systems_and_repeats_with_its_seed(cli, tmp_path):
-    write_tags(tmp_path, *random_tags(4, systems=3))
+    write_tags(tmp_path, *random_tags(4, sentences=150, systems=3))
     command = ("evaluate", "gold.conll", "found.conll", "other.conll", "--unit", "sentence")
     result = cli(*command, "--json").json
     assert result == cli(*command, "--json").json
