@@ -41,7 +41,7 @@ def reason_to_keep(old: Contents, new: Contents, records: list[Record]) -> str |
     unchanged = [record for record in own if lost.items() <= record.contents.items()]
     if unchanged:
         gone = next((path for path in unchanged[0].inputs if not path.exists()), None)
-        return gone and f"was made from {shown(gone)}, which is gone"
+        return f"was made from {shown(gone)}, which is gone" if gone else None
     if not own or own[0] is not records[0]:
         return f"was written by `{records[0].command}`" if records else "was already there"
     first = min(name for name, digest in lost.items() if own[0].contents.get(name) != digest)

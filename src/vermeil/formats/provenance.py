@@ -68,7 +68,10 @@ class Invocation:
 
 
 def is_within(path: Path, places: frozenset[Path]) -> bool:
-    return bool(places) and not places.isdisjoint([real := path.resolve(), *real.parents])
+    if not places:
+        return False
+    real = path.resolve()
+    return not places.isdisjoint([real, *real.parents])
 
 
 def shown(path: Path) -> Path:
@@ -94,8 +97,12 @@ class Record:
 
 
 def file_digest(path: str | Path) -> str:
-    with open(path, "rb") as stream:  # noqa: PTH123
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+    # `hashlib.file_digest` clears a large buffer for each file, which is slow for many small ones.
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+        while chunk := stream.read(1 << 16):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def files_in(path: Path) -> Iterator[tuple[str, str]]:
