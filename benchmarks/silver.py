@@ -36,7 +36,7 @@ def chunks(options: argparse.Namespace, with_gold: bool, with_source: bool) -> N
             seed=seed,
             jobs=options.jobs,
         )
-        models = [result.model, *([vermeil.train(gold, seed=seed)] if with_gold else [])]
+        models = [result.model, *([vermeil.train(gold, raw=raw, seed=seed)] if with_gold else [])]
         found = [score(test, model.tag(test), trim=True).labels for model in models]
         rows.append([100 * labels[label].f1 for labels in found for label in ("NP", "VP")])
         print(f"  seed {seed}: {np.round(rows[-1], 1)} {result.shipped}", flush=True)
@@ -60,7 +60,7 @@ def entities(
         result = vermeil.silver(
             raw.unannotated(), output, gold=gold, members=members, seed=seed, jobs=options.jobs
         )
-        models = (vermeil.train(gold, seed=seed), result.model)
+        models = (vermeil.train(gold, raw=raw.unannotated(), seed=seed), result.model)
         rows.append([100 * score(splits.test, model.tag(splits.test)).f1 for model in models])
         print(f"  seed {seed}: {np.round(rows[-1], 1)} {result.shipped}", flush=True)
     alone, shipped = np.mean(rows, axis=0)

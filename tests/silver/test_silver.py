@@ -44,7 +44,11 @@ class Fixed:
 
 def test_the_demo_does_the_main_job(cli, tmp_path):
     result = cli("demo", "-o", "out", "--json").json
-    assert result["estimate"]["student"]["f1"] > result["estimate"]["gold_only"]["f1"]
+    tested = {model: result["test"][model]["f1"] for model in ("student", "gold_only")}
+    for model, f1 in tested.items():
+        low, high = result["estimate"][model]["interval"]
+        assert low < f1 < high < low + 0.18
+    assert result["test"]["f1"] == max(tested.values())
     weights = {member["name"]: member["weights"]["PER"] for member in result["members"]}
     assert weights["crf"] > 0.5 > 0.05 > weights["hmm"]
     assert "grammar" not in weights
@@ -80,9 +84,8 @@ def test_harmful_silver_is_not_shipped():
     result = vermeil.silver(sample.TEST, gold=sample.GOLD, members=[Oracle(wrong=True)])
     assert result.estimate.gain.f1 < 0
     assert result.shipped == "gold-only"
-    assert list(result.model.tag(vermeil.read(sample.RAW))) == list(
-        sample.model().tag(vermeil.read(sample.RAW))
-    )
+    alone, text = vermeil.train(sample.GOLD, raw=sample.TEST), vermeil.read(sample.RAW)
+    assert list(result.model.tag(text)) == list(alone.tag(text))
 
 
 @pytest.mark.parametrize("slow", [False, True])
@@ -324,3 +327,10 @@ def test_one_enormous_document_keeps_to_the_budgets_and_is_labelled_to_its_end(m
     assert 1500 < max(silver.lengths.max(initial=0) for silver in taught) <= 3000
     assert result.corpus.texts == book.texts
     assert result.corpus.spans.end.max() > book.lengths[0] - 500 > 30_000
+
+
+def test_members_labels_take_the_golds_spelling_and_no_other_label_is_denied():
+    gold = [Document("Bob left early", [Span(0, 3, "PER")])]
+    member = Fixed("m", [Span(0, 3, "Per"), Span(9, 14, "LOC")], ["Per", "LOC"])
+    (silver,) = vermeil.silver(Corpus.of(["Ada left Leeds"]), gold=gold, members=[member]).corpus
+    assert (silver.spans, silver.asked) == ((Span(0, 3, "PER"),), (Region(labels=["PER"]),))

@@ -13,6 +13,7 @@ from vermeil.api.files import (
     listed,
     parts_of,
     read,
+    read_together,
     rereadable,
     write,
 )
@@ -98,9 +99,8 @@ def silver(
             check_output(folder / name, raw, gold, source, test, layer_files)
         storage.check_model_folder(folder / _MODEL)
     settings = Settings(method, threshold, trim, estimate, seed, jobs, folder and folder / _STORE)
-    own_gold, own_source, own_test = (
-        _annotated(inputs, reading) for inputs in (gold, source, test)
-    )
+    annotated = (gold, source, test)
+    own_gold, own_source, own_test = map(_annotated, read_together(annotated, reading), annotated)
     text = _sample_of(raw, reading, seed) if shards else read(raw, **reading)
     run = SilverRun(text, own_gold, own_source, own_test, wanted, settings)
     result = run.finish()
@@ -173,8 +173,7 @@ def _sample_of(raw: Inputs, reading: Reading, seed: int) -> Corpus:
     return replace(Corpus.concat(pieces), name=parts[0].name)
 
 
-def _annotated(inputs: Inputs, reading: Reading) -> Corpus:
-    corpus = read(inputs, **reading)
+def _annotated(corpus: Corpus, inputs: Inputs) -> Corpus:
     if inputs and not len(corpus.spans):
         remedy = "Give annotated text; if the tags are in another column, give --column."
         raise InputError.at(corpus.name, None, "there are no spans in it", remedy)

@@ -11,6 +11,7 @@ from vermeil.reports.page import Block, Page
 from vermeil.reports.view import view_of
 from vermeil.tables import percent
 from vermeil.workflows.silver import Silver
+from vermeil.workflows.silver.estimate import Expected
 from vermeil.workflows.silver.outcome import Comparison
 
 _EXAMPLES = 3  # documents
@@ -78,7 +79,12 @@ def _headline(result: Silver) -> Block:
 def _notes(result: Silver) -> list[str]:
     notes = [result.no_estimate or ""]
     if result.shipped != "student":
-        notes.append("The silver did not help, so the model is trained on the gold alone.")
+        notes.append(result.choice)
+    notes += [
+        f"The member {member.name} has seen the gold, so the gold could not judge it."
+        for member in result.members
+        if member.has_seen_gold
+    ]
     for kind, count in (
         ("gold", result.gold_sentences_in_raw),
         ("test", result.test_sentences_in_raw),
@@ -102,11 +108,15 @@ def _quality(result: Silver) -> Block:
         f1, low, high = 100 * np.array(scores).T
         series.append(charts.Series(name, f1, low=low, high=high))
     where, last = list(comparisons.items())[-1]
+    baseline, student = (
+        s.held_out if isinstance(s, Expected) else s for s in (last.baseline, last.student)
+    )
+    caption = f"F1 on the {where.lower()}"
+    if isinstance(last.student, Expected):
+        caption += ", of the fold models and before correction"
     rows = []
-    for label in [*last.student.gold_spans.label_counts(), None]:
-        before, after = (
-            s if label is None else s.labels[label] for s in (last.baseline, last.student)
-        )
+    for label in [*student.gold_spans.label_counts(), None]:
+        before, after = (s if label is None else s.labels[label] for s in (baseline, student))
         gain = f"{100 * (after.f1 - before.f1):+.1f}"
         rows.append([label or "Overall", after.gold, percent(before.f1), percent(after.f1), gain])
     header = ["Label", "Spans", _baseline(result).capitalize(), "With silver", "Gain"]
@@ -114,7 +124,7 @@ def _quality(result: Silver) -> Block:
         "Quality",
         blocks.columns(
             charts.bars("F1, with 95% intervals", list(comparisons), series, "F1"),
-            blocks.table(header, rows, caption=f"F1 on the {where.lower()}", total=True),
+            blocks.table(header, rows, caption=caption, total=True),
         ),
     )
 

@@ -49,7 +49,8 @@ def command(
         typer.Option(metavar="FILE", help="Gold to score on; kept out of the silver."),
     ] = None,
     estimate: Annotated[
-        bool, typer.Option(help="Compare the student with a gold-only model, and ship the better.")
+        bool,
+        typer.Option(help="Compare the student with what train --raw gives, and ship the better."),
     ] = True,
     shards: Annotated[
         bool,

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vermeil.corpus import Corpus
+from vermeil.corpus.relabelling import Spellings, known_labels, renamed
 from vermeil.feedback import muted
 from vermeil.members import Member, gives_candidates, is_slow, learns, member_from, run_member
 from vermeil.members.trained import TaggerMember
@@ -30,6 +31,7 @@ class Seat:
     source: Corpus  # out-of-domain gold, which it learns from beside any gold that it is given
     uses_gold: bool
     trust: float  # its weight where there is no gold to weigh it on
+    labels: Sequence[str]  # the task's, in whose spelling its own are given
 
     @property
     def is_refitted(self) -> bool:
@@ -38,6 +40,9 @@ class Seat:
 
     def label(self, text: Corpus, gold: Corpus, store: Path | None = None) -> Corpus:
         layer = run_member(self.member, text, self.training(gold), store)
+        spellings, own = Spellings(self.labels), sorted(known_labels(layer))
+        if any(spellings.of(label) != label for label in own):
+            layer = renamed(layer, spellings.of, own)[0]
         return replace(layer, name=self.name, annotators=[self.name] * len(layer))
 
     def stands_by(self, layer: Corpus) -> Corpus:
@@ -100,5 +105,5 @@ def seat_committee(
         name = member.name if taken[member.name] == 1 else f"{member.name} ({taken[member.name]})"
         uses_gold = len(gold) > 0 and learns(member) and member.name != SOURCE_CRF
         trust = _TRUST_IN_RULES if isinstance(tagger, Grammar) else 1.0
-        seats.append(Seat(name, member, own_source, uses_gold, trust))
+        seats.append(Seat(name, member, own_source, uses_gold, trust, sorted(labels)))
     return seats

@@ -1,7 +1,7 @@
 """The committee at work: every member's layer over the raw text and over held-out gold."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,11 @@ import numpy as np
 from vermeil.arrays import Bools
 from vermeil.corpus import Corpus
 from vermeil.feedback import log, muted
-from vermeil.members.running import warn_if_no_label_is_shared
+from vermeil.members.running import warn_if_it_never_fires, warn_if_no_label_is_shared
 from vermeil.parallel import ordered_map
 from vermeil.workflows.silver.committee import Seat
 from vermeil.workflows.silver.folds import Folds
+from vermeil.workflows.silver.leakage import Leak
 from vermeil.workflows.silver.teachers import Guide, Teacher
 
 
@@ -26,10 +27,19 @@ class Opinions:
 
 class Labelling:
     """Members that are slow, or that do not learn from the gold, run once, on construction. A slow
-    learner is trained without the first fold, which is then the only one."""
+    learner is trained without the first fold, which is then the only one.
+
+    A member that has seen the gold is listed in `leaks`. It takes no part in the folds, and the
+    teacher does not read its layer."""
 
     def __init__(
-        self, seats: Sequence[Seat], raw: Corpus, folds: Folds, store: Path | None, jobs: int | None
+        self,
+        seats: Sequence[Seat],
+        raw: Corpus,
+        folds: Folds,
+        leak_of: Callable[[Seat, Corpus, Corpus], Leak | None],
+        store: Path | None,
+        jobs: int | None,
     ):
         self.seats, self._raw, self._folds, self._jobs = seats, raw.unannotated(), folds, jobs
         gold = folds.units
@@ -37,16 +47,21 @@ class Labelling:
         self.gold_of_slow_members = gold[~held]
         self._once: dict[str, tuple[Corpus, Corpus]] = {}
         self.guiding: list[Seat] = []  # those whose layers the teacher reads
+        self.leaks: dict[str, Leak] = {}
         guides = []
         for seat in (seat for seat in seats if not seat.is_refitted):
             log.info(f"Labelling with {seat.name}.")
             text = Corpus.concat([self._raw, gold])
             layer = seat.label(text, self.gold_of_slow_members, store)
             self._once[seat.name] = layer[: len(raw)], layer[len(raw) :]
+            if len(layer.spans):  # else running it has given the warning
+                warn_if_it_never_fires(seat.name, self._once[seat.name][0])
             if seat.uses_gold:
                 continue
             warn_if_no_label_is_shared(seat.name, layer, gold.labels)
-            if self._once[seat.name][1].annotated.any():  # else nothing shows how far to trust it
+            if leak := leak_of(seat, *self._once[seat.name]):
+                self.leaks[seat.name] = leak
+            elif self._once[seat.name][1].annotated.any():  # else its worth is unknown
                 guides.append(Guide(seat.stands_by(layer)))
                 self.guiding.append(seat)
         for seat in seats:
@@ -59,6 +74,10 @@ class Labelling:
         text = Corpus.concat([raw, gold[held]])
 
         def layers(seat: Seat) -> tuple[Corpus, Corpus]:
+            if seat.name in self.leaks:
+                return replace(raw, name=seat.name), replace(
+                    gold[held].unannotated(), name=seat.name
+                )
             if not seat.is_refitted:
                 on_raw, on_gold = self._once[seat.name]
                 return sample(on_raw), on_gold[held]
@@ -75,6 +94,8 @@ class Labelling:
                 return self._once[seat.name][0]
             log.info(f"Labelling with {seat.name}.")
             with muted():
-                return seat.label(self._raw, self._folds.units)
+                own = seat.label(self._raw, self._folds.units)
+            warn_if_it_never_fires(seat.name, own)
+            return own
 
         return list(ordered_map(layer, self.seats, self._jobs))

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vermeil.corpus import Corpus
+from vermeil.corpus.absence import asked_only
+from vermeil.corpus.relabelling import known_labels, renamed
 from vermeil.feedback import muted, track
 from vermeil.merging import Merged, merge_layers
 from vermeil.merging.vote import Thresholds
@@ -67,9 +69,16 @@ class Merger:
                 seed=self.seed,
             )
         panel = replace(merged.panel, documents=replace(merged.panel.documents, ids=selection.ids))
-        return replace(
-            merged, corpus=replace(merged.corpus, ids=selection.ids, name="silver"), panel=panel
-        )
+        silver = replace(merged.corpus, ids=selection.ids, name="silver")
+        return replace(merged, corpus=self._asked_about_own_labels(silver), panel=panel)
+
+    def _asked_about_own_labels(self, silver: Corpus) -> Corpus:
+        """A member's other labels were dropped, so the silver must not speak for them."""
+        if not self.labels:
+            return silver
+        if not (known := known_labels(silver)) <= set(self.labels):
+            silver = renamed(silver, {label: label for label in self.labels}.get, known)[0]
+        return asked_only(silver, self.labels)
 
     def lesson(self, merged: Merged) -> Corpus:
         """Every candidate with its probability or, from a plain vote, the winners as certain."""

@@ -11,14 +11,16 @@ from vermeil.scoring import Difference, Interval, Scores, difference, interval
 from vermeil.scoring.agreement import Agreement
 from vermeil.tables import percent, text_table
 from vermeil.taggers import Tagger
+from vermeil.workflows.silver.estimate import Expected, f1_gain, f1_interval
+from vermeil.workflows.silver.projection import Projection
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
     """The student beside a model trained without silver, on the same gold."""
 
-    student: Scores
-    baseline: Scores
+    student: Scores | Expected
+    baseline: Scores | Expected
     student_interval: Interval
     baseline_interval: Interval
     gain: Difference
@@ -31,6 +33,16 @@ class Comparison:
             interval(student, seed),
             interval(baseline, seed),
             difference(student, baseline, seed),
+        )
+
+    @classmethod
+    def expected(cls, student: Projection, baseline: Projection) -> "Comparison":
+        return cls(
+            Expected(*student.scores, student.uncorrected),
+            Expected(*baseline.scores, baseline.uncorrected),
+            f1_interval(student),
+            f1_interval(baseline),
+            f1_gain(student, baseline),
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -59,6 +71,7 @@ class MemberAccount:
     spans: dict[str, int]  # that it found in the raw text, by label
     held_out_f1: float | None  # on gold that it had not seen, for the labels that it knows
     weights: dict[str, float] | None  # its share of the vote, by label
+    has_seen_gold: bool
 
     @property
     def weight(self) -> float | None:
@@ -69,7 +82,8 @@ class MemberAccount:
 class Silver(Displayed):
     corpus: Corpus  # the silver standard
     model: Tagger
-    shipped: str  # "student", or "gold-only" where the estimate favoured it
+    shipped: str  # "student", or "gold-only" where the silver did not prove better
+    choice: str  # says which model was shipped, and why
     method: str
     members: list[MemberAccount]
     estimate: Comparison | None  # on held-out gold
@@ -85,7 +99,13 @@ class Silver(Displayed):
 
     def to_json(self) -> dict[str, Any]:
         members = [
-            {"name": m.name, "spans": m.spans, "held_out_f1": m.held_out_f1, "weights": m.weights}
+            {
+                "name": m.name,
+                "spans": m.spans,
+                "held_out_f1": m.held_out_f1,
+                "weights": m.weights,
+                "has_seen_gold": m.has_seen_gold,
+            }
             for m in self.members
         ]
         test = self.test and {
@@ -100,6 +120,7 @@ class Silver(Displayed):
             "agreement": self.agreement.f1 if self.agreement else None,
             "shipped": self.shipped,
             "estimate": self.estimate.to_json() if self.estimate else None,
+            "no_estimate": self.no_estimate,
             "test": test,
             "gold_sentences_in_raw": self.gold_sentences_in_raw,
             "test_sentences_in_raw": self.test_sentences_in_raw,
@@ -132,12 +153,7 @@ class Silver(Displayed):
             )
         elif self.test:
             parts.append(f"On the test set:\n{self.test}")
-        better = (
-            "The model is the student."
-            if self.shipped == "student"
-            else "The silver did not help, so the model is trained on the gold alone."
-        )
-        return "\n\n".join([*parts, better])
+        return "\n\n".join([*parts, self.choice])
 
     def __repr__(self) -> str:
         return f"<Silver: {len(self.corpus.spans):,} spans in {len(self.corpus):,} documents>"

@@ -1,7 +1,7 @@
 """One silver run, from corpora to the result."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -16,18 +16,23 @@ from vermeil.scoring.agreement import Agreement, agreement
 from vermeil.taggers import TrainingData
 from vermeil.taggers.crf import CRF
 from vermeil.taggers.words.usage import MOST_CHARACTERS
+from vermeil.workflows.silver.baseline import Baseline
 from vermeil.workflows.silver.committee import seat_committee
+from vermeil.workflows.silver.estimate import shortfall
 from vermeil.workflows.silver.folds import Folds
 from vermeil.workflows.silver.knowledge import learn_words
 from vermeil.workflows.silver.labeller import Labeller
 from vermeil.workflows.silver.labelling import Labelling
+from vermeil.workflows.silver.leakage import Leak, leak_of
 from vermeil.workflows.silver.merger import Merger, numbered
 from vermeil.workflows.silver.outcome import Comparison, MemberAccount, Silver
 from vermeil.workflows.silver.overlap import OpenText, Taken
+from vermeil.workflows.silver.projection import FoldResult, Projection
 from vermeil.workflows.silver.sampling import sample
 from vermeil.workflows.silver.student import teach
 from vermeil.workflows.silver.teachers import CAUTIOUS
 from vermeil.workflows.silver.trial import Trial
+from vermeil.workflows.silver.weighing import normalised
 
 STUDENT_CHARACTERS = 6_000_000  # the most silver that the student reads, which bounds its time
 _BORROWED_CHARACTERS = 2_500_000
@@ -79,13 +84,34 @@ class SilverRun:
             members, gold, source, self.knowledge, settings.method == "vote", seed
         )
         once = any(seat.uses_gold and is_slow(seat.member) for seat in seats)
-        self.folds = Folds.of(gold, conventions, once, seed)
-        self.labelling = Labelling(seats, text, self.folds, settings.store, settings.jobs)
-        self.merger = Merger(
+        self.folds = Folds.of(gold, once, seed)
+        self._sample = partial(sample, characters=_FOLD_CHARACTERS, seed=seed)
+        self.baseline = Baseline(
+            known, self.folds, text, self._sample, self.knowledge, seed, settings.jobs
+        )
+        self.labelling = Labelling(
+            seats, text, self.folds, partial(leak_of, self.baseline), settings.store, settings.jobs
+        )
+        merger = Merger(
             seats, known.labels, settings.method, settings.threshold, settings.trim, seed
         )
         tried_on = partial(sample, characters=_FOLD_CHARACTERS * settings.estimate, seed=seed)
-        self.trial = Trial(self.labelling, self.merger, self.folds, text, tried_on)
+        self.trial = Trial(self.labelling, merger, self.folds, text, tried_on)
+        self.merger, self.weights = self._without_copies_of_gold(merger), self.trial.weights
+        if self.weights:
+            self.weights = normalised({s.name: self.weights[s.name] for s in self.merger.seats})
+
+    def _without_copies_of_gold(self, merger: Merger) -> Merger:
+        """A member that only repeats the gold adds nothing to a weighted merge. A vote keeps it,
+        since its threshold counts on every member."""
+        copies = [name for name, leak in self.labelling.leaks.items() if leak is Leak.ONLY_GOLD]
+        if not merger.uses_probabilities or len(copies) in (0, len(merger.seats)):
+            return merger
+        log.warning(
+            f"The merge leaves out {' and '.join(copies)}. To use such a member, make it without "
+            "the gold's documents."
+        )
+        return replace(merger, seats=[seat for seat in merger.seats if seat.name not in copies])
 
     def labeller(self) -> Labeller:
         """The same committee, for more raw text."""
@@ -93,7 +119,7 @@ class SilverRun:
         guiding = [seat.name for seat in self.labelling.guiding]
         labeller = Labeller(
             self.merger,
-            self.trial.weights,
+            self.weights,
             self.taken,
             self.folds.units,
             slow_gold,
@@ -103,49 +129,53 @@ class SilverRun:
         return labeller.trained_on(self.text.unannotated())
 
     def finish(self) -> Silver:
-        settings, weights = self.settings, self.trial.weights
-        can_estimate = settings.estimate and self.folds.held_out
-        estimate = self.trial.compare(self._student, settings.jobs) if can_estimate else None
-        layers = self.labelling.final()
+        settings, weights, merger = self.settings, self.weights, self.merger
+        layer_of = dict(zip((s.name for s in self.seats), self.labelling.final(), strict=True))
+        layers = [layer_of[seat.name] for seat in merger.seats]
         log.info("Merging the layers.")
-        silver, lessons = self.merger.merge_all(layers, self.text, weights)
+        silver, lessons = merger.merge_all(layers, self.text, weights)
         if not len(silver.spans) and not len(self.gold):
             raise InputError("The committee agreed on no span. Check the members and --threshold.")
 
-        shipped = "student" if estimate is None or estimate.gain.f1 >= 0 else "gold-only"
-        models = {}
-        if shipped == "student" or len(self.test):
-            log.info("Training the student.")
-            models["student"] = self._student(self.gold, self._curriculum(layers, silver, lessons))
+        log.info("Training the student.")
+        models = {"student": self._student(self.gold, self._curriculum(layers, silver, lessons))}
+        projections = self._projections(models["student"])
+        no_estimate = self._why_no_estimate()
+        estimate = Comparison.expected(*projections) if projections and not no_estimate else None
+        shipped, choice = self._choice(projections)
         if shipped == "gold-only" or (len(self.test) and len(self.known)):
-            with muted():
-                models["gold-only"] = CRF(settings.seed).fit(TrainingData(self.known))
+            models["gold-only"] = self.baseline.model
         tested: dict[str, Scores] = {
             name: score(self.test, model.tag(self.test), settings.trim, strict=True)
             for name, model in models.items()
             if len(self.test)
         }
 
-        members, shown_layers = [], []
         shown = partial(sample, characters=_REPORT_CHARACTERS, seed=settings.seed)
-        for seat, layer in zip(self.seats, layers, strict=True):
-            own = self.merger.limited(seat.stands_by(layer))
-            share = self.merger.share(weights, seat.name)
-            members.append(
-                MemberAccount(
-                    seat.name, own.spans.label_counts(), self.trial.f1.get(seat.name), share
-                )
+        found = {s.name: merger.limited(s.stands_by(layer_of[s.name])) for s in self.seats}
+        shown_layers = [shown(found[seat.name]) for seat in merger.seats]
+        members = [
+            MemberAccount(
+                seat.name,
+                found[seat.name].spans.label_counts(),
+                self.trial.f1.get(seat.name),
+                merger.share(weights, seat.name)
+                if seat in merger.seats
+                else dict.fromkeys(merger.labels, 0.0),
+                seat.name in self.labelling.leaks,
             )
-            shown_layers.append(shown(own))
+            for seat in self.seats
+        ]
         with muted():
             return Silver(
                 corpus=silver,
                 model=models[shipped],
                 shipped=shipped,
+                choice=choice,
                 method=settings.method,
                 members=members,
                 estimate=estimate,
-                no_estimate=None if estimate else self._why_no_estimate(),
+                no_estimate=no_estimate,
                 test=tested.get(shipped),
                 test_comparison=Comparison.of(tested["student"], tested["gold-only"], settings.seed)
                 if len(tested) == 2
@@ -169,12 +199,50 @@ class SilverRun:
         with muted():
             return teach(student, gold, silver)
 
-    def _why_no_estimate(self) -> str:
+    def _projections(self, student: CRF) -> tuple[Projection, Projection] | None:
+        """The expected scores of the student and of the gold alone, if any gold can be held out."""
+        if not (self.settings.estimate and self.trial.has_folds):
+            return None
+        settings, folds = self.settings, self.folds
+
+        def projected(results: Sequence[FoldResult], final: CRF) -> Projection:
+            on_raw = final.tag(self._sample(self.text))
+            return Projection.of(results, folds.units, on_raw, folds.documents, settings.trim)
+
+        return (
+            projected(self.trial.students(self._student, settings.jobs), student),
+            projected(self.baseline.fold_results, self.baseline.model),
+        )
+
+    def _choice(self, projections: tuple[Projection, Projection] | None) -> tuple[str, str]:
+        """The model to ship, and a sentence that says why."""
+        student = "student", "The model is the student."
+        leaks, seats = self.labelling.leaks, self.merger.seats
+        if not (self.settings.estimate and len(self.gold)) or Leak.GOLD_AND_MORE in leaks.values():
+            return student
+        if projections:
+            with_silver, alone = (projection.scores[2] for projection in projections)
+            why = "The silver did not help"
+            if with_silver >= alone:
+                return student
+        else:
+            # Members that know only so little gold teach more mistakes than names.
+            why = "Nothing shows that the silver helps"
+            if any(not (seat.is_refitted or seat.name in leaks) for seat in seats):
+                return student
+        return "gold-only", f"{why}, so the model is trained on the gold alone, as by train --raw."
+
+    def _why_no_estimate(self) -> str | None:
         if not len(self.gold):
             return "No estimate is possible without gold from the raw text's own domain."
         if not self.settings.estimate:
             return "No estimate was asked for."
-        return "No estimate is possible: the gold is too small to hold any of it out."
+        if seen := [seat.name for seat in self.merger.seats if seat.name in self.labelling.leaks]:
+            return (
+                f"No estimate is possible, because {' and '.join(seen)} had seen the gold. Give gold "
+                "that no member has seen, or --test."
+            )
+        return shortfall(self.folds)
 
 
 def _agreement(layers: Sequence[Corpus], trim: bool) -> Agreement | None:

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-import numpy as np
-
+from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
+from vermeil.corpus.splitting import assign_folds
 from vermeil.feedback import log, muted, track
 from vermeil.parallel import ordered_map
 from vermeil.scoring import score
-from vermeil.taggers import TrainingData
 from vermeil.taggers.crf import CRF
 from vermeil.workflows.silver.folds import Folds
 from vermeil.workflows.silver.labelling import Labelling, Opinions
 from vermeil.workflows.silver.merger import Merger, numbered
-from vermeil.workflows.silver.outcome import Comparison
+from vermeil.workflows.silver.projection import FoldResult
 from vermeil.workflows.silver.weighing import Weights, weigh
 
 
@@ -24,14 +23,16 @@ class _Exam:
 
     training: Corpus
     gold: Corpus
+    groups: Ints
     opinions: Opinions
 
     def halves(self) -> list["_Exam"]:
-        first = self.gold.fingerprints <= np.median(self.gold.fingerprints)
+        first = assign_folds(self.groups, 2) == 0
         return [
             _Exam(
                 self.training,
                 self.gold[half],
+                self.groups[half],
                 Opinions(self.opinions.raw, [layer[half] for layer in self.opinions.held_out]),
             )
             for half in (first, ~first)
@@ -53,12 +54,20 @@ class Trial:
         sample: Callable[[Corpus], Corpus],
     ):
         self._merger, self._text = merger, sample(text)
-        if folds.held_out:
+        can_judge = any(seat.name not in labelling.leaks for seat in merger.seats)
+        held_out = folds.held_out if can_judge else []
+        if held_out:
             log.info("Trying the members on held-out gold.")
         self._exams = [
-            _Exam(folds.units[~held], folds.units[held], labelling.of_fold(held, sample))
-            for held in track(folds.held_out, "Folds", len(folds.held_out))
+            _Exam(
+                folds.units[~held],
+                folds.units[held],
+                folds.groups[held],
+                labelling.of_fold(held, sample),
+            )
+            for held in track(held_out, "Folds", len(held_out))
         ]
+        self.has_folds = bool(held_out)
         self.weights = self._weights(self._exams)
         self.f1 = self._f1(*self._held_out(self._exams)) if self._exams else {}
 
@@ -85,30 +94,23 @@ class Trial:
                 if layer.annotated.any()
             }
 
-    def compare(self, student: Callable[[Corpus, Corpus], CRF], jobs: int | None) -> Comparison:
-        """The student against a model of the gold alone, each tagging gold that it had not seen."""
+    def students(
+        self, student: Callable[[Corpus, Corpus], CRF], jobs: int | None
+    ) -> list[FoldResult]:
+        """A student for each fold, and what it finds in the raw text and the held-out gold."""
         log.info("Estimating what the silver adds.")
         merger, exams = self._merger, self._exams
         if len(exams) == 1 and self.weights and len(merger.seats) > 1:
             exams = exams[0].halves()  # each half gives the other its weights
 
-        def tagged(exam: _Exam) -> tuple[Corpus, Corpus]:
-            layers, weights = (
-                exam.opinions.raw,
-                self._weights([other for other in exams if other is not exam]),
-            )
+        def result(exam: _Exam) -> FoldResult:
+            layers = exam.opinions.raw
+            weights = self._weights([other for other in exams if other is not exam])
             with muted():
                 merged = merger.merge(layers, self._text, weights)
                 borrowed = merger.source_lessons(layers, merged.corpus, int(self._text.base[-1]))
-                taught = student(exam.training, Corpus.concat([merger.lesson(merged), borrowed]))
-                alone = CRF(merger.seed).fit(TrainingData(exam.training))
-            return taught.tag(exam.gold), alone.tag(exam.gold)
+                model = student(exam.training, Corpus.concat([merger.lesson(merged), borrowed]))
+            on_raw, on_gold = model.tag(self._text), model.tag(exam.gold)
+            return FoldResult(exam.training, on_raw, exam.gold, on_gold, exam.groups)
 
-        gold = self._held_out(exams)[0]
-        outputs = zip(*track(ordered_map(tagged, exams, jobs), "Folds", len(exams)), strict=True)
-        with muted():
-            taught, alone = (
-                score(gold, numbered(Corpus.concat(parts)), merger.trim, strict=True)
-                for parts in outputs
-            )
-        return Comparison.of(taught, alone, merger.seed)
+        return list(track(ordered_map(result, exams, jobs), "Folds", len(exams)))

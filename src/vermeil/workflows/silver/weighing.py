@@ -41,6 +41,17 @@ def weigh(layers: Sequence[Corpus], f1: Mapping[str, float], gold: Corpus, trim:
     return {layer.name: weights.get(layer.name, average) for layer in layers}
 
 
+def normalised(weights: Weights) -> Weights:
+    """So that the members' weights add up to 1 for each label."""
+    return {
+        name: {
+            label: round(weight / sum(other[label] for other in weights.values()), 6)
+            for label, weight in own.items()
+        }
+        for name, own in weights.items()
+    }
+
+
 def _log_weights(
     asked: Floats, backing: Floats, truth: Floats, prior: Floats, pull: float
 ) -> Floats:
