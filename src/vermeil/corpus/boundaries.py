@@ -5,7 +5,7 @@ A rule is the hash of one context of a possible boundary, such as "before the su
 span without a sentence break. Saved models hold the hashes, so the contexts are part of their format.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -154,12 +154,12 @@ def _divided(
 
 
 @inlined
-def _letter(codes: Ints, kinds: Ints, folded: Ints, at: int) -> int:
+def _letter(codes: Ints, kinds: Ints, folded: Ints, at: int) -> Any:
     return _ZERO if kinds[at] == DIGIT else np.int64(folded[codes[at]])
 
 
 @inlined
-def _class(codes: Ints, kinds: Ints, folded: Ints, at: int) -> int:
+def _class(codes: Ints, kinds: Ints, folded: Ints, at: int) -> Any:
     """The kind of a character, or the character itself if it is punctuation."""
     return np.int64(folded[codes[at]]) if kinds[at] == PUNCTUATION else np.int64(kinds[at])
 

@@ -221,7 +221,7 @@ def _fitted_to_spans(conventions: Conventions, corpus: Corpus) -> Conventions:
     crossed = np.flatnonzero(tokens.opens & ~tokens.joined_across(first, last).opens)
     if not len(cut) and not len(crossed):
         return conventions
-    judged = asked_mask(corpus, tokens.start, tokens.end, corpus.labels).any(axis=1)
+    judged = np.asarray(asked_mask(corpus, tokens.start, tokens.end, corpus.labels).any(axis=1))
     return replace(
         conventions,
         cuts=boundaries.learn_cuts(tokens, judged),
