@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.members.tiny import NO_GOLD, found
-from vermeil import Corpus, Document, InputError, Region
+from vermeil import Corpus, Document, InputError, Region, Span
 from vermeil.corpus.corpus import number_labels
 from vermeil.members import member_from, run_member
 from vermeil.members.terms import TermIndex
@@ -177,3 +177,15 @@ def test_against_a_slow_search(terms, text):
             kept.append((start, end))
     spans = TermIndex(terms, *number_labels(["X"] * len(terms)), "exact").find(Corpus.of([text]))
     assert list(zip(spans.start, spans.end, strict=True)) == sorted(kept)
+
+
+def test_a_term_may_end_where_the_gold_cuts_off_a_particle(tmp_path):
+    (tmp_path / "LOC.txt").write_text("부산\n서울대\n", encoding="utf-8")
+    member = member_from(f"gazetteer:{tmp_path / 'LOC.txt'}")
+    gold = Corpus.of([Document("나는 서울에서 갔다.", [Span(3, 5, "LOC")])])
+    text = Corpus.of(["부산에서 부산물 서울대 부산"])
+    found = [
+        [(s.start, s.end) for s in run_member(member, text, own)[0].spans]
+        for own in (gold, gold[:0])
+    ]
+    assert found == [[(0, 2), (9, 12), (13, 15)], [(9, 12), (13, 15)]]

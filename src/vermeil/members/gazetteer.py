@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from vermeil.corpus import Corpus
+from vermeil.corpus.conventions import DEFAULT_CONVENTIONS
 from vermeil.corpus.corpus import number_labels
 from vermeil.corpus.relabelling import Spellings
+from vermeil.corpus.tokens import learn_conventions
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import counted, log
 from vermeil.formats.source import Source
@@ -30,6 +32,7 @@ class Gazetteer(BatchMember):
     """
 
     slow = False
+    segments_like_gold = True
 
     def __init__(
         self,
@@ -76,9 +79,12 @@ class Gazetteer(BatchMember):
     def layers(
         self, batches: Sequence[Corpus], gold: Corpus, model_folder: Path | None
     ) -> Iterator[Corpus]:
+        conventions = learn_conventions(gold) if len(gold) else DEFAULT_CONVENTIONS
         for whole in batches:
             yield Corpus.concat(
-                batch.with_spans(self._index.find(batch), self.name, self._index.labels)
+                batch.with_spans(
+                    self._index.find(batch, conventions), self.name, self._index.labels
+                )
                 for batch in whole.batches()
             )
 

@@ -34,7 +34,9 @@ def run_member(member: Member, text: Corpus, gold: Corpus, store: Path | None = 
     if not len(text):
         return replace(text, name=member.name)
     with blamed_on(member.name):
-        layer = _layer(member, text, gold if learns(member) else gold[:0], store)
+        # Word boundaries give away no labels, so a member that takes only those is not held out.
+        sees_gold = learns(member) or getattr(member, "segments_like_gold", False)
+        layer = _layer(member, text, gold if sees_gold else gold[:0], store)
         if not layer.annotated.any():
             raise VermeilError("it judged none of the documents.")
     warn_if_no_label_is_shared(member.name, layer, gold.labels)

@@ -1,8 +1,8 @@
 """Finding many terms in a text at once, on word boundaries.
 
 Terms and text are both read as *atoms*: a run of letters and digits, or any other single character
-that is not white space. A match is a run of whole atoms, so it never cuts a word, and spacing does
-not matter: `IL-2` matches the tokenised `IL - 2`. The search walks a trie of atoms that is held as a
+that is not white space. A match is a run of whole atoms, so it cuts no word unless the gold does, and
+spacing does not matter: `IL-2` matches the tokenised `IL - 2`. The search walks a trie of atoms that is held as a
 hash table of prefixes, from every atom of the text at once.
 """
 
@@ -15,9 +15,11 @@ from vermeil.arrays import Bools, Hashes, Ints, bounds_of
 from vermeil.compiled.hashing import build_table, find_all, hash_ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.characters import FOLDED, LOWER, MARK, NEWLINE, UNSPACED, UPPER
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.tokens import Tokens, learnt_cuts
 
 CASES = ("smart", "exact", "ignore")
+_NO_CUTS = np.zeros(0, np.int64)
 _STIR = np.uint64(0xD6E8FEB86659FD93)
 _FINAL_SIGMA, _SIGMA = ord("ς"), ord("σ")
 
@@ -31,12 +33,13 @@ class _Atoms:
     bounds: Ints  # of each document
 
     @classmethod
-    def of(cls, corpus: Corpus) -> Self:
+    def of(cls, corpus: Corpus, cuts: Ints = _NO_CUTS) -> Self:
         kinds, codes = corpus.kinds, corpus.codes
         in_word = (kinds >= LOWER) & (kinds <= MARK)
         joins = np.zeros(len(kinds) + 1, bool)
         joins[1:-1] = in_word[1:] & in_word[:-1]
         joins[1:-1] |= (kinds[1:] == MARK) & (kinds[:-1] >= UNSPACED)
+        joins[cuts] = False
         printed = kinds > NEWLINE
         start, end = np.flatnonzero(printed & ~joins[:-1]), np.flatnonzero(printed & ~joins[1:]) + 1
         folded = FOLDED[codes]  # this also straightens quotes and hyphens
@@ -94,9 +97,19 @@ class TermIndex:
         self._in_any_case = _Lookup(folded[loose], label[loose])
         self._in_capitals = _Lookup(folded[shouted], label[shouted])
 
-    def find(self, corpus: Corpus) -> SpanTable:
-        """Where matches overlap, the longest stays."""
-        atoms = _Atoms.of(corpus)
+    def find(self, corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS) -> SpanTable:
+        """Where matches overlap, the longest stays. A match may also end at a learnt cut."""
+        found = self._matches(corpus, _Atoms.of(corpus))
+        if len(cuts := learnt_cuts(corpus, conventions)):
+            found += self._matches(corpus, _Atoms.of(corpus, cuts))
+        start, end, label = map(np.concatenate, zip(*found, strict=True))
+        whole = ~(_cuts_given_token(corpus, start) | _cuts_given_token(corpus, end))
+        whole |= conventions.overrides_given
+        spans = corpus.table_at(start[whole], end[whole], label[whole], self.labels)
+        return spans.flattened()
+
+    def _matches(self, corpus: Corpus, atoms: _Atoms) -> list[tuple[Ints, Ints, Ints]]:
+        """The start, end and label of the matches of each length."""
         may_follow = np.ones(len(atoms.start) + 1, bool)
         may_follow[atoms.bounds] = False
         may_follow[np.searchsorted(atoms.start, corpus.positions(corpus.sentences)[0])] = False
@@ -118,9 +131,7 @@ class TermIndex:
             goes_on = may_follow[last + 1]
             first, last = first[goes_on], last[goes_on] + 1
             exact, folded = exact[goes_on], folded[goes_on]
-        start, end, label = map(np.concatenate, zip(*found, strict=True))
-        whole = ~(_cuts_given_token(corpus, start) | _cuts_given_token(corpus, end))
-        return corpus.table_at(start[whole], end[whole], label[whole], self.labels).flattened()
+        return found
 
 
 def _cuts_given_token(corpus: Corpus, positions: Ints) -> Bools:
