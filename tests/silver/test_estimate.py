@@ -122,3 +122,16 @@ def test_the_interval_holds_the_test_score_on_real_articles(shared, shape):
     for model in MODELS:
         low, high = row[model]["interval"]
         assert low < row[model]["test"] < high < low + 0.25
+
+
+def test_gold_in_the_test_set_is_not_scored():
+    test = Corpus.concat([GOLD[:3], TEST[:2]])
+    result = vermeil.silver(RAW[:3], gold=GOLD[:3], test=test, members=[Memory()], estimate=False)
+    assert result.test.gold == len(TEST[:2].spans)
+
+
+def test_a_vote_keeps_a_member_that_has_seen_the_gold_and_gives_no_estimate():
+    members = [vermeil.train(GOLD[:8]), "maxent"]
+    result = vermeil.silver(RAW[:5], gold=GOLD[:8], members=members, method="vote", threshold=2)
+    assert "crf had seen the gold" in result.no_estimate
+    assert {len(span.extras["voters"]) for doc in result.corpus for span in doc.spans} == {2}

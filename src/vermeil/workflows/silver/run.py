@@ -63,13 +63,13 @@ class SilverRun:
         members: Sequence[Member | str],
         settings: Settings,
     ):
-        self.gold, self.test, self.settings = gold, test, settings
+        self.gold, self.settings = gold, settings
         known = gold if len(gold) else source
         seed, conventions = settings.seed, learn_conventions(known)
         self.taken = Taken.by(gold, test, known.labels, conventions)
         source = _without_gold_or_test(source, self.taken)
         self.known = known = gold if len(gold) else source
-        _check_test_set(test, Taken.by(gold, test[:0], known.labels, conventions))
+        self.test = _without_gold(test, Taken.by(gold, test[:0], known.labels, conventions))
         self.opened = _announced(self.taken.remove_from(raw), raw)
         self.text = text = self.opened.corpus
         if len(known):
@@ -269,15 +269,21 @@ def _without_gold_or_test(source: Corpus, taken: Taken) -> Corpus:
     return left.corpus
 
 
-def _check_test_set(test: Corpus, gold: Taken) -> None:
-    """Refuse now what scoring would refuse after all the work."""
-    if len(test):
-        with muted():
-            score(test, test)
-        if count := gold.remove_from(test).gold_sentences:
-            log.warning(
-                f"{test.name}: {counted(count, 'sentence')} also in the gold will flatter the test scores."
-            )
+def _without_gold(test: Corpus, gold: Taken) -> Corpus:
+    """The test set less the sentences that the models are trained on."""
+    if not len(test):
+        return test
+    with muted():
+        score(test, test)  # refuses now what scoring would refuse after all the work
+    left = gold.remove_from_annotated(test)
+    if not left.gold_sentences:
+        return test
+    if not len(left.corpus.spans):
+        raise InputError.at(
+            test.name, None, "it has no spans beyond the gold", "Test on other documents."
+        )
+    log.info(f"{test.name}: left out {counted(left.gold_sentences, 'sentence')} found in the gold.")
+    return left.corpus
 
 
 def _announced(opened: OpenText, raw: Corpus) -> OpenText:
