@@ -89,6 +89,27 @@ def accuracy(sets: dict[str, AnnotatorSet], with_peers: bool, cache: Path | None
     return text_table(["exact span F1", *sets, "mean"], rows)
 
 
+def ratings(sets: dict[str, AnnotatorSet]) -> str:
+    """The mean error of the annotators' precision and recall, for those with at least 30 spans."""
+    rows = []
+    for name, own in sets.items():
+        layers = [_judging(layer, own.gold) for layer in own.layers]
+        real, *estimates = (
+            np.array([(a.precision, a.recall) for a in rated.annotators if a.spans >= 30])
+            for gold in (own.gold, None, own.gold[np.arange(0, len(own.gold), 10)])
+            for rated in [merge_layers(layers, "union", gold=gold)]
+        )
+        for gold, estimate in zip(("none", "a tenth"), estimates, strict=True):
+            error = (estimate - real)[np.isfinite(estimate).all(axis=1)]
+            means = [*abs(error).mean(0), *error.mean(0)] if len(error) else [np.nan] * 4
+            rows.append([name, gold, f"{len(error)} of {len(real)}", *map(percent, means)])
+    return text_table(["Set", "Gold", "Rated", "P error", "R error", "P bias", "R bias"], rows, 2)
+
+
+def _judging(layer: Corpus, gold: Corpus) -> Corpus:
+    return layer[np.isin(layer.ids, gold.ids)]
+
+
 def pico(data: Path) -> str:
     crowd, systems = annotator_sets.pico(data)
     systems = {f"published {name}": corpus for name, corpus in systems.items()}
@@ -153,19 +174,20 @@ def scale(data: Path, sentences: int) -> str:
 
 
 def main() -> None:
-    arguments = parser(__doc__, ("accuracy", "pico", "speed", "scale"))
+    arguments = parser(__doc__, ("accuracy", "ratings", "pico", "speed", "scale"))
     arguments.add_argument("--no-peers", action="store_true", help="leave skweak and crowd-kit out")
     arguments.add_argument("--cache", type=Path, help="a folder that keeps the peers' merged spans")
     arguments.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     arguments.add_argument("--tuning", action="store_true", help="use the development data")
     arguments.add_argument("--sentences", type=int, default=1_000_000, help="for scale")
     options = arguments.parse_args()
-    wanted = options.sets if {"accuracy", "speed"} & {*options.only} else ()
+    wanted = options.sets if {"accuracy", "ratings", "speed"} & {*options.only} else ()
     sets = {name: annotator_sets.load(name, options.data, options.tuning) for name in wanted}
     if options.cache:
         options.cache.mkdir(parents=True, exist_ok=True)
     parts = {
         "accuracy": lambda: accuracy(sets, not options.no_peers, options.cache),
+        "ratings": lambda: ratings(sets),
         "pico": lambda: pico(options.data),
         "speed": lambda: speed(sets, not options.no_peers),
         "scale": lambda: scale(options.data, options.sentences),

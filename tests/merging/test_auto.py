@@ -59,6 +59,19 @@ def test_spammers_are_flagged_and_ignored():
     assert merged.annotators[0].recall == pytest.approx(real.recall, abs=0.03)
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_spammer_does_not_pass_for_a_dictionary_with_one_label_and_little_text(workers):
+    def one_label(own):
+        return Corpus.of(replace(d, spans=[replace(s, label="X") for s in d.spans]) for d in own)
+
+    layers = [*(worker(GOLD[:60], f"w{i}", i) for i in range(workers)), spammer(GOLD[:60], "x", 0)]
+    # This spammer marks only the ordinary words, so nobody ever contradicts its label.
+    layers[-1] = annotator(layers[-1], "x", lambda d: [s for s in d.spans if s.start < 24])
+    merged = merge_layers(list(map(one_label, layers)), NO_TEXT)
+    assert f1(one_label(GOLD[:60]), merged) > 0.9
+    assert [a.name for a in merged.annotators if a.spammer] == ["x"]
+
+
 def test_partial_dictionaries_add_up():
     def dictionary(i):
         return annotator(

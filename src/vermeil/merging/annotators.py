@@ -11,12 +11,13 @@ from vermeil.arrays import Bools, Floats, Ints
 from vermeil.feedback import counted
 from vermeil.merging.dependence import Dependence
 from vermeil.merging.error_rates import ErrorRates, VotePatterns
+from vermeil.merging.guessing import guessers
 from vermeil.merging.panel import Panel, Verdict
 from vermeil.merging.responses import responses_to
 from vermeil.tables import percent, text_table
 
 _ENOUGH_SPANS, _ENOUGH_OF_A_LABEL, _ENOUGH_GOLD = 10, 5, 30
-_CHANCE_AGREEMENT = 0.05
+_CHANCE_AGREEMENT, _SPAM_PRECISION = 0.05, 0.25
 _MOST_MISFIT, _MOST_UNOPPOSED = 0.03, 0.1
 _OPPOSING_WEIGHT = 0.7  # a silence that `Dependence` weighs less does not speak against a mark
 _IDENTICAL, _DIFFERENT = 0.975, 0.9  # span F1 between two annotators
@@ -60,7 +61,8 @@ def assess(panel: Panel, verdict: Verdict) -> list[Annotator]:
     independent = ~np.isin(np.arange(p.shape[0]), list(copies))
     rates = ErrorRates(p, independent)
     spans, (right, due) = p.table(p.marked), _right_and_due(panel, rates)
-    unopposed = _unopposed(panel)
+    guessing = guessers(panel)
+    unopposed = _unopposed(panel, guessing)
     fits = (unopposed < 0.5) & (rates.misfit() <= _MOST_MISFIT)
     fits &= unopposed @ spans.sum(1) <= _MOST_UNOPPOSED * p.count.sum()
 
@@ -82,6 +84,18 @@ def assess(panel: Panel, verdict: Verdict) -> list[Annotator]:
     has_recall = by_agreement | complete | (gold.sum(1) >= _ENOUGH_GOLD)
     by_label = complete[:, None] | (agreed + np.maximum(settled, gold) >= _ENOUGH_OF_A_LABEL)
     comparable = has_precision | (fits & _has_confirmed_partners(p, independent))
+    totals = zip(spans.sum(1), right.sum(1), due.sum(1), strict=True)
+    spammer = comparable & np.array([_is_spammer(*own) for own in totals], bool)
+    # The marks of one who guesses are right only as often as another annotator confirms them.
+    judged, confirmed = (
+        p.table(p.marked & (p.total(own) > 1)[p.pattern]).sum(1) for own in (counts, p.marked)
+    )
+    spammer |= (
+        guessing
+        & ~has_precision
+        & (judged >= _ENOUGH_SPANS)
+        & (confirmed < _SPAM_PRECISION * judged)
+    )
     documents = _documents(panel)
 
     def quality(a: int, labels: int | slice, known: bool) -> tuple[int, float, float]:
@@ -103,7 +117,7 @@ def assess(panel: Panel, verdict: Verdict) -> list[Annotator]:
                 for i, label in enumerate(panel.labels)
                 if spans[a, i] or due[a, i]
             },
-            bool(comparable[a]) and _is_spammer(spans[a].sum(), right[a].sum(), due[a].sum()),
+            bool(spammer[a]),
             panel.annotators[copies[a]] if a in copies else None,
             None if has_precision[a] and has_recall[a] else str(reasons[a]),
         )
@@ -179,7 +193,7 @@ def _copies(panel: Panel, p: VotePatterns, verdict: Verdict) -> dict[int, int]:
     return copies
 
 
-def _unopposed(panel: Panel) -> Floats:
+def _unopposed(panel: Panel, guessing: Bools) -> Floats:
     """The share of each annotator's marks that lie on ground which the others seldom reach."""
     candidates = panel.ballots.candidates
     annotators = len(panel.annotators)
@@ -189,7 +203,7 @@ def _unopposed(panel: Panel) -> Floats:
     responses = responses_to(
         candidates[np.arange(0, len(candidates), step)], panel.flat_marks[0], panel.asked
     )
-    weight = Dependence(responses, annotators, len(panel.labels)).silence_weights(responses)
+    weight = Dependence(responses, guessing, len(panel.labels)).silence_weights(responses)
     silent = ~responses.spoke
     alone = (responses.total(responses.spoke) == 1) & (responses.total(silent) > 0)
     alone &= responses.total(silent & (weight > _OPPOSING_WEIGHT)) == 0
@@ -217,7 +231,7 @@ def _has_confirmed_partners(p: VotePatterns, independent: Bools) -> Bools:
 def _is_spammer(spans: float, right: float, due: float) -> bool:
     """Marks at random, or marks next to nothing. A small but precise source is neither."""
     if spans >= _ENOUGH_SPANS:
-        return bool(right < 0.25 * spans)
+        return bool(right < _SPAM_PRECISION * spans)
     return bool(due >= _ENOUGH_SPANS and right < 0.05 * due and right <= 0.5 * spans)
 
 

@@ -9,13 +9,17 @@ from vermeil.merging.responses import LONGER, Responses
 _INDEPENDENT, _COPY = 0.62, 0.85  # the likeness below and above which there is no doubt
 _ENCLOSED = 0.6  # how far a longer span with the same label confirms a mark
 _CHANCE = 0.4  # an annotator that is confirmed no more often than this may be guessing
+_GUESSER_WEIGHT = 0.1
 _USUAL_STRENGTH = 20  # spans' worth of belief that one annotator covers another as it does the rest
 
 
 class Dependence:
     """Learnt from the marks alone. A *voice* is one annotator on one label."""
 
-    def __init__(self, responses: Responses, annotators: int, labels: int):
+    def __init__(self, responses: Responses, guessing: Bools, labels: int):
+        """`guessing` says of each annotator whether it marks words at random."""
+        annotators = len(guessing)
+        self._trust = np.where(guessing, _GUESSER_WEIGHT, 1).astype(np.float32)
         self._labels, self._voices = labels, annotators * labels
         marked = self._matrix(responses, responses.agrees)
         seen = sparse.coo_array(marked.T @ self._matrix(responses, np.ones_like(responses.agrees)))
@@ -29,8 +33,9 @@ class Dependence:
         backed = same + _ENCLOSED * self._per_pair(marked.T @ self._matrix(responses, around))
 
         # Good annotators agree too. What shows a copy is agreeing where the others do not.
-        judges = np.bincount(responses.candidate, minlength=len(responses.candidates))
-        rarity = (judges - responses.total(responses.agrees)) / np.maximum(judges - 2, 1)
+        serious = ~guessing[responses.annotator]
+        dissent = responses.total(serious & ~responses.agrees)
+        rarity = dissent / np.maximum(responses.total(serious) - 2, 1)
         telling = self._per_pair(
             marked.T @ self._matrix(responses, responses.agrees * rarity[responses.candidate])
         )
@@ -38,6 +43,7 @@ class Dependence:
         self._copies = self._sparse(copy, self._one // labels, annotators)
         apart = 1 - copy
         elsewhere = apart * self._other_ground(asked * apart, touched * apart, backed * apart)
+        elsewhere *= ~guessing[self._one // labels]
         self._elsewhere = self._sparse(elsewhere, self._one, self._voices)
         volume = np.bincount(responses.annotator[responses.agrees], minlength=annotators)
         self.copy_of = _originals(
@@ -68,7 +74,7 @@ class Dependence:
 
     def weights(self, responses: Responses) -> Floats:
         """How much each response counts, from 0 to 1."""
-        weight = self.silence_weights(responses)
+        weight = self.silence_weights(responses) * self._trust[responses.annotator]
         if self._copies.nnz:
             everyone = responses.matrix(
                 responses.annotator, self._copies.shape[0], np.ones_like(weight)

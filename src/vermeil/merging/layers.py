@@ -58,7 +58,10 @@ class Merged(Displayed):
             f"The model added {counted(len(self.inferred), 'span')} that no annotator marked, "
             f'with "{INFERRED}": true.'
         )
-        return [*withheld_notes(self.annotators), *[added] * bool(len(self.inferred))]
+        notes = withheld_notes(self.annotators) + [added] * bool(len(self.inferred))
+        if not len(self.panel.gold) and not all(own.withheld for own in self.annotators):
+            notes.insert(0, "Without --gold, a mistake that annotators share counts as right.")
+        return notes
 
     def disputes(self, limit: int = 100) -> list[Dispute]:
         """The sentences that most need an expert, worst first."""

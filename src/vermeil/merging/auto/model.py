@@ -11,6 +11,7 @@ from vermeil.merging.auto.habits import Habits
 from vermeil.merging.auto.segmentations import Segmentations
 from vermeil.merging.auto.text import TextEvidence, expectations
 from vermeil.merging.dependence import Dependence
+from vermeil.merging.guessing import guessers
 from vermeil.merging.panel import Panel, Verdict
 from vermeil.merging.responses import Responses, responses_to
 from vermeil.merging.rivals import without_rivals
@@ -53,7 +54,7 @@ class Auto:
         evenly_spread = candidates[np.arange(0, len(candidates), step)]
         dependence = Dependence(
             responses_to(evenly_spread, marks, panel.asked),
-            len(panel.annotators),
+            guessers(panel),
             len(panel.labels),
         )
         responses = responses_to(candidates, marks, panel.asked)
