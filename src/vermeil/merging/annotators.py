@@ -17,7 +17,7 @@ from vermeil.merging.responses import responses_to
 from vermeil.tables import percent, text_table
 
 _ENOUGH_SPANS, _ENOUGH_OF_A_LABEL, _ENOUGH_GOLD = 10, 5, 30
-_CHANCE_AGREEMENT, _SPAM_PRECISION = 0.05, 0.25
+_CHANCE_AGREEMENT = 0.05
 _MOST_MISFIT, _MOST_UNOPPOSED = 0.03, 0.1
 _OPPOSING_WEIGHT = 0.7  # a silence that `Dependence` weighs less does not speak against a mark
 _IDENTICAL, _DIFFERENT = 0.975, 0.9  # span F1 between two annotators
@@ -86,16 +86,7 @@ def assess(panel: Panel, verdict: Verdict) -> list[Annotator]:
     comparable = has_precision | (fits & _has_confirmed_partners(p, independent))
     totals = zip(spans.sum(1), right.sum(1), due.sum(1), strict=True)
     spammer = comparable & np.array([_is_spammer(*own) for own in totals], bool)
-    # The marks of one who guesses are right only as often as another annotator confirms them.
-    judged, confirmed = (
-        p.table(p.marked & (p.total(own) > 1)[p.pattern]).sum(1) for own in (counts, p.marked)
-    )
-    spammer |= (
-        guessing
-        & ~has_precision
-        & (judged >= _ENOUGH_SPANS)
-        & (confirmed < _SPAM_PRECISION * judged)
-    )
+    spammer |= guessing & ~has_precision
     documents = _documents(panel)
 
     def quality(a: int, labels: int | slice, known: bool) -> tuple[int, float, float]:
@@ -231,7 +222,7 @@ def _has_confirmed_partners(p: VotePatterns, independent: Bools) -> Bools:
 def _is_spammer(spans: float, right: float, due: float) -> bool:
     """Marks at random, or marks next to nothing. A small but precise source is neither."""
     if spans >= _ENOUGH_SPANS:
-        return bool(right < _SPAM_PRECISION * spans)
+        return bool(right < 0.25 * spans)
     return bool(due >= _ENOUGH_SPANS and right < 0.05 * due and right <= 0.5 * spans)
 
 

@@ -1,4 +1,4 @@
-"""Which annotators mark words at random, judged by their own marks alone."""
+"""Which annotators mark words at random."""
 
 from dataclasses import replace
 
@@ -12,13 +12,15 @@ from vermeil.merging.stretches import Stretches
 
 _CHARACTERS_PER_ANNOTATOR = 20_000
 _FEWEST_TOKENS = 8
+_SELDOM = 0.25
 _GUESSING, _CONSISTENT = 0.1, 0.4  # an annotator's kappa with itself on the words that recur
 
 
 def guessers(panel: Panel) -> Bools:
-    """Whether each annotator, having marked a word, is hardly likelier to mark it where it recurs.
+    """Whether each annotator, having marked a word, is hardly likelier to mark it where it recurs,
+    and is seldom confirmed by the others.
 
-    Agreement cannot tell such a spammer from a dictionary that covers other ground than the rest.
+    Agreement alone cannot tell such a spammer from a dictionary that covers other ground than the rest.
     """
     annotators = len(panel.annotators)
     asked = _first_regions(panel.asked)
@@ -29,11 +31,13 @@ def guessers(panel: Panel) -> Bools:
     )
     seen = replace(tokens[token], annotator=who).apart_by_annotator()
     marks = panel.marks[panel.marks.start < asked.end.max(initial=0)]
-    marked = replace(marks, label=np.full(len(marks), NO_LABEL)).apart_by_annotator().holds(seen)
+    marks = replace(marks, label=np.zeros(len(marks), np.int32)).apart_by_annotator()
+    marked = marks.holds(seen)
 
     kind = np.unique(who * len(tokens) + word[token], return_inverse=True)[1]
     recurs, also_marked = np.bincount(kind)[kind] - 1, np.bincount(kind, marked)[kind] - 1
-    tested = marked & (recurs > 0)
+    # A word inside a longer span, such as "of", is not expected to be marked elsewhere.
+    tested = (recurs > 0) & (marks.find(seen) >= 0)
     count = np.bincount(who[tested], minlength=annotators)
     again = np.bincount(who[tested], also_marked[tested] / recurs[tested], annotators)
     chance = np.bincount(who, marked, annotators) / np.bincount(who, minlength=annotators).clip(1)
@@ -41,7 +45,15 @@ def guessers(panel: Panel) -> Bools:
     # Unless someone is consistent, it may be that the words do not decide the spans.
     if not ((count > 0) & (kappa > _CONSISTENT)).any():
         return np.zeros(annotators, bool)
-    return (count >= _FEWEST_TOKENS) & (kappa < _GUESSING)
+    return (count >= _FEWEST_TOKENS) & (kappa < _GUESSING) & _seldom_confirmed(panel)
+
+
+def _seldom_confirmed(panel: Panel) -> Bools:
+    """This spares the annotator who marks a name rightly, but only at its first mention."""
+    ballots = panel.ballots
+    rows = ballots.marked & (ballots.judges > 1)[ballots.candidate]
+    margin = (ballots.votes > 1)[ballots.candidate[rows]] - _SELDOM
+    return np.bincount(ballots.annotator[rows], margin, len(panel.annotators)) < 0
 
 
 def _first_regions(asked: Stretches) -> Stretches:
