@@ -48,7 +48,8 @@ def question_lines(corpus: Corpus, findings: Sequence["Finding"]) -> Corpus:
     """
     ids, labels = _distinct_ids(corpus), corpus.labels
     places = np.array([(f.start, f.end) + corpus.base[f.doc] for f in findings], np.int64)
-    asked = asked_mask(corpus, *places.reshape(-1, 2).T, labels)
+    starts, ends = places.reshape(-1, 2).T
+    asked = asked_mask(corpus, starts, ends, labels)
     by_sentence = defaultdict(list)
     for finding in findings:
         by_sentence[finding.doc, finding.sentence].append(finding)

@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 5_000_000
 _LEAST = 0.01
 _FEWEST_SPANS = 30  # to train a tagger on
 # The log odds of an error: the tagger's evidence and the phrase's, each weighed, and a prior.
-_TAGGER, _PHRASE, _PRIOR = 0.8, 0.5, -3.2
+_TAGGER, _PHRASE, _PRIOR = 0.8, 0.8, -3.2
 _DOUBT = 0.01
 _WORTH_LISTING = 0.1
 
