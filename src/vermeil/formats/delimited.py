@@ -108,10 +108,12 @@ def _quotes_cells(source: Source) -> bool:
 
 
 def table_rows(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """A table's rows with their lines. Spaces that open a cell are dropped."""
-    is_quoted = delimiter != "\t" or (source.contains('"') and _quotes_cells(source))
-    quoting = csv.QUOTE_MINIMAL if is_quoted else csv.QUOTE_NONE
-    return _rows(source, None, delimiter=delimiter, quoting=quoting, skipinitialspace=True)
+    """A table's rows with their lines. A quoted cell may follow spaces."""
+    has_quotes = any('"' in block for _, block in source.blocks())
+    if has_quotes and (delimiter != "\t" or _quotes_cells(source)):
+        return _rows(source, None, delimiter=delimiter, skipinitialspace=True)
+    lines = chain.from_iterable(block[:-1].split("\n") for _, block in source.blocks())
+    return enumerate(map(str.split, lines, repeat(delimiter)), 1)
 
 
 def read(source: Source) -> Iterator[Corpus | Document]:
