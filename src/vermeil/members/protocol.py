@@ -32,6 +32,11 @@ def learns(member: Member) -> bool:
     return bool(getattr(member, "learns", True))
 
 
+def segments_like_gold(member: Member) -> bool:
+    """Whether it takes word boundaries from the gold. They give away no labels, so it is not held out."""
+    return bool(getattr(member, "segments_like_gold", False))
+
+
 def is_slow(member: Member) -> bool:
     """Whether its layer is worth storing, and it should be run once rather than in folds."""
     return bool(getattr(member, "slow", True))

@@ -20,6 +20,7 @@ from vermeil.members.protocol import (
     gives_candidates,
     is_slow,
     learns,
+    segments_like_gold,
 )
 from vermeil.members.store import Shelf
 
@@ -34,8 +35,7 @@ def run_member(member: Member, text: Corpus, gold: Corpus, store: Path | None = 
     if not len(text):
         return replace(text, name=member.name)
     with blamed_on(member.name):
-        # Word boundaries give away no labels, so a member that takes only those is not held out.
-        sees_gold = learns(member) or getattr(member, "segments_like_gold", False)
+        sees_gold = learns(member) or segments_like_gold(member)
         layer = _layer(member, text, gold if sees_gold else gold[:0], store)
         if not layer.annotated.any():
             raise VermeilError("it judged none of the documents.")
