@@ -19,7 +19,7 @@ TINY = {"rate": 3e-3, "epochs": 30}
 
 
 @pytest.fixture(scope="module")
-def Encoder():
+def tagger_class():
     pytest.importorskip("torch")
     pytest.importorskip("transformers")
     from vermeil.taggers.encoder import Encoder
@@ -28,19 +28,19 @@ def Encoder():
 
 
 @pytest.fixture(scope="module")
-def tiny(Encoder, tmp_path_factory):
+def tiny(tagger_class, tmp_path_factory):
     return save_tiny_encoder(tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="module")
-def trained(Encoder, tiny):
-    return vermeil.train(GOLD, tagger=Encoder(tiny, **TINY))
+def trained(tagger_class, tiny):
+    return vermeil.train(GOLD, tagger=tagger_class(tiny, **TINY))
 
 
 @pytest.mark.parametrize("architecture", ["bert", "roberta", "albert"])
-def test_an_encoder_learns_and_loads_without_its_source(Encoder, architecture, tmp_path):
+def test_an_encoder_learns_and_loads_without_its_source(tagger_class, architecture, tmp_path):
     source = save_tiny_encoder(tmp_path / "source", architecture)
-    model = vermeil.train(GOLD, tmp_path / "model", tagger=Encoder(source, **TINY))
+    model = vermeil.train(GOLD, tmp_path / "model", tagger=tagger_class(source, **TINY))
     shutil.rmtree(source)
     tagged = vermeil.tag(tmp_path / "model", GOLD)
     assert found(tagged) == found(GOLD)
@@ -57,11 +57,11 @@ def test_the_command_line(tiny, cli):
     assert "could not be loaded as an encoder" in failed.err
 
 
-def test_a_label_that_was_not_asked_is_not_taught_as_outside(Encoder, tiny):
+def test_a_label_that_was_not_asked_is_not_taught_as_outside(tagger_class, tiny):
     people_only = [
         replace(doc, spans=doc.spans[:1], asked=[Region(labels=["PER"])]) for doc in GOLD
     ]
-    model = vermeil.train(Corpus.of([*GOLD, *people_only * 3]), tagger=Encoder(tiny, **TINY))
+    model = vermeil.train(Corpus.of([*GOLD, *people_only * 3]), tagger=tagger_class(tiny, **TINY))
     assert found(model.tag(GOLD)) == found(GOLD)
 
 
@@ -102,7 +102,7 @@ def test_scores_do_not_depend_on_the_rest_of_the_batch(trained):
     assert trained.tag(GOLD).spans.score == pytest.approx(alone, abs=0.02)
 
 
-def test_bfloat16_is_used_only_where_the_processor_has_it(Encoder, tiny, trained, monkeypatch):
+def test_bfloat16_is_used_only_where_the_processor_has_it(tagger_class, tiny, trained, monkeypatch):
     import torch
 
     scores = {}
@@ -110,7 +110,7 @@ def test_bfloat16_is_used_only_where_the_processor_has_it(Encoder, tiny, trained
         monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda native=native: native)
         scores[native] = trained.tag(GOLD).spans.score
     assert 0 < abs(scores[True] - scores[False]).max() < 0.05
-    assert found(vermeil.train(GOLD, tagger=Encoder(tiny, **TINY)).tag(GOLD)) == found(GOLD)
+    assert found(vermeil.train(GOLD, tagger=tagger_class(tiny, **TINY)).tag(GOLD)) == found(GOLD)
 
 
 def test_headlines_are_read_in_their_usual_case(trained):
@@ -120,14 +120,14 @@ def test_headlines_are_read_in_their_usual_case(trained):
     assert len(trained("Yesterday Alan flew to Oslo again.")) == 2
 
 
-def test_the_member_is_fine_tuned_once_for_each_gold(Encoder, tiny, tmp_path, monkeypatch):
-    fits, fit = [], Encoder.fit
-    monkeypatch.setattr(Encoder, "fit", lambda self, data: fits.append(1) or fit(self, data))
+def test_the_member_is_fine_tuned_once_for_each_gold(tagger_class, tiny, tmp_path, monkeypatch):
+    fits, fit = [], tagger_class.fit
+    monkeypatch.setattr(tagger_class, "fit", lambda self, data: fits.append(1) or fit(self, data))
     member = member_from(f"encoder[rate=0.003,epochs=30]:{tiny}")
     assert learns(member) and is_slow(member) and gives_candidates(member)
     layer = run_member(member, GOLD, GOLD, tmp_path)
     assert found(layer) == found(GOLD) and layer.spans.score.min() >= 0.02
-    same = member_from(Encoder(tiny, **TINY))
+    same = member_from(tagger_class(tiny, **TINY))
     assert found(run_member(member, GOLD[:5], GOLD, tmp_path)) == found(GOLD[:5])
     assert same.fingerprint() == member.fingerprint() and len(fits) == 1
     run_member(member, GOLD[:5], GOLD[:9], tmp_path)
@@ -149,7 +149,7 @@ def test_an_encoder_with_no_classifier_is_not_taken_as_pretrained(tiny):
         run_member(member_from(f"pretrained:{tiny}"), GOLD, NO_GOLD)
 
 
-def test_real_bert_base_ner(Encoder):
+def test_real_bert_base_ner(tagger_class):
     member = member_from("pretrained[map=MISC=]:dslim/bert-base-NER")
     long = "and so on " * 180 + "until Angela Merkel visited Paris"
     text = Corpus.of(["😀 Wolfgang Szymborski works for Siemens in New York.", long])
@@ -163,7 +163,7 @@ def test_real_bert_base_ner(Encoder):
     assert np.linalg.norm(paris - berlin) < np.linalg.norm(paris - slowly)
 
 
-def test_an_encoder_of_every_released_format_still_tags_the_same(Encoder):
+def test_an_encoder_of_every_released_format_still_tags_the_same(tagger_class):
     """Never regenerate these: they stand for the models that users have."""
     models = sorted(Path(__file__).parent.glob("stored/format-*/encoder"))
     assert models

@@ -58,8 +58,8 @@ def test_text_with_no_tokens_has_no_probabilities(tagger):
 def test_training_a_clone_leaves_the_original_alone(tagger):
     before, places = scores(tagger.tag(TEXT)), GOLD.with_spans(GOLD.spans[1::2])
     prepared = tagger.prepared(TrainingData(GOLD, raw=TEXT))
-    clone = prepared.clone(seed=7, epochs=25).fit(TrainingData(places))
-    assert (clone.seed, clone.epochs, tagger.seed) == (7, 25, 0)
+    clone = prepared.clone(seed=7, epochs=60).fit(TrainingData(places))
+    assert (clone.seed, clone.epochs, tagger.seed) == (7, 60, 0)
     assert found(clone.tag(GOLD)) == found(places) != found(GOLD)
     assert scores(tagger.tag(TEXT)) == before
 

@@ -59,7 +59,8 @@ class Barrier(TokenTagger):
     with their adverbs and `to`. The labels are always NP and VP, and spans have no score.
 
     Example:
-        >>> spans = Barrier().fit(TrainingData())("The protein may bind the receptor.")
+        >>> chunker = vermeil.train("gold.conll", tagger="barrier")
+        >>> spans = chunker("The protein may bind the receptor.")
     """
 
     name = "barrier"

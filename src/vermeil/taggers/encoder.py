@@ -39,7 +39,7 @@ class Encoder(ProbabilisticTagger):
         rate: The learning rate of the top layer. By default it depends on the model's width.
 
     Example:
-        >>> tagger = Encoder("roberta-base").fit(TrainingData(vermeil.read("gold.conll")))
+        >>> tagger = vermeil.train("gold.conll", tagger="encoder:roberta-base")
         >>> spans = tagger("Ada left Leeds.")
     """
 

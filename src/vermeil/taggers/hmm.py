@@ -43,7 +43,7 @@ class HMM(TokenTagger):
     tokens' states. Training only counts, so `seed` has no effect.
 
     Example:
-        >>> chunker = HMM().fit(TrainingData(vermeil.read("gold.conll")))
+        >>> chunker = vermeil.train("gold.conll", tagger="hmm")
         >>> spans = chunker("The protein may bind the receptor.")
     """
 

@@ -62,7 +62,7 @@ class Transformation(TokenTagger):
         pos: A trained POS tagger, which several chunkers may share. By default one is trained.
 
     Example:
-        >>> chunker = Transformation(only=("NP",)).fit(TrainingData(vermeil.read("gold.conll")))
+        >>> chunker = vermeil.train("gold.conll", tagger="transformation")
         >>> spans = chunker("The protein may bind the receptor.")
     """
 

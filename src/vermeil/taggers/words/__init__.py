@@ -1,1 +1,1 @@
-"""Attributes of words, which are computed once for each word type."""
+"""The features of the linear taggers: word attributes, templates, and scoring with weights."""
