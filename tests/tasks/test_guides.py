@@ -94,7 +94,7 @@ def test_a_paid_crowd(cli, turkle, truth):
             )
 
     rounds, reports = [("batch", [ann, bob]), ("batch-follow-up", [cyd])], []
-    for arguments in commands_of("paid-crowd.md", {"100": "3"}):
+    for arguments in commands_of("paid-crowd.md", {"100": "1.2"}):
         if arguments[:2] == ["tasks", "import"]:
             run_round(*rounds.pop(0))
             reports.append(cli(*arguments, "--json").json)
