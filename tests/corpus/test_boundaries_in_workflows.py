@@ -74,3 +74,12 @@ def test_audit_finds_only_the_missed_span(gold):
     assert [(found.kind, found.suggested) for found in audit.findings] == [
         ("missing", missed.spans[0])
     ]
+
+
+@pytest.mark.slow
+def test_a_term_list_labels_silver_before_particles(gold, truth, tmp_path):
+    names = {doc.covered(span) for doc in (*gold, *truth) for span in doc.spans}
+    (tmp_path / "X.txt").write_text("\n".join(sorted(names)), encoding="utf-8")
+    members = [f"gazetteer:{tmp_path / 'X.txt'}"]
+    vermeil.silver(truth.unannotated(), gold=gold, members=members, output=tmp_path / "out", jobs=1)
+    assert vermeil.evaluate(truth, tmp_path / "out/silver.jsonl").recall > 0.9

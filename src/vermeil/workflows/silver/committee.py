@@ -9,6 +9,7 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.relabelling import Spellings, known_labels, renamed
 from vermeil.feedback import muted
 from vermeil.members import Member, gives_candidates, is_slow, learns, member_from, run_member
+from vermeil.members.protocol import segments_like_gold
 from vermeil.members.trained import TaggerMember
 from vermeil.taggers import TrainingData
 from vermeil.taggers.grammar import Grammar
@@ -50,7 +51,8 @@ class Seat:
         return best_guess(layer) if gives_candidates(self.member) else layer
 
     def training(self, gold: Corpus) -> Corpus:
-        parts = [self.source, gold] if self.uses_gold else [self.source]
+        sees_gold = self.uses_gold or segments_like_gold(self.member)
+        parts = [self.source, gold] if sees_gold else [self.source]
         return Corpus.concat(part for part in parts if len(part))
 
 
