@@ -127,8 +127,8 @@ def _right_and_due(panel: Panel, rates: ErrorRates) -> tuple[Floats, Floats]:
     known, votes = ~np.isnan(truth), p.total(p.marked)
     kind = np.select([votes == 1, p.total(~p.marked) == 0], [0, 1], 2)[p.pattern]
     stratum, weight = (p.annotator * 2 + p.marked) * 3 + kind, known * p.count[p.pattern]
-    error = np.bincount(stratum, weight * np.nan_to_num(truth - belief))
-    error = error / (np.bincount(stratum, weight) + 1)
+    errors = np.bincount(stratum, weight * np.nan_to_num(truth - belief))
+    error = errors / (np.bincount(stratum, weight) + 1)
     true = np.where(known, truth, (belief + error[stratum]).clip(0, 1))
 
     unmarked = panel.ballots.candidates.find(panel.gold) < 0
@@ -178,8 +178,8 @@ def _copies(panel: Panel, p: VotePatterns, verdict: Verdict) -> dict[int, int]:
     copies = dict(zip(one[rows].tolist(), other[rows].tolist(), strict=True))
     if verdict.copies:
         lost = verdict.spans[verdict.kept].find(panel.ballots.candidates) < 0
-        lost = np.bincount(p.of_candidate, lost, len(p.count)) / p.count
-        mistakes = p.pairs(p.marked * lost[p.pattern], p.marked) - _SHARED_MISTAKES * both
+        share = np.bincount(p.of_candidate, lost, len(p.count)) / p.count
+        mistakes = p.pairs(p.marked * share[p.pattern], p.marked) - _SHARED_MISTAKES * both
         copies |= {a: b for a, b in verdict.copies.items() if mistakes[a, b] > 0}
     return copies
 

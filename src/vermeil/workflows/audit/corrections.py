@@ -198,7 +198,7 @@ def _corrected_spans(corpus: Corpus, doc: int, answers: list[tuple[Document, int
     new = list(map(trimmed, added))
     removed: set[Span] = set()
     confirmed: set[Span] = set()
-    clashes = []
+    clashes: list[Span] = []
     for (answer, offset), spans in zip(answers, moved, strict=True):
         given = set(map(trimmed, spans))
         if (found := _found(answer, offset)) is not None:
