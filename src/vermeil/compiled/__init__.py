@@ -5,16 +5,21 @@ from typing import Any, TypeVar
 
 import numba
 
-from vermeil.compiled.cache import KernelCache
+from vermeil.compiled.cache import enable_cache
+from vermeil.compiled.fast_cache import speed_up_loading
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F, **options: bool) -> F:
-    """Compile on first use and cache on disk."""
+    """Compile on first use and cache on disk. Define the constants that it uses above it."""
     compiled = numba.njit(**_OPTIONS, **options)(function)
-    compiled._cache = KernelCache(function)
+    if compiled is function:  # under NUMBA_DISABLE_JIT
+        return function
+    if not enable_cache(compiled):
+        return numba.njit(**_OPTIONS, **options)(function)
+    speed_up_loading(compiled)
     return compiled
 
 

@@ -1,44 +1,114 @@
-"""Numba's disk cache, with changes that use its internals, hence the pinned version.
+"""Where kernels are cached on disk.
 
-A kernel goes stale when a helper or constant from another file changes, not only its own file.
-And loading one does not import Numba's whole compiler, which takes half a second.
+Numba notices a change only in a kernel's own file. So each kernel's cache folder is named after
+a digest of all that it is compiled from, and is handed to Numba through its `CACHE_DIR` setting.
 """
 
+import hashlib
+import sys
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
+from types import CodeType, ModuleType
 from typing import Any
 
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
+import numba
+import numpy as np
+
+from vermeil.cache_folder import is_writable, user_cache_folder
+from vermeil.feedback import log
+
+_PACKAGE = Path(__file__).parent
+_changing_settings = threading.Lock()
 
 
-class KernelCache(FunctionCache):
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, target_context)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with suppress(
-            OSError
-        ):  # on a full disk the kernel still works, and is compiled again later
-            super().save_overload(signature, compiled)
-
-    def _index_key(self, signature: Any, codegen: Any) -> Any:
-        ingredients = frozenset(_ingredients(self._py_func, set()))
-        return *super()._index_key(signature, codegen), ingredients
+def enable_cache(dispatcher: Any) -> bool:
+    """Cache a function that `numba.njit` returned, and say whether that could be done."""
+    with _changing_settings:
+        root = _root(numba.config.CACHE_DIR)
+        if root is None:
+            return False
+        folder = root / source_digest(dispatcher.py_func)
+        # A locator of the host program's own might not honour CACHE_DIR.
+        with _settings(CACHE_DIR=str(folder), CACHE_LOCATOR_CLASSES=""), suppress(RuntimeError):
+            dispatcher.enable_caching()
+    # If Numba chose another folder, it could load a stale kernel from there.
+    return Path(dispatcher.stats.cache_path or "").is_relative_to(folder)
 
 
-def _ingredients(function: Any, seen: set[Any]) -> Iterator[tuple[Any, ...]]:
-    """The files of the compiled functions that `function` reaches, and the constants that they use."""
+def source_digest(function: Any) -> str:
+    """Of the files of `function` and of the helpers that it reaches, and the constants they use."""
+    parts = [numba.__version__, _file_digest(str(_PACKAGE / "__init__.py"))]  # has the options
+    parts += sorted(set(_dependencies(function, set())))
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
+
+
+def _dependencies(function: Any, seen: set[Any]) -> Iterator[str]:
     seen.add(function)
-    for name in function.__code__.co_names:
-        value = function.__globals__.get(name)
-        if isinstance(value, int | float | tuple):
-            yield name, repr(value)
-        helper = getattr(value, "py_func", None) or getattr(value, "_defn", None)
-        if helper is not None and helper not in seen:
-            file = Path(helper.__code__.co_filename).stat()
-            yield name, file.st_mtime, file.st_size
-            yield from _ingredients(helper, seen)
+    yield _file_digest(function.__code__.co_filename)
+    package, names = function.__module__.partition(".")[0], _names_in(function.__code__)
+    # A helper further down the module does not exist yet, so its names are read from the bytecode.
+    siblings = _names_by_function(function.__module__)
+    while more := set().union(*(siblings.get(name, ()) for name in names)) - names:
+        names |= more
+    used = [(name, function.__globals__.get(name)) for name in names]
+    for _, value in used.copy():
+        if isinstance(value, ModuleType) and value.__name__.partition(".")[0] == package:
+            used += [(name, vars(value).get(name)) for name in names]
+    for name, value in used:
+        if isinstance(value, int | float | str | bytes | tuple | np.generic):
+            yield f"{name}={value!r}"
+        elif isinstance(value, np.ndarray):
+            yield f"{name}={value.dtype}{value.shape}{hashlib.sha256(value.tobytes()).hexdigest()}"
+        elif isinstance(value, type) and issubclass(value, tuple):
+            yield f"{name}={getattr(value, '_fields', ())}"
+        elif getattr(value, "__module__", "").partition(".")[0] == package:
+            helper = getattr(value, "__wrapped__", value)
+            if hasattr(helper, "__code__") and helper not in seen:
+                yield from _dependencies(helper, seen)
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (_names_in(own) for own in code.co_consts if isinstance(own, CodeType))
+    return set(code.co_names).union(*inner)
+
+
+@cache
+def _names_by_function(module: str) -> dict[str, set[str]]:
+    get_code = getattr(sys.modules[module].__loader__, "get_code", None)
+    code = get_code and get_code(module)
+    functions = (own for own in code.co_consts if isinstance(own, CodeType)) if code else ()
+    return {own.co_name: _names_in(own) for own in functions}
+
+
+@cache
+def _file_digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+@cache
+def _root(named: str) -> Path | None:
+    """In the folder that NUMBA_CACHE_DIR names, or else the package, or else the user's cache."""
+    for folder in filter(None, [named and Path(named, "vermeil"), _PACKAGE / "__pycache__"]):
+        if is_writable(Path(folder, "kernels")):
+            return Path(folder, "kernels")
+    if private := user_cache_folder():
+        return private / "kernels"
+    log.warning(
+        "There is no private, writable folder for compiled code, so every run compiles it again. "
+        "Name one in NUMBA_CACHE_DIR."
+    )
+    return None
+
+
+@contextmanager
+def _settings(**values: str) -> Iterator[None]:
+    """Numba reads these only while caching is being enabled, so the host program keeps its own."""
+    before = {name: getattr(numba.config, name, "") for name in values}
+    vars(numba.config).update(values)
+    try:
+        yield
+    finally:
+        vars(numba.config).update(before)

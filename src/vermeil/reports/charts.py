@@ -1,17 +1,21 @@
 """Charts, drawn by Matplotlib as inline SVG that takes its colours from the page."""
 
 import io
+import os
 import re
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
+from vermeil.cache_folder import user_cache_folder
 from vermeil.reports.blocks import figure
 
 Axes = Any
@@ -61,6 +65,7 @@ class Series:
 
 def chart(caption: str, draw: Callable[[Axes], object], height: float = _HEIGHT) -> Markup:
     """Any chart: `draw` gets the axes, and should use only INK, QUIET and COLOURS."""
+    _import_matplotlib()
     import matplotlib.style
     from matplotlib.figure import Figure
 
@@ -74,6 +79,21 @@ def chart(caption: str, draw: Callable[[Axes], object], height: float = _HEIGHT)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         canvas.savefig(drawn, format="svg", transparent=True, metadata=metadata)
     return figure(caption, _inline(drawn.getvalue(), caption))
+
+
+def _import_matplotlib() -> None:
+    """Without a writable home, Matplotlib would warn and list the fonts afresh at every run."""
+    with _drawing:
+        if "matplotlib" in sys.modules or os.environ.get("MPLCONFIGDIR"):
+            return
+        if os.access(os.path.expanduser("~"), os.W_OK) or not (folder := user_cache_folder()):  # noqa: PTH111
+            return
+        os.environ["MPLCONFIGDIR"] = str(Path(folder, "matplotlib"))
+        try:
+            import matplotlib.figure
+            import matplotlib.style  # noqa: F401
+        finally:
+            del os.environ["MPLCONFIGDIR"]
 
 
 def _inline(svg: str, caption: str) -> Markup:
