@@ -51,7 +51,7 @@ def rounds(tmp_path):
 def test_a_taggers_output_does_not_teach_that_other_labels_are_absent(people_model, tmp_path):
     vermeil.tag(people_model, documents(200, first=100), tmp_path / "silver.jsonl")
     line = json.loads((tmp_path / "silver.jsonl").read_text().splitlines()[-1])
-    assert line["asked"] == [{"labels": ["PER"]}]
+    assert line["asked"] == [{"labels": ["PER"], "tagger": True}]
     model = vermeil.train(documents(12), silver=tmp_path / "silver.jsonl", same_labels=True)
     test = Corpus.of(documents(20, first=500))
     assert vermeil.evaluate(test, model.tag(test)).labels["LOC"].recall == 1

@@ -100,7 +100,7 @@ def test_gold_that_a_system_did_not_answer_is_counted_aloud(cli):
 
 def test_two_systems_are_scored_on_the_same_material():
     gold = layer("[Ada|PER] left [Leeds|LOC].")
-    people = layer("[Ada|PER] left Leeds.", annotator="w1", asked=[Region(labels=["PER"])])
+    people = layer("[Ada|PER] left Leeds.", asked=[Region(labels=["PER"])])
     result = vermeil.evaluate(gold, layer("[Ada|PER] [left|LOC] Leeds."), people)
     assert [counts(system.scores) for system in result.systems] == [(1, 1, 1)] * 2
     assert result.p_value == 1
@@ -149,7 +149,7 @@ def test_missing_documents_are_an_error_unless_shared_is_given():
         (Corpus.of(["Ada left."]), "no document is annotated"),
         (Corpus.of([]), "no document is annotated"),
         (
-            layer("Ada left.", annotator="w1", asked=[Region(labels=["LOC"])]),
+            layer("Ada left.", asked=[Region(labels=["LOC"])]),
             "no gold span lies where",
         ),
         (Corpus.of(marked("Ada left.", annotator=who) for who in "ab"), "both 'a' and 'b'"),

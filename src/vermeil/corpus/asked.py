@@ -22,17 +22,9 @@ def is_fully_judged(corpus: Corpus) -> bool:
 
 
 def without_tagger_limit(layer: Corpus) -> Corpus:
-    """A tagger's output without the `asked` that lists its labels. Any other layer is unchanged.
-
-    A tagger's output names no annotator, and each of its lines answers for the whole text.
-    """
-    if any(layer.annotators) or not layer.annotated.all() or is_fully_judged(layer):
-        return layer
-    is_whole = (
-        regions is None or any(region.start is None and region.end is None for region in regions)
-        for regions in layer.asked
-    )
-    return replace(layer, asked=[None] * len(layer)) if all(is_whole) else layer
+    """Return the layer without any `asked` that only lists the labels that a tagger knows."""
+    asked = [None if own and own[0].tagger and own[0].end is None else own for own in layer.asked]
+    return layer if asked.count(None) == layer.asked.count(None) else replace(layer, asked=asked)
 
 
 def region_table(corpus: Corpus, answered: bool = True) -> SpanTable:

@@ -170,9 +170,11 @@ class Corpus(Displayed):
     def with_spans(
         self, spans: SpanTable, annotator: str | None = None, labels: Sequence[str] | None = None
     ) -> "Corpus":
-        """A new layer over the same texts that speaks for all of them, and for `labels` if given."""
+        """Return a new layer over the whole of each text, from a tagger that knows `labels` if given."""
         n = len(self)
-        asked: Sequence[Region] | None = None if labels is None else (Region(labels=labels),)
+        asked: Sequence[Region] | None = (
+            None if labels is None else (Region(labels=labels, tagger=True),)
+        )
         return replace(
             self,
             spans=spans,

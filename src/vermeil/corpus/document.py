@@ -27,11 +27,16 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """What an annotator was asked: no offsets is the whole text, no labels is every label."""
+    """What an annotator was asked: no offsets is the whole text, no labels is every label.
+
+    `tagger` is true where `labels` are all that a tagger knows, and nobody chose to ask only those.
+    Scoring then counts the other labels as missed. It takes no part in comparisons.
+    """
 
     start: int | None = None
     end: int | None = None
     labels: Sequence[str] | None = None
+    tagger: bool = field(default=False, compare=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         if self.labels is not None:

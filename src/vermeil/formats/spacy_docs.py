@@ -98,7 +98,9 @@ def corpus_of(docs: Iterable[Doc], name: str, tally: Tally, group: str | None = 
     corpus = with_known_tokens(Corpus.of(documents, name), np.array(known, bool))
     found = corpus.labels  # a later component may have added labels of its own
     asked = [
-        (Region(labels=sorted({*limit, *found})),) if limit and regions is None else regions
+        (Region(labels=sorted({*limit, *found}), tagger=True),)
+        if limit and regions is None
+        else regions
         for limit, regions in zip(limits, corpus.asked, strict=True)
     ]
     return replace(corpus, asked=asked)

@@ -127,11 +127,11 @@ def _whole(offsets: list[Any]) -> Ints:
 
 
 def region_of(saved: Any) -> Region:
-    if type(saved) is dict and saved.keys() <= {"start", "end", "labels"}:
+    if type(saved) is dict and saved.keys() <= {"start", "end", "labels", "tagger"}:
         start, end, labels = saved.get("start"), saved.get("end"), saved.get("labels")
         listed = labels is None or (type(labels) is list and all_are(labels, str))
         if listed and all_are((start, end), int, type(None)):
-            return Region(start, end, labels)
+            return Region(start, end, labels, tagger=saved.get("tagger") is True)
     remedy = 'Write each as {"start": 0, "end": 15, "labels": ["PER"]}; any field may be left out.'
     raise Malformed('a region in "asked" is malformed', remedy)
 

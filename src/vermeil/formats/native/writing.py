@@ -97,7 +97,8 @@ def _asked_column(corpus: Corpus, from_json: Callable[[bytes], Any]) -> Iterator
 
 def region_record(region: Region) -> Record:
     fields = {"start": region.start, "end": region.end, "labels": region.labels}
-    return {name: value for name, value in fields.items() if value is not None}
+    record = {name: value for name, value in fields.items() if value is not None}
+    return {**record, "tagger": True} if region.tagger else record
 
 
 def span_record(span: Span) -> Record:
