@@ -57,11 +57,13 @@ def main() -> None:
     arguments.add_argument("--draws", type=int, default=60, help="for each shape, over the corpora")
     arguments.add_argument("--raw-characters", type=int, help="by default, all of the raw text")
     arguments.add_argument("--keep", type=Path, help="a file of finished draws, to resume from")
+    arguments.add_argument("--first-seed", type=int, default=12, help="lower ones were for tuning")
     arguments.add_argument("--jobs", type=int)
     options = arguments.parse_args()
     lines = options.keep.read_bytes().splitlines() if options.keep and options.keep.exists() else []
     done = {(row["shape"], row["seed"]): row for row in map(orjson.loads, lines)}
-    for seed in range(options.draws):
+    seeds = range(options.first_seed, options.first_seed + options.draws)
+    for seed in seeds:
         for shape in (shape for shape in options.only if (shape, seed) not in done):
             row = done[shape, seed] = run(
                 shape, seed, options.data, options.raw_characters, options.jobs
@@ -69,10 +71,7 @@ def main() -> None:
             if options.keep:
                 with options.keep.open("ab") as file:
                     file.write(orjson.dumps(row) + b"\n")
-    table = [
-        [shape, *summary([done[shape, seed] for seed in range(options.draws)])]
-        for shape in options.only
-    ]
+    table = [[shape, *summary([done[shape, seed] for seed in seeds])] for shape in options.only]
     print(text_table(["Gold", "Draws", "Covered", "Width", "Bias", "Lost by choice"], table))
 
 

@@ -14,8 +14,8 @@ from vermeil.workflows.silver.projection import Projection
 _MIN_DOCUMENTS, _MIN_SPANS = 6, 30  # held out
 # A few documents give a noisy variance, so it is pooled with the binomial one, which counts as
 # this many documents.
-_PRIOR_DEGREES = 10
-_PROJECTION_ERROR = 0.04  # the standard error of the corrections, as a share of 1 - F1
+_PRIOR_DEGREES = 15
+_PROJECTION_ERROR = 0.05  # the standard error of the corrections, as a share of 1 - F1
 
 
 @dataclass(frozen=True, eq=False)

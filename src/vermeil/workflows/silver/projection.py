@@ -20,6 +20,7 @@ from vermeil.workflows.silver.merger import numbered
 
 RAW_BLOCKS = 20  # the raw text is counted in this many stretches, to measure how much it varies
 _FINAL, _FOLDS = range(2)
+_REFERENCE = 3  # after CORRECT, PREDICTED and GOLD: the spans of the model that sizes the strata
 _PRIOR_SPANS = 3  # a stratum starts with this many spans of the overall precision and recall
 # Mistakes recur within a document, so a span in a long one is worth less (the design effect).
 _CORRELATION_IN_DOCUMENT = 0.05
@@ -43,11 +44,12 @@ class FoldResult:
 class Projection:
     """Counts by stratum (new names, then trained names), from which the scores follow."""
 
-    held_out: Floats  # per document, stratum and (correct, predicted, gold)
+    held_out: Floats  # per document, stratum and (correct, predicted, gold, reference)
     raw: Floats  # per block of raw text, stratum and (final model, mean fold model): spans found
     curve_gain: float  # the share of the remaining error that the held-out gold would remove
     effective_spans: float  # how many independent spans the held-out gold is worth
     uncorrected: Scores
+    weight: Floats  # per document; `held_out` includes it
 
     @classmethod
     def of(
@@ -55,7 +57,7 @@ class Projection:
     ) -> "Projection":
         """The final model was trained on `gold`, which holds so many independent `documents`, and
         `on_raw` is its layer over the raw text that the fold models tagged."""
-        held_out, raw = np.zeros((documents, 2, 3)), np.zeros((RAW_BLOCKS, 2, 2))
+        held_out, raw = np.zeros((documents, 2, 4)), np.zeros((RAW_BLOCKS, 2, 2))
         raw[..., _FINAL] = _raw_counts(on_raw, _training_names(gold, trim), trim)
         for fold in folds:
             names, scores = _training_names(fold.training, trim), _held_out_scores([fold], trim)
@@ -64,6 +66,7 @@ class Projection:
                 (CORRECT, scores.gold_spans[scores.found]),
                 (PREDICTED, scores.predicted_spans),
                 (GOLD, scores.gold_spans),
+                (_REFERENCE, scores.predicted_spans),
             ):
                 stratum = _stratum(scores.documents, spans, names)
                 np.add.at(held_out[..., column], (fold.groups[spans.doc], stratum), 1)
@@ -72,10 +75,25 @@ class Projection:
         size = held_out[..., [PREDICTED, GOLD]].sum(axis=(1, 2)) / 2
         weight = 1 / (1 + _CORRELATION_IN_DOCUMENT * size)
         effective_spans = float(weight @ size)
-        held_out *= weight[:, None, None] * size.sum() / max(effective_spans, 1e-9)
+        weight *= max(size.sum(), 1e-9) / max(effective_spans, 1e-9)
+        held_out *= weight[:, None, None]
         share = 1 - float(np.mean([len(fold.training.spans) for fold in folds])) / len(gold.spans)
         curve_gain = _STEEPNESS * share / (documents + 1)
-        return cls(held_out, raw, curve_gain, effective_spans, _held_out_scores(folds, trim))
+        return cls(
+            held_out, raw, curve_gain, effective_spans, _held_out_scores(folds, trim), weight
+        )
+
+    def sized_by(self, reference: "Projection") -> "Projection":
+        """The same with the strata sized by another model, which was scored on the same folds.
+
+        A student has learnt the raw text's silver, so it finds more new names there than it would
+        in unseen text. Only its growth from the fold models to the final one is taken from it.
+        """
+        held_out, found = self.held_out.copy(), self.raw.sum(axis=0) + _PRIOR_SPANS
+        rescaled = (self.weight / reference.weight)[:, None]
+        held_out[..., _REFERENCE] = reference.held_out[..., _REFERENCE] * rescaled
+        raw = reference.raw[..., [_FOLDS]] * found / found[:, [_FOLDS]]
+        return replace(self, held_out=held_out, raw=raw)
 
     @property
     def scores(self) -> tuple[float, float, float]:
@@ -95,15 +113,17 @@ class Projection:
     def _scores(self, held_out: Floats, raw: Floats) -> tuple[Floats, Floats, Floats]:
         """From sums of the two tables, or from stacks of such sums."""
         overall = held_out.sum(axis=-2, keepdims=True)
-        prior = _PRIOR_SPANS * (overall + 1e-9) / np.maximum(overall[..., [PREDICTED]], 1)
-        smoothed = held_out + prior
-        per_prediction = smoothed / np.maximum(smoothed[..., [PREDICTED]], 1)
+        shares = (overall + 1e-9) / (overall[..., [_REFERENCE]] + 1)
+        smoothed = held_out + _PRIOR_SPANS * shares
+        reference = smoothed[..., [_REFERENCE]]
+        rates = smoothed / np.maximum(reference, 1)
         # Where the raw text shows next to nothing, the held-out gold's own mix is the best guess.
-        mix = smoothed[..., [PREDICTED]] + 1e-9
-        found = raw + _PRIOR_SPANS * mix / mix.sum(axis=-2, keepdims=True)
-        correct = (found[..., _FINAL] * per_prediction[..., CORRECT]).sum(axis=-1)
-        gold = (found[..., _FOLDS] * per_prediction[..., GOLD]).sum(axis=-1)
-        predicted, gold = found[..., _FINAL].sum(axis=-1), np.maximum(gold, correct) + 1e-9
+        found = raw + _PRIOR_SPANS * reference / reference.sum(axis=-2, keepdims=True)
+        correct, predicted, gold = (
+            (found[..., model] * rates[..., column]).sum(axis=-1)
+            for model, column in ((_FINAL, CORRECT), (_FINAL, PREDICTED), (_FOLDS, GOLD))
+        )
+        predicted, gold = predicted + 1e-6, np.maximum(gold, correct) + 1e-6
         precision, recall = (
             value + (1 - value) * self.curve_gain for value in (correct / predicted, correct / gold)
         )

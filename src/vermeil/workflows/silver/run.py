@@ -209,10 +209,9 @@ class SilverRun:
             on_raw = final.tag(self._sample(self.text))
             return Projection.of(results, folds.units, on_raw, folds.documents, settings.trim)
 
-        return (
-            projected(self.trial.students(self._student, settings.jobs), student),
-            projected(self.baseline.fold_results, self.baseline.model),
-        )
+        alone = projected(self.baseline.fold_results, self.baseline.model)
+        taught = projected(self.trial.students(self._student, settings.jobs), student)
+        return taught.sized_by(alone), alone
 
     def _choice(self, projections: tuple[Projection, Projection] | None) -> tuple[str, str]:
         """The model to ship, and a sentence that says why."""
