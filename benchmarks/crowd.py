@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 
+from vermeil.results import percent
+
 import vermeil
 from benchmarks import corpora
 from benchmarks.common import VERMEIL, measure, parser
@@ -18,7 +20,7 @@ from benchmarks.crowd_workers import Crowd
 from vermeil import Corpus
 from vermeil.corpus.excerpts import cut
 from vermeil.scoring import score
-from vermeil.tables import percent, text_table
+from vermeil.tables import text_table
 from vermeil.workflows.tasks.batch import load_batch
 
 GOLD_TWEETS = 300

@@ -82,10 +82,10 @@ def pretrained_speed(text: Corpus) -> None:
     import torch
     import transformers
 
-    from vermeil.taggers.encoder import Encoder
+    from vermeil.taggers.neural.tagger import EncoderTagger
 
     torch.set_num_threads(1)
-    encoder = Encoder.pretrained(PRETRAINED)
+    encoder = EncoderTagger.pretrained(PRETRAINED)
     pipeline = transformers.pipeline("ner", PRETRAINED, aggregation_strategy="first")
     encoder("Warm up."), pipeline("Warm up.")
     jobs = {

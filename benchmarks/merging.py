@@ -11,16 +11,17 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from vermeil.results import percent
 
 import vermeil
 from benchmarks import annotator_sets
 from benchmarks.annotator_sets import SETS, AnnotatorSet
 from benchmarks.common import VERMEIL, measure, parser
 from vermeil import Corpus, Document, Span
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.merging import METHODS, merge_layers
 from vermeil.scoring import score
-from vermeil.tables import percent, text_table
+from vermeil.tables import text_table
 
 PEERS = ("skweak-vote", "skweak-hmm", "crowd-kit")
 _RIVALS = (("auto", "skweak-hmm"), ("auto", "crowd-kit"), ("dawid-skene", "crowd-kit"))

@@ -6,12 +6,13 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+from vermeil.results import percent
 
 import vermeil
 from benchmarks import common, gold_shapes
 from vermeil import Preempter
-from vermeil.tables import percent, text_table
-from vermeil.taggers.words.knowledge import WordKnowledge
+from vermeil.tables import text_table
+from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.workflows.preempting.marginals import Marginals
 
 FEW_ARTICLES = {"1-article": 1, "2-articles": 2, "3-articles": 3, "4-articles": 4}
@@ -20,11 +21,11 @@ _RAW_CHARACTERS = 100_000
 
 
 @cache
-def word_knowledge(name: str, data: Path) -> WordKnowledge:
+def word_knowledge(name: str, data: Path) -> WordFeatures:
     """Learnt once from a corpus's bare text, because it would otherwise take most of the time."""
     articles, detector = gold_shapes.articles(name, data), Marginals()
     detector.study(articles[:30], articles.unannotated())
-    return detector.knowledge
+    return detector.word_features
 
 
 def trials(name: str, shape: str, draws: range, data: Path) -> Iterator[tuple[float, ...]]:

@@ -8,15 +8,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from vermeil.results import percent
 
 import vermeil
 from benchmarks import common, corpora
 from vermeil import Corpus, Preempter
 from vermeil.corpus.excerpts import cut
 from vermeil.scoring import score
-from vermeil.tables import percent, text_table
+from vermeil.tables import text_table
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 from vermeil.workflows.preempting import METHODS
 from vermeil.workflows.preempting.marginals import Marginals
 
@@ -92,7 +93,9 @@ def _batch_scores(splits: corpora.Splits, test: Corpus, rival: int, seed: int) -
     spent = np.cumsum(np.diff(rest.tokens.bounds(len(rest)))[order])
     batches = [np.array(batch.ids).astype(int), *(order[spent <= n] for n in (BUDGET, rival))]
     taggers = (
-        CRF(seed, knowledge=reader.knowledge).fit(TrainingData(Corpus.concat([gold, rest[chosen]])))
+        CRF(seed, word_features=reader.word_features).fit(
+            TrainingData(Corpus.concat([gold, rest[chosen]]))
+        )
         for chosen in batches
     )
     return [score(test, tagger.tag(test), strict=True).f1 for tagger in taggers]

@@ -12,8 +12,8 @@ import vermeil
 from tests import sample
 from tests.faults.processes import contents, leftovers, write_texts
 from tests.tasks.batches import annotation, label_studio_export
-from vermeil.api.streaming import stream
-from vermeil.formats import backups, output
+from vermeil.execution import stream
+from vermeil.files import backups, output
 
 MINE = b'{"text": "Annotated by me.", "spans": []}\n'
 STUDY = "study entity-bearing gold.jsonl --tagger hmm --remove 0 --repeats 2 -j 1"

@@ -2,5 +2,16 @@
 
 import lazy_loader
 
+from vermeil.results import Displayable as _Displayable
+
 # The public names are in `__init__.pyi`. Loading them on first use keeps start-up quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def _notebook_html(value: object) -> str | None:
+    from vermeil.reports.notebook import notebook_html
+
+    return notebook_html(value)
+
+
+_Displayable.render_html = _notebook_html

@@ -10,9 +10,6 @@ from .api.convert import convert as convert
 from .api.correct import correct as correct
 from .api.demo import demo as demo
 from .api.evaluate import evaluate as evaluate
-from .api.files import read as read
-from .api.files import read_batches as read_batches
-from .api.files import write as write
 from .api.merge import merge as merge
 from .api.preempt import preempt as preempt
 from .api.reproduce import reproduce as reproduce
@@ -32,6 +29,9 @@ from .corpus import Span as Span
 from .errors import InputError as InputError
 from .errors import UsageError as UsageError
 from .errors import VermeilError as VermeilError
+from .io.inputs import read as read
+from .io.inputs import read_batches as read_batches
+from .io.inputs import write as write
 from .members import Member as Member
 from .taggers import Tagger as Tagger
 from .taggers.storage import load as load

@@ -19,7 +19,7 @@ def bounds_of(lengths: Ints) -> Ints:
     return bounds
 
 
-def owners(bounds: Ints) -> Ints:
+def run_numbers(bounds: Ints) -> Ints:
     """For each item of some consecutive runs, the number of its run."""
     return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 

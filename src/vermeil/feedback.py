@@ -20,7 +20,7 @@ _muted = threading.local()
 log.addFilter(lambda record: not getattr(_muted, "on", False))
 
 
-def counted(number: int, noun: str) -> str:
+def count_noun(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

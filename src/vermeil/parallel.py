@@ -23,7 +23,7 @@ def worker_count(jobs: int | None) -> int:
             else os.cpu_count() or 1
         )
     if jobs < 1:
-        raise UsageError(f"--jobs must be at least 1, not {jobs}.")
+        raise UsageError(f"`jobs=...` must be at least 1, not {jobs}.")
     return jobs
 
 

@@ -17,8 +17,8 @@ import pytest
 import vermeil
 from tests import sample
 from tests.faults.processes import contents, finish, leftovers, start, wait_for, write_texts
-from vermeil.api.streaming import stream
 from vermeil.errors import VermeilError
+from vermeil.execution import stream
 from vermeil.taggers import storage
 
 pytestmark = pytest.mark.slow
@@ -124,7 +124,7 @@ def test_a_bad_file_is_reported_as_it_would_be_here(cli, cluster):
 
 
 def test_workers_with_other_code_are_refused(cluster, monkeypatch):
-    monkeypatch.setattr("vermeil.api.streaming.shards.code_digest", lambda: "newer")
+    monkeypatch.setattr("vermeil.execution.shards.code_digest", lambda: "newer")
     with pytest.raises(VermeilError, match="another version of Vermeil"):
         vermeil.convert("texts", "out/", scheduler=cluster.address)
 

@@ -12,10 +12,10 @@ import pytest
 import vermeil
 from tests import sample
 from tests.faults.processes import contents, finish, start, write_texts
-from vermeil.api.streaming import stream
 from vermeil.corpus import Corpus
+from vermeil.execution import stream
 from vermeil.taggers import storage
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 
 
 @pytest.fixture(autouse=True)
@@ -105,7 +105,7 @@ def test_another_model_command_option_or_version_redoes_everything(cli, model, m
     assert redone("convert", "--drop-label", "PER") == 3
     assert redone("convert") == 3
     for module in ("shards", "task"):
-        monkeypatch.setattr(f"vermeil.api.streaming.{module}.code_digest", lambda: "newer")
+        monkeypatch.setattr(f"vermeil.execution.{module}.code_digest", lambda: "newer")
     assert redone("convert") == 3
 
 
@@ -205,7 +205,7 @@ def test_a_scheduler_needs_shards(cli, output):
 
 @pytest.fixture
 def always_processes(monkeypatch):
-    monkeypatch.setattr("vermeil.api.streaming.local.WORTH_PROCESSES", 0)
+    monkeypatch.setattr("vermeil.execution.local.WORTH_PROCESSES", 0)
 
 
 @pytest.mark.slow
@@ -240,8 +240,8 @@ def test_work_goes_to_other_processes_if_it_can_be_sent(always_processes):
 def test_tagging_into_one_file_loads_nothing_that_shards_need(model):
     first = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     loaded = finish(start("tag", model, "texts", "-o", "all.jsonl", first=first))[0].split()
-    assert "vermeil.api.streaming.job" in loaded
-    assert not {"vermeil.api.streaming.shards", "cloudpickle", "distributed"} & set(loaded)
+    assert "vermeil.execution.job" in loaded
+    assert not {"vermeil.execution.shards", "cloudpickle", "distributed"} & set(loaded)
 
 
 @pytest.mark.slow

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from vermeil import Corpus, Document, InputError, Region, Span
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.tokens import segment
-from vermeil.corpus.trimming import trimmed
+from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.trimming import trim_spans
 
 
 @st.composite
@@ -80,6 +80,6 @@ def test_a_cut_sentence_keeps_its_spans_and_what_was_asked():
 )
 def test_trimming(phrase, core):
     corpus = Corpus.of([Document(phrase, [Span(0, len(phrase), "NP")])])
-    table = trimmed(corpus, corpus.spans)
+    table = trim_spans(corpus, corpus.spans)
     assert phrase[table.start[0] : table.end[0]] == core
     assert np.array_equal(corpus.spans.end, [len(phrase)])

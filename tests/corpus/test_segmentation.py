@@ -5,10 +5,10 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from vermeil import Corpus, Document, Span
-from vermeil.corpus.conventions import Conventions
-from vermeil.corpus.flat import fit_to_tokens
-from vermeil.corpus.sentences import LONGEST_SENTENCE
-from vermeil.corpus.tokens import learn_conventions, segment
+from vermeil.corpus.segmentation.conventions import Conventions
+from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
+from vermeil.corpus.segmentation.sentences import LONGEST_SENTENCE
+from vermeil.corpus.segmentation.tokens import learn_conventions, segment
 
 AWKWARD = st.text(
     st.sampled_from(

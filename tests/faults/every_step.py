@@ -16,7 +16,7 @@ import pytest
 import vermeil
 from tests.faults.processes import contents, leftovers, write_texts
 from tests.sample import GOLD
-from vermeil.formats import output
+from vermeil.files import output
 from vermeil.taggers import storage
 
 _CHANGES = ("os.mkdir", "os.rename", "os.remove", "os.rmdir", "os.chmod", "os.link", "fcntl.flock")
@@ -106,7 +106,7 @@ def saving(can_swap):
         if not (left or can_swap):  # between two renames: the next run puts it back, then fails
             gaps += 1
             try:
-                with output.whole_folder("out/model", Path.is_file):
+                with output.atomic_folder("out/model", Path.is_file):
                     raise KeyboardInterrupt
             except KeyboardInterrupt:
                 left = contents("out")

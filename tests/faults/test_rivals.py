@@ -18,8 +18,8 @@ from tests.faults.processes import (
 )
 from tests.sample import GOLD
 from vermeil.errors import InputError
-from vermeil.formats import output
-from vermeil.formats.output import whole_folder
+from vermeil.files import output
+from vermeil.files.output import atomic_folder
 
 _HALT_BEFORE_FINISHING = """
 import os, signal, sys
@@ -91,7 +91,7 @@ def test_folders_written_at_once_are_never_mixed(tmp_path, monkeypatch, can_swap
     monkeypatch.setattr(output, "_MOST_SYNCED", 0)
 
     def write(number):
-        with whole_folder(tmp_path / "out", lambda path: path.name in "ab") as folder:
+        with atomic_folder(tmp_path / "out", lambda path: path.name in "ab") as folder:
             for name in "ab":
                 (folder / name).write_text(str(number))
 
@@ -106,7 +106,7 @@ def test_a_file_added_to_the_folder_meanwhile_is_not_lost(tmp_path):
     (tmp_path / "out").mkdir()
     with (
         pytest.raises(InputError, match="would be lost"),
-        whole_folder(tmp_path / "out", lambda path: path.name == "ours"),
+        atomic_folder(tmp_path / "out", lambda path: path.name == "ours"),
     ):
         (tmp_path / "out" / "notes").write_text("mine")
     assert contents(tmp_path) == {"out/notes": b"mine"}

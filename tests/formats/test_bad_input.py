@@ -77,11 +77,11 @@ def test_entity_expansion_and_nesting_are_limited(tmp_path):
 
 
 def test_sizes_are_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr("vermeil.formats.source.BLOCK_CHARACTERS", 10)
-    monkeypatch.setattr("vermeil.formats.source.LONGEST_LINE", 100)
+    monkeypatch.setattr("vermeil.files.source.BLOCK_CHARACTERS", 10)
+    monkeypatch.setattr("vermeil.files.source.LONGEST_LINE", 100)
     with pytest.raises(InputError, match="line 2: the line is longer than 100"):
         read_saved(tmp_path, "a.txt", "short\n" + "x" * 500, from_format="lines")
-    monkeypatch.setattr("vermeil.formats.limits.LARGEST_UNPACKED", 1000)
+    monkeypatch.setattr("vermeil.files.limits.LARGEST_UNPACKED", 1000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.txt", "x" * 2000)
     with pytest.raises(InputError, match="unpacks to more than 1,000"):

@@ -69,7 +69,7 @@ def test_a_bad_line_is_named(line, cause, tmp_path):
 def test_documents_are_whole_across_blocks(tmp_path, monkeypatch):
     content = ("-DOCSTART- -X- O\n\n" + columns() + "\n") * 7
     whole = list(read_saved(tmp_path, "a.conll", content))
-    monkeypatch.setattr("vermeil.formats.source.BLOCK_CHARACTERS", 30)
+    monkeypatch.setattr("vermeil.files.source.BLOCK_CHARACTERS", 30)
     assert len(whole) == 7 and list(vermeil.read(tmp_path / "a.conll")) == whole
 
 

@@ -8,8 +8,8 @@ import pytest
 import vermeil
 from tests.formats.samples import read_saved, saved
 from vermeil import InputError, UsageError
-from vermeil.formats import decoding
-from vermeil.formats.source import Source
+from vermeil.files import decoding
+from vermeil.files.source import Source
 
 TEXT = "Zoë met José in São Paulo."
 RECORDS = {

@@ -10,7 +10,7 @@ import pytest
 import vermeil
 from tests.members.tiny import GOLD, NO_GOLD, found, save_tiny_encoder
 from vermeil import Corpus, InputError, Region
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.members import gives_candidates, is_slow, learns, member_from, run_member, word_vectors
 from vermeil.taggers import storage
 
@@ -22,9 +22,9 @@ TINY = {"rate": 3e-3, "epochs": 30}
 def tagger_class():
     pytest.importorskip("torch")
     pytest.importorskip("transformers")
-    from vermeil.taggers.encoder import Encoder
+    from vermeil.taggers.neural.tagger import EncoderTagger
 
-    return Encoder
+    return EncoderTagger
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import vermeil
 from tests import sample
 from vermeil import Corpus, Document, Region, Span
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.scoring import score
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 from vermeil.workflows.silver import Settings, SilverRun
 
 

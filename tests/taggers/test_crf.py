@@ -9,7 +9,7 @@ from tests import sample
 from vermeil import Corpus, Document, Region, Span
 from vermeil.scoring import score
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 
 
 def f1(model, test=sample.TEST):
@@ -142,7 +142,9 @@ def test_a_model_from_tokens_does_as_well_on_raw_text(shared, name, trained, tes
 def test_caching_words_never_changes_a_result(monkeypatch):
     raw = vermeil.read(sample.RAW)
     expected = CRF.restore(sample.model().state()).tag(raw).spans
-    monkeypatch.setattr("vermeil.taggers.scorer._MAX_CACHED_SCORES", 80 * 300)  # It fills often.
+    monkeypatch.setattr(
+        "vermeil.taggers.features.scorer._MAX_CACHED_SCORES", 80 * 300
+    )  # It fills often.
     model = CRF.restore(sample.model().state())
     found = [span for text in raw.texts for span in model(text)]
     assert [span.score for span in found] == expected.score.tolist()

@@ -8,22 +8,28 @@ import pytest
 from vermeil import Corpus, Document, Region, Span
 from vermeil.compiled.hashing import build_table, find_all, number_keys
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf_training import (
+from vermeil.taggers.crf.training import (
     CRFTargets,
-    Settings,
+    TrainingSettings,
     new_gradient_buffer,
     new_parameters,
     sentence_gradient,
 )
-from vermeil.taggers.features import FeatureSet
-from vermeil.taggers.lattice import backward, count_transitions, forward, new_lattice, viterbi
-from vermeil.taggers.states import (
+from vermeil.taggers.decoding.lattice import (
+    backward,
+    count_transitions,
+    forward,
+    new_lattice,
+    viterbi,
+)
+from vermeil.taggers.decoding.spans import (
     DecoderOutput,
     decode_potentials,
     legal_transitions,
     roles_and_labels,
 )
-from vermeil.taggers.words.knowledge import WordKnowledge
+from vermeil.taggers.features.feature_set import FeatureSet
+from vermeil.taggers.features.word_features import WordFeatures
 
 
 def all_paths(potential, transitions):
@@ -87,7 +93,7 @@ def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked):
         Document("Rome", [Span(0, 4, "LOC")]),
     ]
     examples = TrainingData(Corpus.of(documents)).examples
-    feature_set, features = FeatureSet.learn(["word[0]"], WordKnowledge(), examples.tokens, 16, {})
+    feature_set, features = FeatureSet.learn(["word[0]"], WordFeatures(), examples.tokens, 16, {})
     model, random = new_parameters(len(feature_set.keys), 2), np.random.default_rng(0)
     model.emissions.weights[:, :14] = random.normal(size=(len(feature_set.keys), 14))
     model.transitions[:] = model.legal * np.exp(random.normal(size=model.legal.shape))
@@ -104,7 +110,7 @@ def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked):
 
     buffer = new_gradient_buffer(model, features)
     targets = CRFTargets(examples.targets, examples.soft, examples.weight)
-    settings = Settings(rate=0.1, margin=1.5, dropout=0.0, damping=0.1)
+    settings = TrainingSettings(rate=0.1, margin=1.5, dropout=0.0, damping=0.1)
     assert sentence_gradient(model, features, targets, settings, buffer, 0, np.uint64(0)) == 4
     weights = model.emissions.weights[rows, :14].astype(float)
     steps = 1e-4 * np.eye(weights.size).reshape(-1, *weights.shape)

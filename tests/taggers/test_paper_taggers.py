@@ -11,20 +11,20 @@ from hypothesis import strategies as st
 
 import vermeil
 from vermeil import Corpus, Document, Region, Span
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.sentence_digests import sentence_digests
-from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
 from vermeil.scoring import score
 from vermeil.taggers import TrainingData, new_tagger
-from vermeil.taggers.features import attribute_values
-from vermeil.taggers.hmm import NGRAM_ORDER, CharacterModels
-from vermeil.taggers.iob import iob_classes
-from vermeil.taggers.maxent import MaxEnt
-from vermeil.taggers.pos import PosTagger
-from vermeil.taggers.rules import TAG, RewriteRules, apply_rules
-from vermeil.taggers.svm import SVM
-from vermeil.taggers.templates import MAX_OFFSET, PADDING, atoms_of, conjunction_keys
-from vermeil.taggers.transformation import Transformation
+from vermeil.taggers.classic.hmm import NGRAM_ORDER, CharacterModels
+from vermeil.taggers.classic.maxent import MaxEntChunker
+from vermeil.taggers.classic.pos import PosTagger
+from vermeil.taggers.classic.rewrite_rules import TAG, RewriteRules, apply_rules
+from vermeil.taggers.classic.svm import SVMChunker
+from vermeil.taggers.classic.transformation import TransformationChunker
+from vermeil.taggers.decoding.tag_sets import iob_classes
+from vermeil.taggers.features.feature_set import attribute_values
+from vermeil.taggers.features.templates import MAX_OFFSET, PADDING, atoms_of, conjunction_keys
 
 TRAINABLE = ("hmm", "maxent", "svm", "transformation")
 WORDS = {
@@ -131,14 +131,14 @@ def test_the_hmm_refuses_gold_with_no_complete_sentence():
 
 def test_the_rule_chunker_can_keep_to_one_label():
     test = chunked(20, 1)
-    tagged = Transformation(only=("NP",)).fit(TrainingData(chunked(80, 0))).tag(test)
+    tagged = TransformationChunker(only=("NP",)).fit(TrainingData(chunked(80, 0))).tag(test)
     assert tagged.labels == ["NP"] and score(test, tagged).labels["NP"].f1 > 0.97
 
 
 def test_a_shared_pos_tagger_changes_nothing(models):
     data, test = TrainingData(chunked(80, 0)), running_text(chunked(20, 1))
     pos = PosTagger.fit(data.examples.tokens)
-    for tagger in (MaxEnt(pos=pos), SVM(pos=pos), Transformation(pos=pos)):
+    for tagger in (MaxEntChunker(pos=pos), SVMChunker(pos=pos), TransformationChunker(pos=pos)):
         assert list(tagger.fit(data).tag(test)) == list(models[tagger.name].tag(test))
     tokens = segment(test)
     divided = tokens.cut_at(tokens.start[:1] + 1)
@@ -156,10 +156,10 @@ def test_the_svm_has_the_margins_of_a_polynomial_kernel(monkeypatch):
     from sklearn.preprocessing import OneHotEncoder
     from sklearn.svm import LinearSVC
 
-    monkeypatch.setattr("vermeil.taggers.svm._TOLERANCE", 1e-4)
-    monkeypatch.setattr("vermeil.taggers.svm._MAX_EPOCHS", 2000)
+    monkeypatch.setattr("vermeil.taggers.classic.svm._TOLERANCE", 1e-4)
+    monkeypatch.setattr("vermeil.taggers.classic.svm._MAX_EPOCHS", 2000)
     data = TrainingData(chunked(12, 0))
-    svm, classes = SVM().fit(data), iob_classes(data.examples)
+    svm, classes = SVMChunker().fit(data), iob_classes(data.examples)
     inputs = []
     for document in data.gold:
         words, own = document.text.split(), classes[len(inputs) :].tolist()

@@ -8,7 +8,7 @@ from tests.members.tiny import GOLD, found, save_tiny_encoder
 from vermeil import Corpus
 from vermeil.corpus.sentence_digests import sentence_digests
 from vermeil.taggers import ProbabilisticTagger, TrainingData, new_tagger
-from vermeil.taggers.states import start_probabilities
+from vermeil.taggers.decoding.spans import start_probabilities
 
 TEXT = Corpus.of([*GOLD.texts[:3], "", "Zork met Quill Ada in Nowhere. Oslo Alan left"])
 

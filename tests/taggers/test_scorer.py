@@ -7,26 +7,26 @@ import pytest
 
 import vermeil
 from tests import sample
-from vermeil.taggers.crf import CRF, TEMPLATES
-from vermeil.taggers.examples import TrainingData
-from vermeil.taggers.features import FeatureSet
-from vermeil.taggers.scorer import WordCache, new_score_buffer, score_sentence
-from vermeil.taggers.templates import MAX_WORD_OFFSET, WINDOW
+from vermeil.taggers.crf.tagger import CRF, PHRASE_TEMPLATES
+from vermeil.taggers.features.feature_set import FeatureSet
+from vermeil.taggers.features.scorer import WordCache, new_score_buffer, score_sentence
+from vermeil.taggers.features.templates import MAX_WORD_OFFSET, WINDOW
+from vermeil.taggers.training_data import TrainingData
 
 
 @pytest.mark.parametrize("width", [8, 16, 24, 40])
 def test_scores_are_the_sums_of_the_rows_that_training_reads(width):
     random, text = np.random.default_rng(width), vermeil.read(sample.RAW)
-    knowledge = (
-        CRF(epochs=1).fit(TrainingData(vermeil.read(sample.GOLD), raw=text)).features_.knowledge
+    word_features = (
+        CRF(epochs=1).fit(TrainingData(vermeil.read(sample.GOLD), raw=text)).features_.word_features
     )
     tokens = CRF().segment(text[:40])
     # One sentence is longer than the kernels' block, and several are a single token.
     tokens = tokens.joined_across(np.array([100]), np.array([1100]))
     tokens = replace(tokens, opens=tokens.opens | (np.arange(len(tokens)) < 4))
     columns = {"mark": random.integers(3, size=len(tokens)).astype(np.uint64)}
-    templates = (*TEMPLATES, "mark[-3] shape[0] mark[3]")
-    features, rows = FeatureSet.learn(templates, knowledge, tokens, width, columns)
+    templates = (*PHRASE_TEMPLATES, "mark[-3] shape[0] mark[3]")
+    features, rows = FeatureSet.learn(templates, word_features, tokens, width, columns)
     kept = random.random(len(features.keys)) < 0.6
     weights = random.normal(size=(len(kept), width)).astype(np.float32) * kept[:, None]
 
@@ -44,5 +44,5 @@ def test_scores_are_the_sums_of_the_rows_that_training_reads(width):
     for sentence, length in enumerate(np.diff(tokens.sentence_bounds)):
         first = score_sentence(scorer, buffer, sentence)
         found.append(buffer.scores[first : first + length].copy())
-    assert knowledge.dimensions
+    assert word_features.dimensions
     np.testing.assert_allclose(np.concatenate(found), expected, atol=1e-3)

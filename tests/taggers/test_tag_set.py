@@ -8,14 +8,14 @@ import pytest
 
 from vermeil import Corpus
 from vermeil.corpus.schemes import spans_of_tags
-from vermeil.corpus.tokens import segment
-from vermeil.taggers.iob import TagSet
-from vermeil.taggers.states import (
+from vermeil.corpus.segmentation.tokens import segment
+from vermeil.taggers.decoding.spans import (
     DecoderOutput,
     decode_potentials,
     legal_transitions,
     roles_and_labels,
 )
+from vermeil.taggers.decoding.tag_sets import TagSet
 
 
 def spans(probabilities, tags, min_probability, strict):

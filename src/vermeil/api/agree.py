@@ -2,13 +2,13 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read_together
 from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
 from vermeil.feedback import log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
+from vermeil.io.inputs import Inputs, as_list, check_output, read_together
 from vermeil.scoring.agreement import Agreement, agreement
+from vermeil.settings.files import ReadOptions
 
 
 @writes_from("inputs")
@@ -17,13 +17,13 @@ def agree(
     *,
     trim: bool = False,
     report: PathName | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Agreement:
     """Span F1, kappa and alpha between the annotators of `inputs`, on the material they share.
 
     `trim` ignores stopwords and punctuation at the edges of spans.
     """
-    inputs = listed(inputs)
+    inputs = as_list(inputs)
     check_output(report, inputs)
     if not inputs:
         raise UsageError("There is nothing to compare. Give files or corpora.")

@@ -5,13 +5,13 @@ import io
 from pathlib import Path
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read, write
 from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
+from vermeil.files.output import PathName, atomic_write
 from vermeil.formats.delimited import as_text
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName, whole_file
 from vermeil.formats.registry import format_for
+from vermeil.io.inputs import Inputs, as_list, check_output, read, write
+from vermeil.settings.files import ReadOptions
 from vermeil.workflows.audit import Audit, audit_corpus
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
@@ -27,14 +27,14 @@ def audit(
     folds: int = 4,
     report: PathName | None = None,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Audit:
     """Rank the `top` probable errors in one annotated corpus, each with a suggested fix.
 
     A `.csv` or `.tsv` output is a table of them. Any other has a line for each, which
     `vermeil.correct` applies once it is answered.
     """
-    files = listed(inputs)
+    files = as_list(inputs)
     for target in (output, report):
         check_output(target, files)
     if top < 1 or folds < 2:
@@ -59,5 +59,5 @@ def _write_table(result: Audit, output: PathName, delimiter: str) -> None:
     page = io.StringIO()
     rows = ([as_text(row[key]) for key in _COLUMNS] for row in map(result.row, result.findings))
     csv.writer(page, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows([_COLUMNS, *rows])
-    with whole_file(output) as stream:
+    with atomic_write(output) as stream:
         stream.write(page.getvalue().encode("utf-8-sig"))

@@ -3,20 +3,21 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
-from vermeil.api.files import Inputs, read, read_batches
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError, UsageError, require
-from vermeil.formats import native, spacy_docs
+from vermeil.files.notes import DataNotes
+from vermeil.formats import native
 from vermeil.formats.huggingface import rows, tables
-from vermeil.formats.losses import fitted
-from vermeil.formats.options import Reading, Writing
-from vermeil.formats.standoff import Placing
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared import spacy_docs
+from vermeil.formats.shared.losses import fitted
+from vermeil.formats.shared.standoff import SpanResolver
+from vermeil.io.inputs import Inputs, read, read_batches
+from vermeil.settings.files import ReadOptions, WriteOptions
 
 
-def to_spacy(inputs: Inputs, nlp: Any = None, **reading: Unpack[Reading]) -> list[Any]:
+def to_spacy(inputs: Inputs, nlp: Any = None, **reading: Unpack[ReadOptions]) -> list[Any]:
     """A `Doc` for each document, with exactly its text, in the vocabulary of `nlp`."""
-    vocab, losses = (nlp or require("spacy", "spacy").blank("xx")).vocab, Tally()
+    vocab, losses = (nlp or require("spacy", "spacy").blank("xx")).vocab, DataNotes()
     batches = fitted(read_batches(inputs, **reading), spacy_docs.HOLDS, "spaCy", {}, losses)
     docs = [doc for batch in batches for doc in spacy_docs.docs_of(batch, vocab, losses)]
     losses.report("spaCy")
@@ -25,7 +26,7 @@ def to_spacy(inputs: Inputs, nlp: Any = None, **reading: Unpack[Reading]) -> lis
 
 def from_spacy(docs: Iterable[Any], span_group: str | None = None) -> Corpus:
     """The entities of some `Doc`s, or the spans in one of their groups."""
-    notes = Tally()
+    notes = DataNotes()
     corpus = spacy_docs.corpus_of(
         [docs] if hasattr(docs, "ents") else docs, "spaCy", notes, span_group
     )
@@ -33,25 +34,29 @@ def from_spacy(docs: Iterable[Any], span_group: str | None = None) -> Corpus:
     return corpus
 
 
-def to_dataset(inputs: Inputs, scheme: str = "iob2", **reading: Unpack[Reading]) -> Any:
+def to_dataset(inputs: Inputs, scheme: str = "iob2", **reading: Unpack[ReadOptions]) -> Any:
     """A `datasets.Dataset` with a row of `tokens` and `ner_tags` for each sentence."""
-    datasets, writing, losses = require("datasets", "datasets"), Writing(scheme=scheme), Tally()
+    datasets, writing, losses = (
+        require("datasets", "datasets"),
+        WriteOptions(scheme=scheme),
+        DataNotes(),
+    )
     batches = fitted(read_batches(inputs, **reading), tables.HOLDS, "dataset", writing, losses)
     dataset = datasets.Dataset(tables.table_of(batches, writing, losses))
     losses.report("dataset")
     return dataset
 
 
-def from_dataset(dataset: Any, **reading: Unpack[Reading]) -> Corpus:
+def from_dataset(dataset: Any, **reading: Unpack[ReadOptions]) -> Corpus:
     """A `datasets.Dataset` of tokens and tags, or of texts."""
     if isinstance(dataset, dict):
         raise UsageError(f"Choose one split of the dataset: {', '.join(dataset)}.")
-    placing = Placing("dataset", reading, Tally())
+    placing = SpanResolver("dataset", reading, DataNotes())
     batches = dataset.with_format("arrow").iter(2000)
     return _gathered(tables.corpora_of(dataset.features.arrow_schema, batches, placing), placing)
 
 
-def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[Reading]) -> Any:
+def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[ReadOptions]) -> Any:
     """A frame with a row for each line of the native file or, with `by="span"`, for each span."""
     if by not in ("document", "span"):
         raise UsageError.unknown("kind of row", by, ("document", "span"))
@@ -76,15 +81,15 @@ def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[Reading]) 
     )
 
 
-def from_pandas(frame: Any, **reading: Unpack[Reading]) -> Corpus:
+def from_pandas(frame: Any, **reading: Unpack[ReadOptions]) -> Corpus:
     """A frame with a row for each document: a text and perhaps `spans`, or tokens and tags."""
     records = frame.convert_dtypes().astype(object).where(frame.notna(), None).to_dict("records")
     cells = ({str(name): rows.plain(value) for name, value in row.items()} for row in records)
-    placing = Placing("data frame", reading, Tally())
+    placing = SpanResolver("data frame", reading, DataNotes())
     return _gathered(rows.corpora_of(cells, {}, placing), placing)
 
 
-def _gathered(batches: Iterator[Corpus], placing: Placing) -> Corpus:
+def _gathered(batches: Iterator[Corpus], placing: SpanResolver) -> Corpus:
     try:
         corpus = Corpus.concat(batches)
     except (LookupError, TypeError, ValueError) as error:

@@ -2,12 +2,12 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed
 from vermeil.api.runs import writes_from
-from vermeil.api.streaming import Written, is_sharded, stream
 from vermeil.corpus.schemes import scheme_named
-from vermeil.formats.options import Reading, Writing
-from vermeil.formats.output import PathName
+from vermeil.execution import Written, is_sharded, stream
+from vermeil.files.output import PathName
+from vermeil.io.inputs import Inputs, as_list, check_output
+from vermeil.settings.files import ReadOptions, WriteOptions
 
 
 @writes_from("inputs")
@@ -20,7 +20,7 @@ def convert(
     assume_outside: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Written:
     """Write the inputs in the format that `output`'s extension, or `to_format`, names.
 
@@ -28,9 +28,9 @@ def convert(
     as "no entities" only with `assume_outside`. An `output` that ends in `/` gets a shard for each
     input, made on `jobs` cores or by the workers of a Dask `scheduler`.
     """
-    inputs = listed(inputs)
+    inputs = as_list(inputs)
     scheme_named(scheme or "iob2")
-    writing = Writing(to_format=to_format, scheme=scheme, assume_outside=assume_outside)
+    writing = WriteOptions(to_format=to_format, scheme=scheme, assume_outside=assume_outside)
     if not is_sharded(output, writing):
         check_output(output, inputs)
     return stream(

@@ -2,12 +2,12 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read_together, write
 from vermeil.api.runs import writes_from
 from vermeil.errors import InputError
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
+from vermeil.io.inputs import Inputs, as_list, check_output, read_together, write
+from vermeil.settings.files import ReadOptions
 from vermeil.workflows.audit.corrections import Corrected, apply_corrections
 
 
@@ -19,13 +19,13 @@ def correct(
     answers: Inputs,
     to_format: str | None = None,
     scheme: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Corrected:
     """Apply the `answers` to an audit's findings, and change nothing else in the corpus.
 
     They are the lines that `audit` wrote with `spans` added, or what `tasks import` made of them.
     """
-    files, answers = listed(inputs), listed(answers)
+    files, answers = as_list(inputs), as_list(answers)
     check_output(output, files, answers)
     if output is not None:
         format_for(output, to_format)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from vermeil.api.silver import silver
 from vermeil.feedback import log
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
 from vermeil.workflows.silver import Silver
 
 SAMPLE = Path(__file__).parents[1] / "sample"

@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import cast
 
 from vermeil import formats
-from vermeil.api.files import parts_of
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError
 from vermeil.feedback import muted
-from vermeil.formats.options import Reading
-from vermeil.formats.source import Source
+from vermeil.files.source import Source
+from vermeil.io.inputs import open_inputs
+from vermeil.settings.files import ReadOptions
 
 _NATIVE_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
 
-def earlier_merges(inputs: frozenset[Path], reading: Reading) -> set[Path]:
+def earlier_merges(inputs: frozenset[Path], reading: ReadOptions) -> set[Path]:
     """The merged files whose voters and texts are all among the other inputs."""
     with muted(), suppress(InputError):  # the merge itself reports it, by the user's own path
-        sources = cast(list[Source], parts_of(sorted(inputs), reading))
+        sources = cast(list[Source], open_inputs(sorted(inputs), reading))
         suspects = set(filter(_mentions_voters, sources))
         if not suspects:
             return set()

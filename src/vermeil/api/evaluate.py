@@ -2,12 +2,12 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, read_together
 from vermeil.api.runs import writes_from
 from vermeil.feedback import log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
+from vermeil.io.inputs import Inputs, check_output, read_together
 from vermeil.scoring.evaluation import Evaluation, evaluation
+from vermeil.settings.files import ReadOptions
 
 
 @writes_from(None)
@@ -22,7 +22,7 @@ def evaluate(
     unit: str | None = None,
     seed: int = 0,
     report: PathName | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Evaluation:
     """Exact-match precision, recall and F1 of `predicted`, and with `other` a paired test.
 

@@ -4,18 +4,18 @@ from pathlib import Path
 from typing import Unpack
 
 from vermeil.api.earlier_merges import earlier_merges
-from vermeil.api.files import Inputs, check_output, listed, write
 from vermeil.api.merge_inputs import read_layers_and_gold
 from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
-from vermeil.feedback import counted, log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun, log
+from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
+from vermeil.io.inputs import Inputs, as_list, check_output, write
 from vermeil.merging import DEFAULT_METHOD, Merged, Method, Weights, merge_layers
 from vermeil.merging.disputes import as_selection
 from vermeil.merging.methods import WEIGHING, method_named
 from vermeil.merging.vote import Thresholds
+from vermeil.settings.files import ReadOptions
 from vermeil.workflows.audit.corrections import apply_corrections, is_audit_line
 
 
@@ -37,7 +37,7 @@ def merge(
     seed: int = 0,
     to_format: str | None = None,
     scheme: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Merged:
     """Merge several annotators' spans into one corpus, which is the result's `corpus`.
 
@@ -45,7 +45,7 @@ def merge(
     final where it was asked. `disputes` receives the sentences that most need an expert.
     `merging.merge_layers` explains the other options.
     """
-    files, gold = listed(inputs), listed(gold)
+    files, gold = as_list(inputs), as_list(gold)
     targets = [target for target in (output, disputes, report) if target is not None]
     for target in targets:
         check_output(target, files, gold)
@@ -82,7 +82,7 @@ def merge(
     if disputes is not None:
         worst = merged.disputes(most_disputes)
         write(as_selection(merged.corpus, worst), disputes)
-        log.info(f"Wrote {counted(len(worst), 'disputed sentence')} to {disputes}.")
+        log.info(f"Wrote {count_noun(len(worst), 'disputed sentence')} to {disputes}.")
     if report is not None:
         from vermeil.reports.merge import write_report
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from vermeil import formats
-from vermeil.api.files import read_batches, read_together
 from vermeil.corpus import Corpus
 from vermeil.feedback import muted, progress
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
+from vermeil.io.inputs import read_batches, read_together
+from vermeil.settings.files import ReadOptions
 
 # For each id and text, the one copy of them that is kept, and the input that brought it.
 Known = dict[tuple[str | None, str], tuple[str | None, str, PathName]]
@@ -19,7 +19,7 @@ _MOSTLY_DISTINCT = 0.75
 
 
 def read_layers_and_gold(
-    inputs: list[PathName | Corpus], gold: list[PathName | Corpus], reading: Reading
+    inputs: list[PathName | Corpus], gold: list[PathName | Corpus], reading: ReadOptions
 ) -> tuple[list[Corpus], Corpus | None]:
     """A corpus for each input (in a folder of annotators, for each entry), and the gold."""
     known: Known = {}
@@ -49,7 +49,7 @@ def _sharing(batch: Corpus, source: PathName, known: Known) -> Corpus:
     return replace(batch, ids=ids, texts=texts, tokens=tokens, sentences=sentences)
 
 
-def _annotators_in(item: PathName | Corpus, reading: Reading) -> list[PathName | Corpus]:
+def _annotators_in(item: PathName | Corpus, reading: ReadOptions) -> list[PathName | Corpus]:
     """The entries of a folder, if they are unnamed annotators of the same texts."""
     if isinstance(item, Corpus) or not (folder := Path(item)).is_dir():
         return []

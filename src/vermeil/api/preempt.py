@@ -5,24 +5,24 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Unpack
 
-from vermeil.api.files import (
-    Inputs,
-    check_outputs,
-    listed,
-    read,
-    read_batches,
-    rereadable,
-    start_of,
-)
 from vermeil.api.runs import writes_from
-from vermeil.api.streaming import Transform, Written, check_scheduler, is_built_in, stream
 from vermeil.corpus import Corpus
 from vermeil.errors import UsageError
+from vermeil.execution import Transform, Written, check_scheduler, is_built_in, stream
 from vermeil.feedback import log, muted
-from vermeil.formats.options import Reading, Writing
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
 from vermeil.formats.registry import FORMATS, Format, format_for
+from vermeil.io.inputs import (
+    Inputs,
+    as_list,
+    check_outputs,
+    read,
+    read_batches,
+    read_prefix,
+    rereadable,
+)
 from vermeil.parallel import ordered_map
+from vermeil.settings.files import ReadOptions, WriteOptions
 from vermeil.taggers.storage import check_model_folder
 from vermeil.workflows.drawn import lost_record
 from vermeil.workflows.preempting import Preempted, Preempter, new_detector
@@ -57,7 +57,7 @@ def preempt(
     seed: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Preempted:
     """Select the sentences of `raw` that probably hold a span, learning from `gold` or using a
     fitted `model`. The selection streams to `output`, or else is the result's `corpus`.
@@ -68,7 +68,7 @@ def preempt(
     the rest go to `rejected`. The fitted pre-empter is written to the folder `save`.
     Outputs that end in `/` get a shard for each input, which a Dask `scheduler` can share out.
     """
-    raw, gold = listed(raw), listed(gold)
+    raw, gold = as_list(raw), as_list(gold)
     if bool(gold) == (model is not None):
         raise UsageError("Give either --gold to learn from, or --model with a saved pre-empter.")
     relabelling = map(reading.get, ("map_labels", "keep_labels", "drop_labels"))
@@ -98,7 +98,7 @@ def preempt(
     outputs = {"--output": output, "--rejected": rejected, "--report": report}
     check_outputs({**outputs, "--save": save}, [*raw, *gold, *kept_in])
     kept_as, _ = (_format_of(path, to_format) for path in (output, rejected))
-    writing = Writing(to_format=to_format)
+    writing = WriteOptions(to_format=to_format)
     for path in (output, rejected or output):
         check_scheduler(scheduler, path, writing)
     if save is not None:
@@ -108,7 +108,7 @@ def preempt(
     if model is None:
         annotated = read(gold, **reading)
         with muted():  # whatever reading has to say, it says when the text is streamed
-            start = start_of(
+            start = read_prefix(
                 raw, reading, STUDIED_CHARACTERS if preempter.detector.reads_raw else 1
             )
         preempter.fit(annotated, start, jobs=jobs)
@@ -126,7 +126,7 @@ def preempt(
         from vermeil.reports.preempt import write_report
 
         with muted():
-            result.sample = sieve.sift(start_of(raw, reading, 1))[0]
+            result.sample = sieve.sift(read_prefix(raw, reading, 1))[0]
         write_report(result, report)
     return result
 
@@ -149,8 +149,8 @@ def _apply(
     raw: Inputs,
     output: PathName | None,
     rejected: PathName | None,
-    reading: Reading,
-    writing: Writing,
+    reading: ReadOptions,
+    writing: WriteOptions,
     jobs: int | None,
     scheduler: str | None,
 ) -> Preempted:

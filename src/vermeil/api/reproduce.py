@@ -7,16 +7,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from vermeil.api.files import read
 from vermeil.api.runs import writes_from
 from vermeil.api.study import check_folder, study, write_results
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log, muted
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
-from vermeil.formats.source import Source
+from vermeil.files.output import PathName
+from vermeil.files.source import Source
+from vermeil.io.inputs import read
 from vermeil.reports.study import reproduction_page
+from vermeil.settings.files import ReadOptions
 from vermeil.studies import STUDIES
 from vermeil.studies.outcome import Reproduction
 
@@ -103,8 +103,8 @@ def _check_run(
         if not (files and isinstance(files, list)):
             remedy = f'Add [corpora.{own}] with files = ["..."].'
             raise InputError.at(path, None, f"the run {name} names an unknown corpus", remedy)
-        for key in corpora[own].keys() - {"files", *Reading.__optional_keys__}:
-            remedy = f"Choose from: files, {', '.join(sorted(Reading.__optional_keys__))}."
+        for key in corpora[own].keys() - {"files", *ReadOptions.__optional_keys__}:
+            remedy = f"Choose from: files, {', '.join(sorted(ReadOptions.__optional_keys__))}."
             raise InputError.at(path, None, f"the corpus {own} has the unknown key {key}", remedy)
         for file in (data / str(file) for file in files):
             if not file.exists():

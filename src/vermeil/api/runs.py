@@ -7,9 +7,7 @@ from functools import cache, wraps
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from vermeil.api.files import listed, paths_in
-from vermeil.formats.options import Reading
-from vermeil.formats.provenance import (
+from vermeil.files.provenance import (
     RECORDS,
     Invocation,
     Record,
@@ -18,10 +16,12 @@ from vermeil.formats.provenance import (
     records_of,
     running,
 )
+from vermeil.io.inputs import as_list, paths_in
+from vermeil.settings.files import ReadOptions
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Recogniser = Callable[[frozenset[Path], Reading], set[Path]]
+Recogniser = Callable[[frozenset[Path], ReadOptions], set[Path]]
 
 
 def writes_from(
@@ -38,7 +38,7 @@ def writes_from(
         @wraps(function)
         def run(*arguments: P.args, **options: P.kwargs) -> R:
             call = signature.bind(*arguments, **options)
-            items = listed(call.arguments[parameter]) if parameter else []
+            items = as_list(call.arguments[parameter]) if parameter else []
             named = {
                 name: Path(name).resolve()
                 for name in paths_in(items)

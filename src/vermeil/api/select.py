@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_outputs, listed, read, read_batches, write
 from vermeil.api.runs import writes_from
 from vermeil.corpus.relabelling import Spellings
 from vermeil.errors import InputError
 from vermeil.feedback import log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
+from vermeil.io.inputs import Inputs, as_list, check_outputs, read, read_batches, write
+from vermeil.settings.files import ReadOptions
 from vermeil.workflows.costing import DEFAULT_WORKERS, RecordedBudget, with_budget
 from vermeil.workflows.drawn import lost_record
 from vermeil.workflows.selection import Budget, Selected, select_from
@@ -39,7 +39,7 @@ def select(
     to_format: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Selected:
     """Fill `budget` from `raw`. The selection is the result's `corpus`, and goes to `output`.
 
@@ -48,7 +48,7 @@ def select(
     A budget in money covers the whole bill of `tasks`, to which the selection carries it.
     Without `gold`, or with `random`, the selection is a random sample.
     """
-    raw, gold = listed(raw), listed(gold)
+    raw, gold = as_list(raw), as_list(gold)
     labels = [labels] if isinstance(labels, str) else labels
     per_label = per_label or bool(labels)
     unit = unit or ("tokens" if price is None else "money")

@@ -6,29 +6,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
-from vermeil.api.files import (
+from vermeil.api.runs import writes_from
+from vermeil.corpus import Corpus
+from vermeil.errors import InputError, UsageError
+from vermeil.execution import stream
+from vermeil.feedback import count_noun, log
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.io.inputs import (
     Inputs,
+    as_list,
     batches_of,
     check_output,
-    listed,
-    parts_of,
+    open_inputs,
     read,
     read_together,
     rereadable,
     write,
 )
-from vermeil.api.runs import writes_from
-from vermeil.api.streaming import stream
-from vermeil.corpus import Corpus
-from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted, log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
-from vermeil.formats.tally import Tally
 from vermeil.members import Member, fingerprint, learns, member_from
 from vermeil.members.digests import corpus_digest
 from vermeil.merging.methods import method_named
 from vermeil.merging.vote import Thresholds
+from vermeil.settings.files import ReadOptions
 from vermeil.taggers import Tagger, storage
 from vermeil.workflows.silver import Settings, Silver, SilverRun
 from vermeil.workflows.silver.committee import DEFAULT
@@ -61,7 +61,7 @@ def silver(
     scheduler: str | None = None,
     seed: int = 0,
     jobs: int | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Silver:
     """Let a committee label `raw`, and train a student on the gold and that silver.
 
@@ -74,7 +74,12 @@ def silver(
     shards = shards or scheduler is not None
     if shards and output is None:
         raise UsageError("Shards need an output folder.")
-    raw, gold, source, test = rereadable(raw, reading), listed(gold), listed(source), listed(test)
+    raw, gold, source, test = (
+        rereadable(raw, reading),
+        as_list(gold),
+        as_list(source),
+        as_list(test),
+    )
     method_named(method, threshold)
     specs = [members] if isinstance(members, str) else list(members or [DEFAULT])
     wanted = [
@@ -152,9 +157,9 @@ def silver(
     return result
 
 
-def _sample_of(raw: Inputs, reading: Reading, seed: int) -> Corpus:
+def _sample_of(raw: Inputs, reading: ReadOptions, seed: int) -> Corpus:
     """The start of each of some random files, until there is as much as the student reads."""
-    parts = parts_of(raw, reading)
+    parts = open_inputs(raw, reading)
     random.Random(seed).shuffle(parts)
     share = STUDENT_CHARACTERS // min(len(parts), _FEWEST_SAMPLED_FILES)
     pieces: list[Corpus] = []
@@ -162,7 +167,9 @@ def _sample_of(raw: Inputs, reading: Reading, seed: int) -> Corpus:
     for part in parts:
         enough = min(size + share, STUDENT_CHARACTERS)
         for piece in (
-            piece for batch in batches_of([part], Tally()) for piece in batch.batches(share // 4)
+            piece
+            for batch in batches_of([part], DataNotes())
+            for piece in batch.batches(share // 4)
         ):
             pieces.append(piece)
             size += int(piece.base[-1])
@@ -179,6 +186,6 @@ def _annotated(corpus: Corpus, inputs: Inputs) -> Corpus:
         raise InputError.at(corpus.name, None, "there are no spans in it", remedy)
     if missing := int((~corpus.annotated).sum()):
         log.warning(
-            f"{corpus.name}: passed over {counted(missing, 'document')} with no annotation."
+            f"{corpus.name}: passed over {count_noun(missing, 'document')} with no annotation."
         )
     return corpus[corpus.annotated] if missing else corpus

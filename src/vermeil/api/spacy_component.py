@@ -15,8 +15,8 @@ from typing import Any
 import vermeil
 from vermeil.corpus import Corpus, Span
 from vermeil.errors import require
-from vermeil.formats.output import PathName
-from vermeil.formats.spacy_docs import Doc, note_labels, spans_in
+from vermeil.files.output import PathName
+from vermeil.formats.shared.spacy_docs import Doc, note_labels, spans_in
 
 _spacy = require("spacy", "spacy")
 

@@ -8,17 +8,17 @@ from typing import Any, Unpack
 import numpy as np
 
 from vermeil import formats
-from vermeil.api.files import Inputs, check_output, listed, read
 from vermeil.api.runs import writes_from
 from vermeil.corpus import Corpus
 from vermeil.corpus.splitting import hold_out
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted, log
-from vermeil.formats.options import Reading, Writing
-from vermeil.formats.output import PathName, whole_folder, written_before
+from vermeil.feedback import count_noun, log
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_folder, written_before
+from vermeil.files.source import suffix_of
 from vermeil.formats.registry import format_for
-from vermeil.formats.source import suffix_of
-from vermeil.formats.tally import Tally
+from vermeil.io.inputs import Inputs, as_list, check_output, read
+from vermeil.settings.files import ReadOptions, WriteOptions
 from vermeil.tables import text_table
 
 _PARTS = ("train", "dev", "test")
@@ -59,7 +59,7 @@ def split(
     seed: int = 0,
     to_format: str | None = None,
     scheme: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Split:
     """Divide documents at random. `test` and `dev` are shares, or from 1 up numbers of documents.
 
@@ -68,7 +68,7 @@ def split(
     """
     if not all(0 <= size < 1 or (size >= 1 and size % 1 == 0) for size in (test, dev)):
         raise UsageError("Give --test and --dev as shares below 1, or as numbers of documents.")
-    inputs = listed(inputs)
+    inputs = as_list(inputs)
     check_output(output, inputs)
     corpus = read(inputs, **reading)
     total = len(np.unique(corpus.fingerprints))
@@ -76,7 +76,7 @@ def split(
         int(size) if size >= 1 else max(round(size * total), int(size > 0)) for size in (test, dev)
     )
     if tested + held >= total:
-        cause = f"its {counted(total, 'distinct document')} would leave none for training"
+        cause = f"its {count_noun(total, 'distinct document')} would leave none for training"
         raise InputError.at(corpus.name, None, cause, "Make --test or --dev smaller.")
     parts = hold_out(corpus, (tested, held), seed)
     testing, development, train = (corpus[parts == part] for part in range(3))
@@ -87,20 +87,20 @@ def split(
         raise InputError.at(corpus.name, None, cause, "Annotate text from more documents.")
     result = Split(train, development, testing, None if output is None else os.fspath(output))
     if output is not None:
-        _write(result, output, Writing(to_format=to_format, scheme=scheme))
+        _write(result, output, WriteOptions(to_format=to_format, scheme=scheme))
     return result
 
 
-def _write(result: Split, output: PathName, writing: Writing) -> None:
+def _write(result: Split, output: PathName, writing: WriteOptions) -> None:
     if output == "-" or (
         suffix_of(Path(output)) in (".jsonl", ".conll") and not Path(output).is_dir()
     ):
         raise UsageError("A split is several files. Name a folder, and its format with --to.")
-    format, losses = format_for("part", writing.get("to_format")), Tally()
+    format, losses = format_for("part", writing.get("to_format")), DataNotes()
     suffix = "" if format.per_document else format.suffixes[0]
     names = {name + suffix for name in _PARTS}
     is_rerun = bool(written_before(output))
-    with whole_folder(
+    with atomic_folder(
         output,
         lambda entry: is_rerun or (entry.name in names and entry.is_file()),
         keep_others=True,

@@ -6,15 +6,16 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vermeil.api.files import Inputs, read_noting
 from vermeil.arrays import bounds_of
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import is_fully_judged
-from vermeil.corpus.tokens import segment
-from vermeil.formats.losses import asked_labels
-from vermeil.formats.options import Reading
-from vermeil.formats.tally import Tally
-from vermeil.tables import percent, text_table
+from vermeil.corpus.segmentation.tokens import segment
+from vermeil.files.notes import DataNotes
+from vermeil.formats.shared.losses import asked_labels
+from vermeil.io.inputs import Inputs, read_noting
+from vermeil.results import percent
+from vermeil.settings.files import ReadOptions
+from vermeil.tables import text_table
 
 
 @dataclass
@@ -106,12 +107,12 @@ class Stats:
         return text_table(["", "count", ""], rows)
 
 
-def stats(inputs: Inputs, **reading: Unpack[Reading]) -> Stats:
+def stats(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Stats:
     """Count documents, sentences, tokens and labels, in flat memory.
 
     Tags count as invalid against the scheme that their file follows most closely.
     """
-    counts, tally = Stats(), Tally()
+    counts, tally = Stats(), DataNotes()
     for batch in read_noting(inputs, reading, tally):
         counts.add(batch)
     counts.invalid_tag_sequences, counts.schemes = tally.invalid_tags, sorted(tally.schemes)

@@ -6,17 +6,17 @@ from typing import Any, cast
 import numpy as np
 import orjson
 
-from vermeil.api.files import Inputs, check_output, listed, read
 from vermeil.api.runs import writes_from
 from vermeil.api.silver import silver
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted, log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName, whole_file
+from vermeil.feedback import count_noun, log
+from vermeil.files.output import PathName, atomic_write
+from vermeil.io.inputs import Inputs, as_list, check_output, read
 from vermeil.reports.page import Page
 from vermeil.reports.study import page_of
+from vermeil.settings.files import ReadOptions
 from vermeil.studies import STUDIES, Materials, Study
 from vermeil.studies.outcome import Reproduction
 from vermeil.studies.training import Silent
@@ -47,10 +47,12 @@ def study(
     """
     if name not in STUDIES:
         raise UsageError.unknown("study", name, STUDIES)
-    reading = cast(Reading, {k: options.pop(k) for k in Reading.__optional_keys__ & options.keys()})
-    inputs = listed(corpus)
+    reading = cast(
+        ReadOptions, {k: options.pop(k) for k in ReadOptions.__optional_keys__ & options.keys()}
+    )
+    inputs = as_list(corpus)
     given = {"test": test, "source": source, "plain": plain, "rules": rules}
-    others = {role: items for role, own in given.items() if (items := listed(own))}
+    others = {role: items for role, own in given.items() if (items := as_list(own))}
     if "source" in STUDIES[name].takes and "source" not in others and len(inputs) == 2:
         others["source"], inputs = inputs[:1], inputs[1:]
     design = STUDIES[name].of(options | others)
@@ -78,18 +80,18 @@ def check_folder(output: PathName | None, *inputs: Inputs) -> None:
 
 
 def write_results(result: Study | Reproduction, page: Page, folder: Path) -> None:
-    with whole_file(folder / _RESULTS) as stream:
+    with atomic_write(folder / _RESULTS) as stream:
         stream.write(orjson.dumps(result.to_json(), option=orjson.OPT_INDENT_2) + b"\n")
     page.write(folder / _REPORT)
     log.info(f"Wrote {folder / _RESULTS} and {folder / _REPORT}.")
 
 
-def _of_text(reading: Reading) -> Reading:
+def _of_text(reading: ReadOptions) -> ReadOptions:
     """The options that still apply to a second copy, which may be in another format."""
-    return cast(Reading, {k: reading.get(k) for k in ("text_field", "id_field", "encoding")})
+    return cast(ReadOptions, {k: reading.get(k) for k in ("text_field", "id_field", "encoding")})
 
 
-def _annotated(inputs: Inputs, reading: Reading) -> Corpus:
+def _annotated(inputs: Inputs, reading: ReadOptions) -> Corpus:
     """The documents that were judged throughout, since a study hides and reveals whole answers."""
     corpus = read(inputs, **reading)
     if not len(corpus.spans):
@@ -109,7 +111,7 @@ def _annotated(inputs: Inputs, reading: Reading) -> Corpus:
         raise InputError.at(corpus.name, None, cause, "Select with --cut, or use --keep-label.")
     if partial := int((~whole).sum()):
         log.warning(
-            f"{corpus.name}: passed over {counted(partial, 'document')} not annotated throughout."
+            f"{corpus.name}: passed over {count_noun(partial, 'document')} not annotated throughout."
         )
     kept = corpus[whole & np.array([bool(text.strip()) for text in corpus.texts])]
     return kept.with_spans(kept.spans)

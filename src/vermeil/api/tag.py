@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack, overload
 
-from vermeil.api.files import Inputs, read_batches
 from vermeil.api.runs import writes_from
-from vermeil.api.streaming import Written, check_scheduler, is_built_in, is_sharded, stream
 from vermeil.corpus import Corpus
 from vermeil.errors import UsageError
-from vermeil.formats.labels import Relabelling
-from vermeil.formats.options import Reading, Writing
-from vermeil.formats.output import PathName, refuse_replacing
-from vermeil.formats.tally import Tally
+from vermeil.execution import Written, check_scheduler, is_built_in, is_sharded, stream
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, refuse_replacing
+from vermeil.io.inputs import Inputs, read_batches
+from vermeil.io.label_options import Relabelling
 from vermeil.parallel import ordered_map
+from vermeil.settings.files import ReadOptions, WriteOptions
 from vermeil.taggers import Tagger, storage
 
 _LABEL_OPTIONS = ("map_labels", "keep_labels", "drop_labels")
@@ -27,7 +27,7 @@ def tag(
     output: None = None,
     *,
     jobs: int | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Corpus: ...
 @overload
 def tag(
@@ -38,7 +38,7 @@ def tag(
     to_format: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Written: ...
 @writes_from("files")
 def tag(
@@ -49,7 +49,7 @@ def tag(
     to_format: str | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Corpus | Written:
     """Return the tagged corpus or, given `output`, stream it there in flat memory.
 
@@ -57,7 +57,7 @@ def tag(
     workers of a Dask `scheduler`. Shards that an earlier run finished are kept. `map_labels`,
     `keep_labels` and `drop_labels` act on the model's spans.
     """
-    writing = Writing(to_format=to_format)
+    writing = WriteOptions(to_format=to_format)
     check_scheduler(scheduler, output, writing)
     tagger = model if isinstance(model, Tagger) else storage.load(model)
     transform = _relabelled_output(tagger, reading)
@@ -81,9 +81,9 @@ def tag(
     )
 
 
-def _relabelled_output(tagger: Tagger, reading: Reading) -> Callable[[Corpus], Corpus]:
+def _relabelled_output(tagger: Tagger, reading: ReadOptions) -> Callable[[Corpus], Corpus]:
     """`tagger.tag`, followed by the options that rename and leave out labels."""
-    labels, notes = Relabelling(reading), Tally()
+    labels, notes = Relabelling(reading), DataNotes()
     if not labels.has_options:
         return tagger.tag
     if tagger.labels and not any(list(map(labels.name_for, tagger.labels))):
@@ -98,4 +98,4 @@ def _relabelled_output(tagger: Tagger, reading: Reading) -> Callable[[Corpus], C
 
 
 def _tag_and_relabel(tagger: Tagger, labels: Relabelling, batch: Corpus) -> Corpus:
-    return labels.applied(tagger.tag(batch), Tally())
+    return labels.applied(tagger.tag(batch), DataNotes())

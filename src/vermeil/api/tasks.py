@@ -11,14 +11,14 @@ from typing import Any, Unpack
 import numpy as np
 
 from vermeil import formats
-from vermeil.api.files import Inputs, check_output, listed, read_together, write
 from vermeil.api.runs import writes_from
 from vermeil.corpus.asked import without_tagger_limit
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName, refuse_replacing
-from vermeil.formats.source import Source
+from vermeil.files.output import PathName, refuse_replacing
+from vermeil.files.source import Source
+from vermeil.io.inputs import Inputs, as_list, check_output, read_together, write
+from vermeil.settings.files import ReadOptions
 from vermeil.taggers import Tagger, storage
 from vermeil.workflows.tasks import follow_up as following
 from vermeil.workflows.tasks.answers import Answer, sift
@@ -54,7 +54,7 @@ def export(
     budget: float | None = None,
     overwrite: bool = False,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Exported:
     """Write the folder `output` with tasks for the tool `to`, one for each asked sentence and label.
 
@@ -62,7 +62,7 @@ def export(
     the number of check questions from `gold` for each real task. `price` is for one judgment.
     `budget` is the most that all rounds may cost. It defaults to the one that `select` recorded.
     """
-    files, gold = listed(files), listed(gold)
+    files, gold = as_list(files), as_list(gold)
     tool_named(to)
     _check_range("--workers", workers, 1, MOST_WORKERS)
     _check_range("--overlap", overlap, 0, 1)
@@ -122,7 +122,7 @@ def import_(
     The follow-up stays within what is left of the batch's budget, or of `budget` if it is given.
     """
     paths = [results] if isinstance(results, str | os.PathLike) else list(results)
-    reading: Reading = {"encoding": encoding}
+    reading: ReadOptions = {"encoding": encoding}
     sources = [source for path in paths for source in formats.sources_at(path, reading)]
     loaded = load_batch(batch)
     given = list(tool_named(loaded.tool).answers(sources))

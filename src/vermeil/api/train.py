@@ -2,13 +2,13 @@
 
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read_together, start_of
 from vermeil.api.runs import writes_from
 from vermeil.feedback import log
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
+from vermeil.io.inputs import Inputs, as_list, check_output, read_prefix, read_together
+from vermeil.settings.files import ReadOptions
 from vermeil.taggers import Tagger, TrainingData, new_tagger, storage
-from vermeil.taggers.words.usage import MOST_CHARACTERS
+from vermeil.taggers.features.word_statistics import MAX_RAW_CHARACTERS
 
 
 @writes_from("files")
@@ -20,14 +20,14 @@ def train(
     raw: Inputs | None = None,
     tagger: str | Tagger = "crf",
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> Tagger:
     """Train on the gold in `files`, and save the model in the folder `output` if one is given.
 
     `silver` is annotation that counts for less. `raw` is unannotated text, from which the `crf`
     learns about words.
     """
-    files, silver, raw = listed(files), listed(silver), listed(raw)
+    files, silver, raw = as_list(files), as_list(silver), as_list(raw)
     model = new_tagger(tagger, seed) if isinstance(tagger, str) else tagger
     check_output(output, files, silver, raw)
     if output is not None:
@@ -35,7 +35,7 @@ def train(
     if raw and model.name != "crf":
         log.warning(f"Only the crf learns from raw text, so {model.name} does not use it.")
     gold, weaker = read_together([files, silver], reading)
-    model.fit(TrainingData(gold, weaker, start_of(raw, reading, MOST_CHARACTERS)))
+    model.fit(TrainingData(gold, weaker, read_prefix(raw, reading, MAX_RAW_CHARACTERS)))
     if output is not None:
         storage.save(model, output)
     return model

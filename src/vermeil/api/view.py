@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from vermeil.api.files import Inputs, check_output, listed, read_together
 from vermeil.api.runs import writes_from
 from vermeil.errors import InputError, UsageError
-from vermeil.formats.options import Reading
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
+from vermeil.io.inputs import Inputs, as_list, check_output, read_together
 from vermeil.reports.view import DEFAULT_LIMIT, View, view_of, write_report
+from vermeil.settings.files import ReadOptions
 
 
 @writes_from("inputs")
@@ -20,14 +20,14 @@ def view(
     labels: Sequence[str] = (),
     disagreements: bool = False,
     seed: int = 0,
-    **reading: Unpack[Reading],
+    **reading: Unpack[ReadOptions],
 ) -> View:
     """Documents with their spans highlighted and their layers lined up, as a page or in a notebook.
 
     `labels` and `disagreements` keep only the sentences that have such a span. Of more than
     `limit` documents, a random sample is shown.
     """
-    inputs = listed(inputs)
+    inputs = as_list(inputs)
     check_output(output, inputs)
     if limit < 1 or not inputs:
         raise UsageError(

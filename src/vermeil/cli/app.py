@@ -12,6 +12,7 @@ import typer
 from vermeil.cli import commands
 from vermeil.errors import UsageError, VermeilError, is_out_of_room
 from vermeil.feedback import log
+from vermeil.settings.flags import with_flags
 
 _CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
 
@@ -78,9 +79,15 @@ def _drop_unwritable_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
+class _FlagFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return with_flags(super().format(record))
+
+
 def run(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
     handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_FlagFormatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
     status = 1
@@ -96,9 +103,9 @@ def run(arguments: list[str]) -> int:
         remedy = " Make room, or write elsewhere, and run it again." * is_out_of_room(error)
         message = f"{place}{error.strerror or error}.{remedy}"
     except MemoryError:
-        message = "Out of memory. Give less input at a time, fewer --jobs, or more memory."
+        message = "Out of memory. Give less input at a time, fewer `jobs=...`, or more memory."
     finally:
         log.removeHandler(handler)
         log.setLevel(logging.NOTSET)
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {with_flags(message)}", file=sys.stderr)
     return status

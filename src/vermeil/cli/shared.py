@@ -1,13 +1,15 @@
 """Options and printing that the commands share."""
 
-import inspect
 import sys
-from collections.abc import Callable
-from typing import Annotated, Any, Protocol, TypeVar
+from typing import Annotated, Any
 
 import typer
 
-F = TypeVar("F", bound=Callable[..., None])
+from vermeil.results import Result
+from vermeil.settings.flags import with_flags
+
+# The keys of `--json` whose values are messages, which may name options.
+_MESSAGE_KEYS = frozenset(["no_estimate", "notes", "warnings", "withheld"])
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 Seed = Annotated[
@@ -33,75 +35,22 @@ Scheme = Annotated[
     ),
 ]
 
-# One entry for each key of `formats.options.Reading`.
-_READING: dict[str, tuple[Any, Any]] = {
-    "from_format": (
-        str | None,
-        typer.Option("--from", metavar="FORMAT", help="Input format, if not evident."),
-    ),
-    "column": (
-        str | None,
-        typer.Option(metavar="N", help="The tag column, by name or counted from 1."),
-    ),
-    "text_field": (str | None, typer.Option(metavar="NAME", help="The field that holds the text.")),
-    "id_field": (str | None, typer.Option(metavar="NAME", help="The field that holds the id.")),
-    "encoding": (str | None, typer.Option(metavar="NAME", help="Text encoding, if not evident.")),
-    "map_labels": (
-        list[str] | None,
-        typer.Option("--map", metavar="OLD=NEW", help="Rename a label on reading."),
-    ),
-    "keep_labels": (
-        list[str] | None,
-        typer.Option("--keep-label", metavar="NAME", help="Read only these labels."),
-    ),
-    "drop_labels": (
-        list[str] | None,
-        typer.Option("--drop-label", metavar="NAME", help="Leave out these labels."),
-    ),
-    "skip_bad_spans": (
-        bool | None,
-        typer.Option("--skip-bad-spans", help="Skip and count spans that miss their text."),
-    ),
-    "all_read": (
-        bool | None,
-        typer.Option(
-            "--all-read", help="Take texts with no spans as read, where the format cannot tell."
-        ),
-    ),
-    "same_labels": (
-        bool | None,
-        typer.Option(
-            "--same-labels", help="Take a file that lacks another's label as asked about it."
-        ),
-    ),
-}
-
-
-def reads_files(command: F) -> F:
-    """Turn a command's `**reading` into the options that say how files are read."""
-    signature = inspect.signature(command)
-    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    added = [
-        inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
-        )
-        for name, (kind, option) in _READING.items()
-    ]
-    command.__signature__ = signature.replace(parameters=own + added)  # type: ignore[attr-defined]
-    command.__annotations__ = {p.name: p.annotation for p in own + added}
-    return command
-
-
-class Result(Protocol):
-    """What an API function returns: `str` gives it to people, `to_json` to scripts."""
-
-    def to_json(self) -> dict[str, Any]: ...
-
 
 def show(result: Result, as_json: bool, output: str | None = None) -> None:
     """Print a result, on standard error if the corpus itself went to standard output."""
     import orjson
 
-    flags = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
-    text = orjson.dumps(result.to_json(), option=flags).decode() if as_json else str(result)
+    if as_json:
+        flags = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
+        text = orjson.dumps(_messages_with_flags(result.to_json()), option=flags).decode()
+    else:
+        text = with_flags(str(result))
     print(text, file=sys.stderr if output == "-" else sys.stdout)
+
+
+def _messages_with_flags(value: Any, is_message: bool = False) -> Any:
+    if isinstance(value, dict):
+        return {key: _messages_with_flags(own, key in _MESSAGE_KEYS) for key, own in value.items()}
+    if isinstance(value, list):
+        return [_messages_with_flags(own, is_message) for own in value]
+    return with_flags(value) if is_message and isinstance(value, str) else value

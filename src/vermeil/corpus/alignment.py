@@ -130,7 +130,9 @@ def _same_division(corpora: Sequence[Corpus]) -> list[Corpus]:
             or len(set(corpus.annotators)) > 1
         ):
             return False
-        own, other = (c.codes[printed(c, underscores=False)] for c in (corpus, coarsest))
+        own, other = (
+            c.codes[non_space_positions(c, underscores=False)] for c in (corpus, coarsest)
+        )
         return np.array_equal(own, other)
 
     return [transfer(c, coarsest) if has_same_running_text(c) else c for c in corpora]
@@ -156,7 +158,7 @@ def _on_common_texts(corpus: Corpus, documents: Corpus, rows: Ints) -> Corpus:
     return Corpus.concat([corpus[~differs], moved])[np.argsort(order)]
 
 
-def printed(corpus: Corpus, underscores: bool) -> Ints:
+def non_space_positions(corpus: Corpus, underscores: bool) -> Ints:
     """The positions that are not white space."""
     inked = corpus.kinds > NEWLINE
     return np.flatnonzero(inked if underscores else inked & (corpus.codes != UNDERSCORE))
@@ -164,9 +166,15 @@ def printed(corpus: Corpus, underscores: bool) -> Ints:
 
 def transfer(source: Corpus, target: Corpus) -> Corpus:
     """`target` with the annotation of `source`, whose running text differs only in white space."""
-    before, after = printed(source, underscores=True), printed(target, underscores=True)
+    before, after = (
+        non_space_positions(source, underscores=True),
+        non_space_positions(target, underscores=True),
+    )
     if not np.array_equal(source.codes[before], target.codes[after]):
-        before, after = printed(source, underscores=False), printed(target, underscores=False)
+        before, after = (
+            non_space_positions(source, underscores=False),
+            non_space_positions(target, underscores=False),
+        )
 
     def moved(table: SpanTable) -> SpanTable:
         first, last = (np.searchsorted(before, edge) for edge in source.positions(table))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vermeil.arrays import Floats, Hashes, Ints, bounds_of, owners
+from vermeil.arrays import Floats, Hashes, Ints, bounds_of, run_numbers
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import number_keys
 
@@ -23,7 +23,7 @@ def cohesive_runs(words: Hashes, bounds: Ints) -> Ints:
     if lines < 2 or not len(words):
         return np.arange(lines)
     word, line = np.divmod(
-        np.unique(number_keys(words)[0].astype(np.int64) * lines + owners(bounds)), lines
+        np.unique(number_keys(words)[0].astype(np.int64) * lines + run_numbers(bounds)), lines
     )
     windows = (window for window in _WINDOWS if window <= max(lines // 6, 1))
     if all(_cohesion_z_score(word, line, lines, window) < _MIN_Z_SCORE for window in windows):

@@ -15,8 +15,8 @@ from vermeil.compiled.hashing import SEED, code_points, mix
 from vermeil.corpus.characters import is_space, kinds_of
 from vermeil.corpus.document import Document, Region, Span
 from vermeil.corpus.table import EMPTY, NO_LABEL, SpanTable
-from vermeil.display import Displayed
 from vermeil.errors import InputError
+from vermeil.results import Displayable
 
 BATCH_CHARACTERS = 1 << 21
 MADE_ID_PREFIX = "text-"
@@ -24,7 +24,7 @@ UNDERSCORE = ord("_")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Corpus(Displayed):
+class Corpus(Displayable):
     """An immutable sequence of `Document`s.
 
     Make one with `Corpus.of(documents_or_strings)`. Indexing with a number gives a document;

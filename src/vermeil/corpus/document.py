@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from vermeil.display import Displayed
 from vermeil.errors import InputError
+from vermeil.results import Displayable
 
 
 @dataclass(frozen=True, slots=True, order=True)
@@ -48,7 +48,7 @@ class Region:
 
 
 @dataclass(frozen=True, slots=True)
-class Document(Displayed):
+class Document(Displayable):
     """One annotator's view of one text.
 
     `spans=None` means not annotated and `spans=()` means nothing found. `asked=None` means that

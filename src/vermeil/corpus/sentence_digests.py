@@ -6,8 +6,8 @@ import numpy as np
 
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus.corpus import Corpus
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import SpanTable
-from vermeil.corpus.tokens import segment
 
 
 def sentence_digests(corpus: Corpus) -> Ints:

@@ -20,8 +20,8 @@ from vermeil.corpus.cohesion import cohesive_runs
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.duplicates import Words, duplicate_clusters, normalised_words
 from vermeil.corpus.excerpts import cut
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import SpanTable
-from vermeil.corpus.tokens import segment
 
 _EXCERPT_ID = re.compile(r"(.*?)((?:#[0-9]{1,12}){1,4})", re.DOTALL)
 _DOMINANT_SHARE = 0.4

@@ -7,12 +7,12 @@ from vermeil.compiled import kernel
 from vermeil.compiled.hashing import build_table, find, hash_strings
 from vermeil.corpus.characters import FOLDED, PUNCTUATION, is_space
 from vermeil.corpus.corpus import Corpus
+from vermeil.corpus.segmentation.tokeniser import folded_hash
 from vermeil.corpus.stopwords import PUBMED_STOPWORDS
 from vermeil.corpus.table import SpanTable
-from vermeil.corpus.tokeniser import folded_hash
 
 
-def trimmed(corpus: Corpus, spans: SpanTable, stopwords: bool = True) -> SpanTable:
+def trim_spans(corpus: Corpus, spans: SpanTable, stopwords: bool = True) -> SpanTable:
     """`spans` row for row, without PubMed's stopwords, punctuation and white space at the edges.
 
     A word is what white space divides, so `in` stays in `in-frame`. A span of nothing else, such

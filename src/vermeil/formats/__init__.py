@@ -6,14 +6,14 @@ from vermeil.corpus import Corpus, Document
 from vermeil.corpus.absence import asked_only
 from vermeil.corpus.corpus import BATCH_CHARACTERS
 from vermeil.errors import InputError
-from vermeil.formats.detection import detect
-from vermeil.formats.folders import sources_at
-from vermeil.formats.losses import fitted
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.files.source import Mapper, Source
 from vermeil.formats.registry import FORMATS, format_for
-from vermeil.formats.source import Mapper, Source
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared.losses import fitted
+from vermeil.io.detection import detect
+from vermeil.io.folders import sources_at
+from vermeil.settings.files import WriteOptions
 
 __all__ = ["is_one_document", "read_batches", "settle_revisions", "sources_at", "write_batches"]
 
@@ -36,12 +36,12 @@ def settle_revisions(sources: Sequence[Source], mapper: Mapper = map) -> None:
         FORMATS["pubmed"].module.settle_revisions(pubmed, mapper)
 
 
-def read_batches(sources: Iterable[Source], tally: Tally | None = None) -> Iterator[Corpus]:
+def read_batches(sources: Iterable[Source], tally: DataNotes | None = None) -> Iterator[Corpus]:
     """The documents in order, in batches of even size however they are spread over files.
 
     What happens to the data is added to `tally` or, without one, logged at the end.
     """
-    notes = tally or Tally()
+    notes = tally or DataNotes()
     held: list[Corpus] = []
     loose: list[Document] = []
     size, name = 0, ""
@@ -97,12 +97,15 @@ def _parts_of(source: Source) -> Iterator[Corpus | Document]:
 
 
 def write_batches(
-    batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally | None = None
+    batches: Iterable[Corpus],
+    output: PathName,
+    writing: WriteOptions,
+    tally: DataNotes | None = None,
 ) -> None:
     """What the format cannot hold is added to `tally` or, without one, logged at the end."""
     format = format_for(output, writing.get("to_format"))
     module = format.module
-    losses = tally or Tally()
+    losses = tally or DataNotes()
     if writing.get("scheme") and (not module.HOLDS.tags or format is FORMATS["docbin"]):
         losses.add("did not use --scheme for {}, since this format has no tags", "file")
     try:

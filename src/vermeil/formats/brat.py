@@ -5,16 +5,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats.document_files import documents_in, id_of, write_each
-from vermeil.formats.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.files.source import Source, sibling
 from vermeil.formats.lines import on_one_line
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName
-from vermeil.formats.source import Source, sibling
-from vermeil.formats.standoff import Mention, Pair, parts_of
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared.document_files import documents_in, id_of, write_each
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.standoff import Mention, Pair, parts_of
 from vermeil.formats.text import encoded
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(fragments=True, span_fields=("concept",), unannotated=True)
 _TEXT_BOUND = re.compile(r"(T\S*)\s+(\S+) (\d+ \d+(?: ?; ?\d+ \d+)*)(?:[\t ](.*))?")
@@ -73,7 +73,9 @@ def _by_line(text: str, parts: list[Pair]) -> list[Pair]:
     return pieces if pieces[-1][1] == last else [*pieces, (last, last)]
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     def render(document: Document) -> dict[str, bytes]:
         text, content = document.text, encoded(document.text)
         if document.spans is None:

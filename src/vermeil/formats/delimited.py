@@ -15,13 +15,14 @@ from typing import Any
 import orjson
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats import native, sheets
-from vermeil.formats.limits import LONGEST_DOCUMENT
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Reading, Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source, suffix_of
-from vermeil.formats.tally import Tally
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source, suffix_of
+from vermeil.formats import native
+from vermeil.formats.shared import sheets
+from vermeil.formats.shared.losses import Holds
+from vermeil.settings.files import ReadOptions, WriteOptions
 
 HOLDS = Holds(
     annotators=True, scores=True, fragments=True, span_fields=True, unannotated=True, partial=True
@@ -53,7 +54,7 @@ def _first_rows(source: Source, delimiter: str) -> list[list[str]]:
     return rows
 
 
-def _named_header(source: Source, reading: Reading) -> tuple[str, sheets.Header] | None:
+def _named_header(source: Source, reading: ReadOptions) -> tuple[str, sheets.Header] | None:
     order = "\t" * (source.suffix != ".csv") + _DELIMITERS
     found = [(d, sheets.find_header(_first_rows(source, d), reading)) for d in order]
     named = [(delimiter, header) for delimiter, header in found if header]
@@ -142,7 +143,7 @@ def read(source: Source) -> Iterator[Corpus | Document]:
 
 def records(source: Source, column: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Any table's rows by column name, with their lines. The header is the row that has `column`."""
-    found = _named_header(source, Reading(text_field=column))
+    found = _named_header(source, ReadOptions(text_field=column))
     if not found:
         raise source.error(
             None, f'there is no column "{column}"', "Check that it is the right file."
@@ -164,7 +165,9 @@ def _read_own(rows: Iterator[tuple[int, list[str]]], source: Source) -> Iterator
         yield native.from_records(records, source.reading, source.name, source.tally)
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     tabs = suffix_of(Path(output)) in (".tsv", ".tab") or writing.get("to_format") == "tsv"
 
     def encoded(rows: Iterable[Iterable[str]]) -> bytes:
@@ -175,7 +178,7 @@ def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: 
     def cell(value: Any) -> str:
         return as_text(value or "") if type(value) is not list else orjson.dumps(value).decode()
 
-    with whole_file(output) as stream:
+    with atomic_write(output) as stream:
         stream.write("\ufeff".encode() + encoded([_OWN_COLUMNS]))  # the mark tells Excel: UTF-8
         for batch in batches:
             records = native.to_records(batch)

@@ -6,12 +6,12 @@ from itertools import islice
 
 from vermeil.corpus import Corpus
 from vermeil.errors import require
-from vermeil.formats import spacy_docs
-from vermeil.formats.limits import LARGEST_WHOLE_FILE, most_unpacked
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import BLOCK_CHARACTERS, Source
-from vermeil.formats.tally import Tally
+from vermeil.files.limits import LARGEST_WHOLE_FILE, most_unpacked
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import BLOCK_CHARACTERS, Source
+from vermeil.formats.shared import spacy_docs
+from vermeil.settings.files import WriteOptions
 
 HOLDS = spacy_docs.HOLDS
 
@@ -38,12 +38,14 @@ def read(source: Source) -> Iterator[Corpus]:
             yield spacy_docs.corpus_of(some, source.name, source.tally, str(column or "") or None)
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     spacy = require("spacy", "spacy")
     attributes = ["ORTH", "TAG", "SENT_START", "ENT_IOB", "ENT_TYPE", "ENT_KB_ID"]
     vocab, saved = spacy.blank("xx").vocab, spacy.tokens.DocBin(attributes, store_user_data=True)
     for batch in batches:
         for doc in spacy_docs.docs_of(batch, vocab, tally):
             saved.add(doc)
-    with whole_file(output) as stream:
+    with atomic_write(output) as stream:
         stream.write(saved.to_bytes())

@@ -4,14 +4,22 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from vermeil.corpus import Corpus, Document, Span
-from vermeil.formats import carried, json_records
-from vermeil.formats.json_records import Record
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import ANYWHERE, UTF16, Mention, Placing, mention, offsets_in
-from vermeil.formats.tally import Tally
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
+from vermeil.formats.shared import document_fields as carried
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.standoff import (
+    ANYWHERE,
+    UTF16,
+    Mention,
+    SpanResolver,
+    mention,
+    offsets_in,
+)
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(annotators=True, fields=True, unannotated=True, partial=True)
 _SPAN_FIELDS = ("label", "labels", "entities", "annotations")
@@ -33,7 +41,7 @@ def _with_text(record: Record) -> Record:
     return {"text": record.get("data"), **record}  # some releases call the text `data`
 
 
-def spans_of(record: Record, placing: Placing = ANYWHERE) -> list[Span]:
+def spans_of(record: Record, placing: SpanResolver = ANYWHERE) -> list[Span]:
     text = carried.text_of(_with_text(record), placing)
     return placing.spans(text, list(map(_mention, _marks(record))), UTF16)
 
@@ -44,7 +52,7 @@ def member_of(source: Source) -> str | None:
 
 
 def documents_of(
-    record: Record, placing: Placing = ANYWHERE, member: str | None = None
+    record: Record, placing: SpanResolver = ANYWHERE, member: str | None = None
 ) -> Iterator[Document]:
     """Exports include texts that nobody read, so one with no span is not annotated."""
     record = _with_text(record)
@@ -74,8 +82,10 @@ def record_of(document: Document) -> Record:
     return {**fields, "label": marks}
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         for batch in batches:
             for document in batch:
                 mark = {"annotated": True} if document.spans == () else {}

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from vermeil.corpus import Document
 from vermeil.errors import require
-from vermeil.formats import sheets
-from vermeil.formats.limits import LARGEST_WHOLE_FILE, most_unpacked
-from vermeil.formats.source import Source
+from vermeil.files.limits import LARGEST_WHOLE_FILE, most_unpacked
+from vermeil.files.source import Source
+from vermeil.formats.shared import sheets
 
 
 def _cell(value: object) -> str:

@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from vermeil.corpus import Corpus, Document, Span
-from vermeil.formats import carried, json_records
-from vermeil.formats.json_records import Record
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import ANYWHERE, Placing, mention
-from vermeil.formats.tally import Tally
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
+from vermeil.formats.shared import document_fields as carried
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.standoff import ANYWHERE, SpanResolver, mention
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(annotators=True, scores=True, fields=True, unannotated=True, partial=True)
 FROM_NAME, TO_NAME = "label", "text"  # as in Label Studio's own template for named entities
@@ -45,7 +46,7 @@ def answers_of(task: Record, predictions: bool = False) -> list[Answer]:
     return answers
 
 
-def spans_of(result: Sequence[Record], text: str, placing: Placing = ANYWHERE) -> list[Span]:
+def spans_of(result: Sequence[Record], text: str, placing: SpanResolver = ANYWHERE) -> list[Span]:
     """The spans of one answer. The quoted text shows whether offsets are in UTF-16 units."""
     marked = [item for item in result if item.get("type", "labels") == "labels"]
     placing.note("Left out {} other than labelled spans", "result", len(result) - len(marked))
@@ -102,7 +103,7 @@ def _in_full(row: Record) -> Record:
     return {"data": data, "annotations": [annotation] if marks or row.get("annotation_id") else []}
 
 
-def documents_of(task: Record, placing: Placing = ANYWHERE) -> Iterator[Document]:
+def documents_of(task: Record, placing: SpanResolver = ANYWHERE) -> Iterator[Document]:
     """A document for each answer, or one that is not annotated. Task ids are the server's own
     numbers, so the id is the one in `data`."""
     task = task if isinstance(task.get("data"), dict) else _in_full(task)
@@ -142,6 +143,8 @@ def task_of(document: Document) -> Record:
     return task
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         json_records.write_list((task_of(doc) for batch in batches for doc in batch), stream)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 
 from vermeil.corpus import Corpus
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.tally import Tally
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
+from vermeil.formats.shared.losses import Holds
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(ids=False, unannotated=True, partial=True)
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -19,7 +19,7 @@ def read(source: Source) -> Iterator[Corpus]:
         yield Corpus.of_texts(list(filter(None, map(str.rstrip, block.split("\n")))), source.name)
 
 
-def on_one_line(text: str, tally: Tally | None = None) -> str:
+def on_one_line(text: str, tally: DataNotes | None = None) -> str:
     """The text with a space for each line break, so that no offset moves."""
     line, breaks = _LINE_BREAK.subn(" ", text)
     if tally:
@@ -27,13 +27,15 @@ def on_one_line(text: str, tally: Tally | None = None) -> str:
     return line
 
 
-def count_annotation(batch: Corpus, tally: Tally) -> None:
+def count_annotation(batch: Corpus, tally: DataNotes) -> None:
     tally.add("holds only text, so left out {}", "span", len(batch.spans))
     tally.add("cannot hold the asked regions of {}", "document", sum(map(bool, batch.asked)))
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         for batch in batches:
             count_annotation(batch, tally)
             stream.write("".join(on_one_line(text, tally) + "\n" for text in batch.texts).encode())

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from vermeil.corpus import Document
-from vermeil.formats.limits import LONGEST_DOCUMENT
-from vermeil.formats.source import Source
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.source import Source
 
 _FIELD = re.compile(r"([A-Za-z][A-Za-z0-9]{0,3}) *-(?: (.*))?")
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 from vermeil.corpus import Document
-from vermeil.formats.limits import LONGEST_DOCUMENT
-from vermeil.formats.source import Source
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.source import Source
 
 _NARROWEST, _WIDEST = 30, 160
 _SENTENCE_ENDS = tuple('.!?"”’)。！？')

@@ -7,23 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from vermeil.corpus import Corpus, Document, Region, Span
-from vermeil.corpus.tokens import segment
-from vermeil.formats import carried, json_records, native
-from vermeil.formats.json_records import Record
-from vermeil.formats.losses import EVERYTHING
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import (
+from vermeil.corpus.segmentation.tokens import segment
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
+from vermeil.formats import native
+from vermeil.formats.shared import document_fields as carried
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.losses import EVERYTHING
+from vermeil.formats.shared.standoff import (
     ANYWHERE,
     CODE_POINTS,
     Pair,
-    Placing,
+    SpanResolver,
     as_segments,
     best_ruler,
     mention,
 )
-from vermeil.formats.tally import Tally
+from vermeil.settings.files import WriteOptions
 
 HOLDS = replace(EVERYTHING, pos=False)
 _OWN = (
@@ -40,7 +42,7 @@ _OWN = (
 )
 
 
-def document_of(record: Record, placing: Placing = ANYWHERE) -> Document:
+def document_of(record: Record, placing: SpanResolver = ANYWHERE) -> Document:
     """An ignored or rejected task is not annotated. An accepted yes/no question speaks only for
     the spans that it asked about."""
     text = carried.text_of(record, placing)
@@ -109,8 +111,10 @@ def with_tokens(corpus: Corpus) -> Corpus:
     return replace(corpus, tokens=corpus.table_at(tokens.start, tokens.end))
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         for batch in batches:
             for document in with_tokens(batch) if batch.annotated.any() else batch:
                 stream.write(json_records.dumps(record_of(document)))

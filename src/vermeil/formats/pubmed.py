@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from vermeil.arrays import Ints, bounds_of, owners
+from vermeil.arrays import Ints, bounds_of, run_numbers
 from vermeil.corpus import Document
-from vermeil.formats import safe_xml
-from vermeil.formats.safe_xml import Element
-from vermeil.formats.source import BLOCK_CHARACTERS, Mapper, Source
+from vermeil.files.source import BLOCK_CHARACTERS, Mapper, Source
+from vermeil.formats.shared import safe_xml
+from vermeil.formats.shared.safe_xml import Element
 
 _LAYOUT = re.compile(r"[ \t]*[\r\n]\s*")
 _OPENING = rb"<(?:MedlineCitation|BookDocument)(?:\s[^>]{0,300})?>\s*"
@@ -90,7 +90,7 @@ def _scan(source: Source) -> tuple[Ints, Ints]:
 def settle_revisions(sources: Sequence[Source], mapper: Mapper) -> None:
     """Of the files that mention a PMID, only the last speaks for it."""
     scans = [pmids for scan in mapper(_scan, sources) for pmids in scan]
-    pmids, scan = np.concatenate(scans), owners(bounds_of(np.array(list(map(len, scans)))))
+    pmids, scan = np.concatenate(scans), run_numbers(bounds_of(np.array(list(map(len, scans)))))
     order = np.argsort(pmids, kind="stable")
     stale = np.sort(order[:-1][np.diff(pmids[order]) == 0])
     bounds = np.searchsorted(scan[stale] // 2, np.arange(len(sources) + 1))

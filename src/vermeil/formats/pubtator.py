@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats.document_files import documents_in
-from vermeil.formats.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
 from vermeil.formats.lines import on_one_line
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import Mention, mention
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared.document_files import documents_in
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.standoff import Mention, mention
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(span_fields=("concept",))
 _PASSAGE = re.compile(r"([^\s|]+)\|([a-zA-Z])\|(.*)")
@@ -74,7 +74,7 @@ def _field(value: object) -> str:
     return on_one_line(str(value)).replace("\t", " ")
 
 
-def _lines(document: Document, tally: Tally) -> Iterator[str]:
+def _lines(document: Document, tally: DataNotes) -> Iterator[str]:
     name = re.sub(r"[\s|]", "_", document.id or "")
     tally.add("wrote _ for white space or | in the id of {}", "document", name != document.id)
     title, _, abstract = document.text.partition("\n")
@@ -90,9 +90,11 @@ def _lines(document: Document, tally: Tally) -> Iterator[str]:
     yield "\n"
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     empty, has_spans = 0, False
-    with whole_file(output) as stream:
+    with atomic_write(output) as stream:
         for document in documents_in(batches):
             stream.write("".join(_lines(document, tally)).encode())
             empty, has_spans = empty + (document.spans == ()), has_spans or bool(document.spans)

@@ -16,8 +16,8 @@ from pathlib import Path
 from types import ModuleType
 
 from vermeil.errors import UsageError
-from vermeil.formats.output import PathName
-from vermeil.formats.source import suffix_of
+from vermeil.files.output import PathName
+from vermeil.files.source import suffix_of
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats.document_files import documents_in, id_of, write_each
-from vermeil.formats.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.files.source import Source
 from vermeil.formats.lines import count_annotation
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName
-from vermeil.formats.source import Source
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared.document_files import documents_in, id_of, write_each
+from vermeil.formats.shared.losses import Holds
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(unannotated=True, partial=True)
 
@@ -24,7 +24,9 @@ def encoded(text: str) -> bytes:
     return text.encode("utf-8-sig" if text.startswith("\ufeff") else "utf-8")
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     def counting() -> Iterator[Corpus]:
         for batch in batches:
             count_annotation(batch, tally)

@@ -10,15 +10,15 @@ from typing import Any
 
 from vermeil.corpus import Corpus, Document
 from vermeil.errors import require
-from vermeil.formats import safe_xml
-from vermeil.formats.document_files import documents_in, id_of, write_each
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName
-from vermeil.formats.safe_xml import Element
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import UTF16, Mention, Pair, as_segments, mention, ruler
-from vermeil.formats.tally import Tally
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.files.source import Source
+from vermeil.formats.shared import safe_xml
+from vermeil.formats.shared.document_files import documents_in, id_of, write_each
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.safe_xml import Element
+from vermeil.formats.shared.standoff import UTF16, Mention, Pair, as_segments, mention, ruler
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(annotators=True, tokens=True, pos=True, span_fields=("concept",), unannotated=True)
 _DKPRO = "de.tudarmstadt.ukp.dkpro.core.api."
@@ -114,7 +114,7 @@ def read(source: Source) -> Iterator[Document]:
     )
 
 
-def _filled(cas: Any, document: Document, tally: Tally) -> Any:
+def _filled(cas: Any, document: Document, tally: DataNotes) -> Any:
     def add(name: str, start: int, end: int, **features: Any) -> Any:
         legal = {k: safe_xml.legal(v) if isinstance(v, str) else v for k, v in features.items()}
         annotation = cas.typesystem.get_type(name)(begin=start, end=end, **legal)
@@ -140,7 +140,9 @@ def _filled(cas: Any, document: Document, tally: Tally) -> Any:
     return cas
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     cassis = require("cassis", "xmi")
     types = cassis.load_dkpro_core_typesystem()
 

@@ -12,7 +12,7 @@ import httpx
 import orjson
 
 from vermeil.errors import UsageError, VermeilError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 
 KEY_VARIABLE = "VERMEIL_LLM_KEY"
 FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
@@ -159,7 +159,7 @@ class Chat:
                     wait = max(0.0, float(response.headers.get("Retry-After", "")))
             if attempt == self._retries or self._closed.wait(min(wait, LONGEST_WAIT)):
                 break
-        raise VermeilError(f"after {counted(attempt + 1, 'attempt')}, {fault}")
+        raise VermeilError(f"after {count_noun(attempt + 1, 'attempt')}, {fault}")
 
     def _attempt(self, path: str, body: Json | None) -> tuple[httpx.Response, bytes]:
         """httpx limits each wait, but a reply that trickles in must end too."""

@@ -15,7 +15,7 @@ from pathlib import Path
 import orjson
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.tokens import learn_conventions, segment
+from vermeil.corpus.segmentation.tokens import learn_conventions, segment
 from vermeil.errors import InputError, UsageError
 from vermeil.formats import native
 from vermeil.members.base import BatchMember

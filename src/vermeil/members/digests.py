@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from vermeil.corpus import Corpus
+from vermeil.files.output import PathName
 from vermeil.formats import native
-from vermeil.formats.output import PathName
 
 DIGEST_LENGTH = 24
 

@@ -8,17 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS
 from vermeil.corpus.corpus import number_labels
 from vermeil.corpus.relabelling import Spellings
-from vermeil.corpus.tokens import learn_conventions
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS
+from vermeil.corpus.segmentation.tokens import learn_conventions
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted, log
-from vermeil.formats.source import Source
+from vermeil.feedback import count_noun, log
+from vermeil.files.source import Source
 from vermeil.members.base import BatchMember
 from vermeil.members.term_lists import LAYOUTS, read_terms
 from vermeil.members.terms import CASES, TermIndex
-from vermeil.taggers.states import MOST_LABELS
+from vermeil.taggers.decoding.spans import MAX_LABELS
 
 _LIST_SUFFIXES = ("", ".txt", ".tsv", ".csv", ".lst")
 _NOT_A_LIST = re.compile(r"\.|readme$|licen[cs]e$", re.IGNORECASE)
@@ -55,7 +55,7 @@ class Gazetteer(BatchMember):
             own_terms, own_names = read_terms(source, layout, column, labels)
             if len(labels) != 1 and "" in own_names and any(own_names):
                 log.warning(
-                    f"{source.name}: no label follows {counted(own_names.count(''), 'term')}, "
+                    f"{source.name}: no label follows {count_noun(own_names.count(''), 'term')}, "
                     f"such as {own_terms[own_names.index('')]!r}, so {default!r} stands in."
                 )
             terms += own_terms
@@ -65,7 +65,7 @@ class Gazetteer(BatchMember):
         label, written = number_labels(names)
         respelt, known = number_labels(list(map(Spellings().of, written)))
         label = respelt[label]
-        if len(known) > MOST_LABELS:
+        if len(known) > MAX_LABELS:
             cause = f"the label column holds {len(known):,} different values, such as {known[0]!r}"
             remedy = "Name the column with column=N, or give column=0 and label=NAME."
             raise InputError.at(path, None, cause, remedy)

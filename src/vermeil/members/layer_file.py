@@ -14,15 +14,15 @@ from vermeil.corpus.alignment import align, transfer
 from vermeil.corpus.asked import region_table, regions_by_document
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.relabelling import known_labels
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.errors import InputError
-from vermeil.feedback import counted, log
-from vermeil.formats.labels import Relabelling
-from vermeil.formats.options import Reading
-from vermeil.formats.tally import Tally
+from vermeil.feedback import count_noun, log
+from vermeil.files.notes import DataNotes
+from vermeil.io.label_options import Relabelling
 from vermeil.members.base import BatchMember
 from vermeil.members.passages import spans_in_documents
 from vermeil.members.protocol import NotCovered
+from vermeil.settings.files import ReadOptions
 
 
 class LayerFile(BatchMember):
@@ -31,10 +31,10 @@ class LayerFile(BatchMember):
 
     slow = False
 
-    def __init__(self, path: str, annotator: str | None = None, reading: Reading | None = None):
+    def __init__(self, path: str, annotator: str | None = None, reading: ReadOptions | None = None):
         self.name, self.path = f"file:{path}", path
         sources = formats.sources_at(Path(path).expanduser(), reading or {})
-        notes = Tally()
+        notes = DataNotes()
         batches = Relabelling(reading or {}).over(formats.read_batches(sources, notes), notes)
         layer = replace(Corpus.concat(batches), name=path)
         notes.report()
@@ -64,7 +64,7 @@ class LayerFile(BatchMember):
             raise NotCovered.at(self.path, None, f"it has no document of {text.name}", remedy)
         if missing := int((~layer.annotated).sum()):
             log.warning(
-                f"{self.path} does not cover {counted(missing, 'document')} of {len(text):,}."
+                f"{self.path} does not cover {count_noun(missing, 'document')} of {len(text):,}."
             )
         yield layer
 

@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from vermeil.corpus import Corpus, Region, SpanTable
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS
 from vermeil.corpus.corpus import number_labels
-from vermeil.corpus.tokens import learn_conventions
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS
+from vermeil.corpus.segmentation.tokens import learn_conventions
 from vermeil.errors import UsageError, VermeilError
-from vermeil.feedback import counted, log
-from vermeil.formats.source import Source
+from vermeil.feedback import count_noun, log
+from vermeil.files.source import Source
 from vermeil.members import prompts
 from vermeil.members.base import BatchMember
 from vermeil.members.chat import Chat, Endpoint
@@ -103,12 +103,12 @@ class LanguageModel(BatchMember):
                 yield _layer(batch, passages, list(islice(answers, len(passages))), labels)
         if tally["discarded"]:
             log.warning(
-                f"{self.name}: discarded {counted(tally['discarded'], 'span')} that the text does "
+                f"{self.name}: discarded {count_noun(tally['discarded'], 'span')} that the text does "
                 "not hold, or whose label was not asked."
             )
         if tally["unusable"]:
             log.warning(
-                f"{self.name}: it has no vote on {counted(tally['unusable'], 'passage')} where its "
+                f"{self.name}: it has no vote on {count_noun(tally['unusable'], 'passage')} where its "
                 "answer was cut short or was not the JSON asked for."
             )
 

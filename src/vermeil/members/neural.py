@@ -11,14 +11,14 @@ from vermeil.feedback import log
 from vermeil.members.digests import content_digest, digest
 from vermeil.members.trained import TaggerMember
 from vermeil.taggers import Tagger, storage
-from vermeil.taggers.encoder import Encoder
 from vermeil.taggers.neural.network import Network
+from vermeil.taggers.neural.tagger import EncoderTagger
 
 
 class _FromHub(TaggerMember):
     """The weights load only when there is work that is not stored."""
 
-    def __init__(self, encoder: Encoder):
+    def __init__(self, encoder: EncoderTagger):
         super().__init__(encoder)
         self.encoder, self._revision = encoder, _revision(encoder.source)
 
@@ -32,7 +32,7 @@ class _FromHub(TaggerMember):
 
 class FineTuned(_FromHub):
     def __init__(self, source: str, **settings: Any):
-        super().__init__(Encoder(source, **settings))
+        super().__init__(EncoderTagger(source, **settings))
         self.name = f"encoder:{source}"
 
     def trained(self, text: Corpus, gold: Corpus, model_folder: Path | None) -> Tagger:
@@ -49,11 +49,11 @@ class FineTuned(_FromHub):
 
 class Pretrained(_FromHub):
     def __init__(self, source: str):
-        super().__init__(Encoder(source))
+        super().__init__(EncoderTagger(source))
         self.name, self.learns = f"pretrained:{source}", False
 
     def trained(self, text: Corpus, gold: Corpus, model_folder: Path | None) -> Tagger:
-        return Encoder.pretrained(self.encoder.source)
+        return EncoderTagger.pretrained(self.encoder.source)
 
 
 def _revision(source: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 
 
 def passages_of(corpus: Corpus, characters: int) -> SpanTable:

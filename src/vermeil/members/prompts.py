@@ -11,9 +11,9 @@ import regex
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.tokens import learnt_cuts, segment
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.segmentation.tokens import learnt_cuts, segment
 
 LONGEST_EXAMPLE = 400
 _MOST_CONSIDERED = 2000

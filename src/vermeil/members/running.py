@@ -11,7 +11,7 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.corpus import OFFSET_ADVICE
 from vermeil.corpus.relabelling import known_labels, label_key
 from vermeil.errors import InputError, UsageError, VermeilError
-from vermeil.feedback import counted, log, progress
+from vermeil.feedback import count_noun, log, progress
 from vermeil.members.base import BatchMember
 from vermeil.members.protocol import (
     Member,
@@ -47,7 +47,7 @@ def run_member(member: Member, text: Corpus, gold: Corpus, store: Path | None = 
 def warn_if_it_never_fires(name: str, layer: Corpus) -> None:
     if not len(layer.spans):
         log.warning(
-            f"The member {name} marked nothing in {counted(len(layer), 'document')}, so its only "
+            f"The member {name} marked nothing in {count_noun(len(layer), 'document')}, so its only "
             "vote is that they hold no span. Check its input, its labels and its options."
         )
 
@@ -87,7 +87,7 @@ def _layer(member: Member, text: Corpus, gold: Corpus, store: Path | None) -> Co
         if shelf and (stored := shelf.get(number)) is not None
     }
     if layers:
-        reused = counted(sum(map(len, layers.values())), "document")
+        reused = count_noun(sum(map(len, layers.values())), "document")
         log.info(f"{member.name}: reusing its stored layer over {reused} of {len(text):,}.")
     missing = [number for number in range(len(batches)) if number not in layers]
     if missing:
@@ -125,7 +125,7 @@ def _checked(member: Member, layer: object, text: Corpus) -> Corpus:
         raise VermeilError(f"it returned {type(layer).__name__}, not a Corpus. {remedy}")
     if len(layer) != len(text):
         raise VermeilError(
-            f"it returned {counted(len(layer), 'document')} for {len(text):,}. {remedy}"
+            f"it returned {count_noun(len(layer), 'document')} for {len(text):,}. {remedy}"
         )
     if layer.texts != text.texts:
         doc = next(d for d, own in enumerate(layer.texts) if own != text.texts[d])

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vermeil.errors import UsageError
-from vermeil.formats.options import Reading
 from vermeil.members.base import BatchMember
 from vermeil.members.protocol import Member
 from vermeil.members.running import blamed_on
 from vermeil.members.trained import TaggerMember, member_of_tagger
+from vermeil.settings.files import ReadOptions
 from vermeil.taggers import TAGGERS, Tagger, new_tagger
 
 _SPEC = re.compile(r"(?P<kind>\w+)(?:\[(?P<options>[^\]]*)\])?(?::(?P<target>.*))?", re.DOTALL)
@@ -64,7 +64,7 @@ _PLAIN_TAGGERS = [name for name in TAGGERS if name not in _KINDS]
 
 
 def member_from(
-    spec: str | Member | Tagger, *, seed: int = 0, reading: Reading | None = None
+    spec: str | Member | Tagger, *, seed: int = 0, reading: ReadOptions | None = None
 ) -> Member:
     """A member from a spec, a tagger (trained or not) or an object that is one already."""
     if isinstance(spec, Tagger):
@@ -79,7 +79,7 @@ def member_from(
     )
 
 
-def _from_text(spec: str, seed: int, reading: Reading) -> Member:
+def _from_text(spec: str, seed: int, reading: ReadOptions) -> Member:
     parts = _SPEC.fullmatch(spec.strip())
     if not parts:
         raise UsageError(f"{_without_secrets(spec)!r} is not a member. {_SHAPE}")

@@ -17,9 +17,9 @@ from pathlib import Path
 from vermeil.corpus import Corpus
 from vermeil.corpus.table import EMPTY
 from vermeil.errors import InputError
+from vermeil.files.output import atomic_write
+from vermeil.files.source import Source
 from vermeil.formats import native
-from vermeil.formats.output import whole_file
-from vermeil.formats.source import Source
 from vermeil.members.digests import DIGEST_LENGTH, corpus_digest, digest
 
 FORMAT_VERSION = 1
@@ -54,7 +54,7 @@ class Shelf:
 
     def put(self, number: int, layer: Corpus) -> None:
         bare = replace(layer, tokens=EMPTY, sentences=EMPTY, extras=[None] * len(layer))
-        with whole_file(self._layer_folder / self._files[number], cache=True) as stream:
+        with atomic_write(self._layer_folder / self._files[number], cache=True) as stream:
             stream.write(native.to_lines(bare))
 
     def clear_stale(self) -> None:

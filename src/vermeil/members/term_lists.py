@@ -13,8 +13,8 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from vermeil.feedback import log
+from vermeil.files.source import Source
 from vermeil.formats import delimited
-from vermeil.formats.source import Source
 
 LONGEST_TERM = 1000
 LAYOUTS = ("lines", "columns", "list")

@@ -15,8 +15,8 @@ from vermeil.arrays import Bools, Hashes, Ints, bounds_of
 from vermeil.compiled.hashing import build_table, find_all, hash_ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.characters import FOLDED, LOWER, MARK, NEWLINE, UNSPACED, UPPER
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
-from vermeil.corpus.tokens import Tokens, learnt_cuts
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.segmentation.tokens import Tokens, learnt_cuts
 
 CASES = ("smart", "exact", "ignore")
 _NO_CUTS = np.zeros(0, np.int64)

@@ -8,13 +8,14 @@ import numpy as np
 from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.merging.dependence import Dependence
 from vermeil.merging.error_rates import ErrorRates, VotePatterns
 from vermeil.merging.guessing import guessers
 from vermeil.merging.panel import Panel, Verdict
 from vermeil.merging.responses import responses_to
-from vermeil.tables import percent, text_table
+from vermeil.results import percent
+from vermeil.tables import text_table
 
 _ENOUGH_SPANS, _ENOUGH_OF_A_LABEL, _ENOUGH_GOLD = 10, 5, 30
 _CHANCE_AGREEMENT = 0.05
@@ -229,7 +230,7 @@ def _is_spammer(spans: float, right: float, due: float) -> bool:
 def withheld_notes(annotators: Sequence[Annotator]) -> list[str]:
     reasons = Counter(annotator.withheld for annotator in annotators if annotator.withheld)
     return [
-        f"Precision or recall is not estimated for {counted(count, 'annotator')}. {reason}"
+        f"Precision or recall is not estimated for {count_noun(count, 'annotator')}. {reason}"
         for reason, count in reasons.items()
     ]
 

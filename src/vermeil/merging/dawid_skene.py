@@ -7,8 +7,8 @@ from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints, bounds_of, ranges
 from vermeil.corpus import schemes
+from vermeil.corpus.segmentation.tokens import Tokens, segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import Tokens, segment
 from vermeil.merging.panel import Panel, Verdict
 from vermeil.merging.stretches import Stretches
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, Region, Span
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import segment
 from vermeil.merging.panel import Panel, Verdict
 from vermeil.merging.stretches import Stretches
 

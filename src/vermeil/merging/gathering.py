@@ -13,9 +13,9 @@ from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.alignment import align
 from vermeil.corpus.asked import joined, region_table
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.trimming import trimmed
+from vermeil.corpus.trimming import trim_spans
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted, log
+from vermeil.feedback import count_noun, log
 from vermeil.merging.fields import check_results, shared_extras, shared_span_fields
 from vermeil.merging.gold_sentences import with_sentences_placed
 from vermeil.merging.panel import Panel, Weights
@@ -150,7 +150,7 @@ def _joined_per_annotator(documents: Corpus, asked: Stretches, labels: int) -> S
 
 
 def _without_edges(documents: Corpus, spans: Stretches, stopwords: bool) -> Stretches:
-    table = trimmed(documents, documents.table_at(spans.start, spans.end), stopwords)
+    table = trim_spans(documents, documents.table_at(spans.start, spans.end), stopwords)
     start, end = documents.positions(table)
     return replace(spans, start=start, end=end)
 
@@ -161,11 +161,11 @@ def _usable(documents: Corpus, marks: Stretches, asked: Stretches, owner: str) -
         return NOTHING
     marks = _without_edges(documents, marks, stopwords=False)
     if blank := int((marks.start == marks.end).sum()):
-        log.warning(f"Left out of {owner}: {counted(blank, 'span')} with no text.")
+        log.warning(f"Left out of {owner}: {count_noun(blank, 'span')} with no text.")
         marks = marks[marks.start < marks.end]
     inside = asked.apart_by_annotator().holds(marks.apart_by_annotator())
     if outside := int((~inside).sum()):
-        log.warning(f'Left out of {owner}: {counted(outside, "span")} outside what was "asked".')
+        log.warning(f'Left out of {owner}: {count_noun(outside, "span")} outside what was "asked".')
     return marks[inside]
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from vermeil.arrays import ranges
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.corpus.alignment import printed
+from vermeil.corpus.alignment import non_space_positions
 from vermeil.corpus.corpus import MADE_ID_PREFIX
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.merging.stretches import Stretches
 
 
@@ -28,7 +28,7 @@ def with_sentences_placed(
     )
     if not len(loose):
         return marks, asked
-    ink = printed(documents, underscores=False)
+    ink = non_space_positions(documents, underscores=False)
     own_first = np.searchsorted(ink, documents.base[loose])
     loose_texts = documents.fingerprints[loose]
     order = np.argsort(loose_texts)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from vermeil.arrays import Bools, Ints, bounds_of
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import segment
 from vermeil.merging.panel import Panel
 from vermeil.merging.stretches import Stretches
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, ranges
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.display import Displayed
-from vermeil.feedback import counted, log
+from vermeil.feedback import count_noun, log
 from vermeil.merging.annotators import Annotator, annotator_table, assess, withheld_notes
 from vermeil.merging.disputes import Dispute, worst_disputes
 from vermeil.merging.gathering import gather
@@ -18,12 +17,13 @@ from vermeil.merging.methods import DEFAULT_METHOD, method_named
 from vermeil.merging.panel import Method, Panel, Verdict, Weights
 from vermeil.merging.stretches import Stretches
 from vermeil.merging.vote import Thresholds
+from vermeil.results import Displayable
 
 INFERRED = "inferred"
 
 
 @dataclass(frozen=True, eq=False)
-class Merged(Displayed):
+class Merged(Displayable):
     """`corpus` has each document once. Its spans have a `score` and `extras["voters"]`."""
 
     corpus: Corpus
@@ -55,7 +55,7 @@ class Merged(Displayed):
     def notes(self) -> list[str]:
         """What a reader of the summary must know about the figures and the spans."""
         added = (
-            f"The model added {counted(len(self.inferred), 'span')} that no annotator marked, "
+            f"The model added {count_noun(len(self.inferred), 'span')} that no annotator marked, "
             f'with "{INFERRED}": true.'
         )
         notes = withheld_notes(self.annotators) + [added] * bool(len(self.inferred))
@@ -80,8 +80,8 @@ class Merged(Displayed):
     def __str__(self) -> str:
         return (
             "\n\n".join([annotator_table(self.annotators), *self.notes(), ""])
-            + f"Merged {counted(len(self.annotators), 'annotator')} by {self.method}: "
-            f"{counted(len(self.corpus.spans), 'span')} in {counted(len(self.corpus), 'document')}."
+            + f"Merged {count_noun(len(self.annotators), 'annotator')} by {self.method}: "
+            f"{count_noun(len(self.corpus.spans), 'span')} in {count_noun(len(self.corpus), 'document')}."
         )
 
 
@@ -109,7 +109,7 @@ def merge_layers(
     if flat:
         verdict = _flattened(panel, verdict)
     if verdict.flattened:
-        log.warning(f"Flattened {counted(verdict.flattened, 'nested or overlapping span')}.")
+        log.warning(f"Flattened {count_noun(verdict.flattened, 'nested or overlapping span')}.")
     spans = verdict.spans[verdict.kept]
     table = replace(_table(panel, spans), extras=_span_extras(panel, spans))
     corpus = replace(panel.judged, spans=table, name="merged")

@@ -9,7 +9,7 @@ from vermeil.arrays import bounds_of
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.splitting import assign_folds, document_groups, is_dominant, sections
 from vermeil.feedback import muted, track
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 
 _SECTIONS = 100  # into which a corpus of enormous documents is cut
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, passages
 from vermeil.reports.sentences import Sentences
+from vermeil.results import percent
 from vermeil.scoring.agreement import Agreement
-from vermeil.tables import percent
 
 _DISPUTES = 30
 _FEW, _MOST_MAPPED = 10, 24  # annotators

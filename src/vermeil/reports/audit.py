@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from vermeil.corpus import Corpus, Document, Span
-from vermeil.feedback import counted
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun
+from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import Group, passages
@@ -27,7 +27,7 @@ def page_of(result: Audit) -> Page:
         f"Probable errors in {corpus.name}, with a suggested fix for each.",
         [
             blocks.tiles(
-                ("Spans", len(corpus.spans), f"in {counted(len(corpus), 'document')}"),
+                ("Spans", len(corpus.spans), f"in {count_noun(len(corpus), 'document')}"),
                 ("Suspects", len(findings)),
                 (f"Scoring {_LIKELY} or more", sum(own.score >= _LIKELY for own in findings)),
             ),
@@ -35,7 +35,7 @@ def page_of(result: Audit) -> Page:
             blocks.section(
                 "The likeliest first",
                 passages(shown, corpus.labels, filters=True, joined=False),
-                about=f"{len(shown):,} of {counted(len(findings), 'suspect')}. The dashed spans differ.",
+                about=f"{len(shown):,} of {count_noun(len(findings), 'suspect')}. The dashed spans differ.",
             ),
         ],
     )

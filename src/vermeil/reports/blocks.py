@@ -8,6 +8,8 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from vermeil.reports.page import TEMPLATES, Block
+from vermeil.results import Result, Table
+from vermeil.settings.flags import with_flags
 
 MOST_ROWS = 300
 MOST_HEAT_NAMES = 50
@@ -33,12 +35,12 @@ def columns(*blocks: Block) -> Block:
 
 
 def paragraph(text: str) -> Block:
-    return _macros().paragraph(text, "plain") if text else None
+    return _macros().paragraph(with_flags(text), "plain") if text else None
 
 
 def note(text: str) -> Block:
     """A paragraph that the reader should not miss."""
-    return _macros().paragraph(text, "note") if text else None
+    return _macros().paragraph(with_flags(text), "note") if text else None
 
 
 def tiles(*items: Sequence[object] | None) -> Markup:
@@ -67,6 +69,17 @@ def table(
         caption += f" ({len(shown):,} of {len(listed):,} rows)"
     cells = [list(map(_cell, row)) for row in shown]
     return figure(caption, _macros().table(header, cells, left, total))
+
+
+def table_of(given: Table) -> Block:
+    """Render one of a result's tables."""
+    return table(given.header, given.rows, given.left, caption=given.caption, total=given.total)
+
+
+def summary(result: Result) -> list[Block]:
+    """Render the paragraphs and tables that the result also prints on a terminal."""
+    parts = result.summary()
+    return [table_of(part) if isinstance(part, Table) else paragraph(part) for part in parts]
 
 
 def heat_map(

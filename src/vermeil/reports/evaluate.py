@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from vermeil.formats.output import PathName
+from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import passages
 from vermeil.reports.sentences import Sentences
+from vermeil.results import percent
 from vermeil.scoring.evaluation import Evaluation, System
 from vermeil.scoring.layers import Layer, Stack
 from vermeil.scoring.significance import interval
-from vermeil.tables import percent
 
 _EXAMPLES = 12
 _MOST_CHARTED_LABELS = 15

@@ -4,15 +4,15 @@ import numpy as np
 
 from vermeil.corpus import Corpus, Document, Region
 from vermeil.corpus.table import NO_LABEL
-from vermeil.feedback import counted
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun
+from vermeil.files.output import PathName
 from vermeil.merging import Annotator, Merged
 from vermeil.merging.annotators import remark_on
 from vermeil.merging.disputes import Dispute
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, Passage, passages
-from vermeil.tables import percent
+from vermeil.results import percent
 
 _DISPUTES = 30
 _INFERRED, _CONTEXT_CHARACTERS = 100, 40
@@ -26,10 +26,10 @@ def write_report(result: Merged, path: PathName) -> None:
 
 def page_of(result: Merged) -> Page:
     corpus, annotators = result.corpus, result.annotators
-    flattened = f"Flattened {counted(result.verdict.flattened, 'nested or overlapping span')}."
+    flattened = f"Flattened {count_noun(result.verdict.flattened, 'nested or overlapping span')}."
     return Page(
         "Merge",
-        f"{counted(len(annotators), 'annotator')}, merged by the {result.method} method.",
+        f"{count_noun(len(annotators), 'annotator')}, merged by the {result.method} method.",
         [
             blocks.tiles(
                 ("Documents", len(corpus)),
@@ -37,7 +37,7 @@ def page_of(result: Merged) -> Page:
                 (
                     "Annotators",
                     len(annotators),
-                    counted(sum(a.spammer for a in annotators), "spammer"),
+                    count_noun(sum(a.spammer for a in annotators), "spammer"),
                 ),
             ),
             blocks.note(flattened if result.verdict.flattened else ""),

@@ -3,7 +3,7 @@
 import importlib
 
 from vermeil.corpus import Corpus, Document
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.reports import blocks
 from vermeil.reports.page import Page
 from vermeil.reports.view import view_of
@@ -29,7 +29,7 @@ def notebook_html(value: object) -> str | None:
     if isinstance(value, Document):
         page = _corpus_page(Corpus.of([value]), "")
     elif isinstance(value, Corpus):
-        amounts = f"{counted(len(value), 'document')}, {counted(len(value.spans), 'span')}"
+        amounts = f"{count_noun(len(value), 'document')}, {count_noun(len(value.spans), 'span')}"
         first = f" These are the first {_DOCUMENTS}." if len(value) > _DOCUMENTS else ""
         page = _corpus_page(value[:_DOCUMENTS], f"{value.name}: {amounts}.{first}")
     elif isinstance(value, Scores):
@@ -44,5 +44,5 @@ def notebook_html(value: object) -> str | None:
 def _corpus_page(corpus: Corpus, lead: str) -> Page:
     view = view_of([corpus], _DOCUMENTS)
     left_out = len(view.sentences.table) - len(view.shown)
-    more = f"Not shown: {counted(left_out, 'more sentence')}." if left_out else ""
+    more = f"Not shown: {count_noun(left_out, 'more sentence')}." if left_out else ""
     return Page("", lead, [view.highlighted(False, corpus.spans.labels), blocks.paragraph(more)])

@@ -10,7 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from vermeil.errors import InputError
-from vermeil.formats.output import PathName, whole_file
+from vermeil.files.output import PathName, atomic_write
 
 _FOLDER = Path(__file__).parent / "templates"
 TEMPLATES = Environment(
@@ -43,7 +43,7 @@ class Page:
     def write(self, path: PathName) -> None:
         _refuse_replacing_data(Path(path))
         content = self.html().encode("utf-8", "xmlcharrefreplace")
-        with whole_file(path) as stream:
+        with atomic_write(path) as stream:
             stream.write(content)
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from vermeil.feedback import counted
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun
+from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.select import asked_examples
-from vermeil.tables import percent
+from vermeil.results import percent
 from vermeil.workflows.preempting import Preempted
 
 _LOWEST_RECALL = 0.5  # of the curve; nobody chooses less
@@ -23,7 +23,7 @@ def page_of(result: Preempted) -> Page:
     shown = result.corpus or result.sample
     return Page(
         "Pre-empting",
-        f"Which of {counted(result.units, result.unit)} probably hold a span, by the "
+        f"Which of {count_noun(result.units, result.unit)} probably hold a span, by the "
         f"{result.preempter.detector.name} method.",
         [
             blocks.tiles(

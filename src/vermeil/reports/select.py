@@ -3,13 +3,13 @@
 import numpy as np
 
 from vermeil.corpus import Corpus, Document, Region
-from vermeil.feedback import counted
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun
+from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import Group, passages
 from vermeil.reports.sentences import title_of
-from vermeil.tables import percent
+from vermeil.results import percent
 from vermeil.workflows.selection import Selected
 
 _EXAMPLES = 25
@@ -23,7 +23,7 @@ def write_report(result: Selected, path: PathName) -> None:
 def page_of(result: Selected) -> Page:
     budget, units = result.budget, f"{result.unit.title()}s"
     share = percent(result.units / max(result.pool_units, 1))
-    repeats = f"Passed over {counted(result.repeats, 'repeat')} of the gold or the batch."
+    repeats = f"Passed over {count_noun(result.repeats, 'repeat')} of the gold or the batch."
 
     def bars(caption: str, counts: dict[str, int]) -> Block:
         series = [charts.Series("", list(counts.values()))]
@@ -32,7 +32,7 @@ def page_of(result: Selected) -> Page:
     how = {"For what they teach": result.units - result.at_random, "At random": result.at_random}
     return Page(
         "Selection",
-        f"What to annotate next, out of {counted(result.pool_units, result.unit)}.",
+        f"What to annotate next, out of {count_noun(result.pool_units, result.unit)}.",
         [
             blocks.tiles(
                 (units, result.units, f"{share}% of the pool"),
@@ -41,7 +41,7 @@ def page_of(result: Selected) -> Page:
                 (
                     "Tasks",
                     result.tasks,
-                    f"with {counted(budget.workers, 'worker')} for each question",
+                    f"with {count_noun(budget.workers, 'worker')} for each question",
                 ),
             ),
             *map(blocks.note, result.warnings),
@@ -64,5 +64,5 @@ def asked_examples(selection: Corpus, unit: str) -> Block:
         text = text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
         question = Document(text, asked=[Region(labels=region.labels)])
         groups.append((title_of(selection, doc), [[question]]))
-    about = f"{len(drawn):,} of {counted(len(asked), unit)}, drawn at random."
+    about = f"{len(drawn):,} of {count_noun(len(asked), unit)}, drawn at random."
     return blocks.section("What annotators will see", passages(groups), about=about)

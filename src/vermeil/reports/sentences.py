@@ -8,8 +8,8 @@ import numpy as np
 
 from vermeil.arrays import Floats, Ints, ranges
 from vermeil.corpus import Corpus, Document, Region, Span, SpanTable
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import segment
 from vermeil.reports.passages import Group, Passage
 from vermeil.scoring.crosswise import pooled
 from vermeil.scoring.layers import Stack

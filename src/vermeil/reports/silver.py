@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from vermeil.feedback import counted
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun
+from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.agree import pair_map
 from vermeil.reports.merge import disputes_section, label_chart, score_histogram
 from vermeil.reports.page import Block, Page
 from vermeil.reports.view import view_of
-from vermeil.tables import percent
+from vermeil.results import percent
 from vermeil.workflows.silver import Silver
 from vermeil.workflows.silver.estimate import Expected
 from vermeil.workflows.silver.outcome import Comparison
@@ -24,11 +24,13 @@ def write_report(result: Silver, path: PathName) -> None:
 def page_of(result: Silver) -> Page:
     corpus, sample = result.corpus, result.sample.corpus
     sampled = (
-        f"From a sample of {counted(len(sample), 'document')}." if len(sample) < len(corpus) else ""
+        f"From a sample of {count_noun(len(sample), 'document')}."
+        if len(sample) < len(corpus)
+        else ""
     )
     return Page(
         "Silver standard",
-        f"{counted(len(result.members), 'member')} labelled {counted(len(corpus), 'document')}, and "
+        f"{count_noun(len(result.members), 'member')} labelled {count_noun(len(corpus), 'document')}, and "
         f"the {result.method} method merged their spans.",
         [
             _headline(result),
@@ -90,7 +92,7 @@ def _notes(result: Silver) -> list[str]:
         ("test", result.test_sentences_in_raw),
     ):
         if count:
-            notes.append(f"The raw text holds {counted(count, f'{kind} sentence')}.")
+            notes.append(f"The raw text holds {count_noun(count, f'{kind} sentence')}.")
     return notes
 
 

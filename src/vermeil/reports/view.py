@@ -10,14 +10,14 @@ import numpy as np
 
 from vermeil.arrays import Ints, ranges
 from vermeil.corpus import Corpus
-from vermeil.display import Displayed
 from vermeil.errors import UsageError
-from vermeil.feedback import counted
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun
+from vermeil.files.output import PathName
 from vermeil.reports import blocks
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, passages
 from vermeil.reports.sentences import Sentences, title_of
+from vermeil.results import Displayable
 from vermeil.scoring.crosswise import Pool, documents_of
 from vermeil.scoring.layers import stack_annotators
 
@@ -27,7 +27,7 @@ _LEAST_SENTENCES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class View(Displayed):
+class View(Displayable):
     name: str
     sentences: Sentences
     shown: Ints  # rows of `sentences.table`, in order
@@ -74,13 +74,13 @@ def view_of(
     most = _fair_share(sizes[drawn], max(limit * _SENTENCES_PER_DOCUMENT, _LEAST_SENTENCES))
     shown = wanted[ranges(first[drawn], first[drawn] + np.minimum(sizes[drawn], most))]
 
-    whole = counted(len(docs), "document")
+    whole = count_noun(len(docs), "document")
     statement = f"a random sample of {len(drawn):,} of {whole}" if len(drawn) < len(docs) else whole
     if condition:
         statement = f"the sentences with {condition} in {statement}"
     statement = f"Showing {statement}."
     if shortened := int((sizes[drawn] > most).sum()):
-        statement += f" Cut short after {most:,} sentences: {counted(shortened, 'document')}."
+        statement += f" Cut short after {most:,} sentences: {count_noun(shortened, 'document')}."
     if len(shown) < len(wanted):
         statement += " A higher --limit shows more."
     return View(", ".join(corpus.name for corpus in corpora), sentences, shown, statement)

@@ -9,14 +9,14 @@ from scipy import sparse
 
 from vermeil.arrays import Floats, Ints
 from vermeil.corpus import Corpus
-from vermeil.display import Displayed
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
+from vermeil.results import Displayable, percent
 from vermeil.scoring.coefficients import coefficient, count_tokens
 from vermeil.scoring.crosswise import Pool, documents_of
 from vermeil.scoring.layers import Stack, stack_annotators
 from vermeil.scoring.matching import Outcome, outcomes, overlapping
-from vermeil.tables import percent, text_table
+from vermeil.tables import text_table
 
 Table = tuple[list[str], list[list[object]]]
 
@@ -58,7 +58,7 @@ def _header(names: list[str], *alpha: str) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Agreement(Displayed):
+class Agreement(Displayable):
     overall: Figures
     labels: dict[str, Figures]
     annotators: dict[str, Figures]  # each against all the others
@@ -84,8 +84,8 @@ class Agreement(Displayed):
 
     def summary(self) -> str:
         return (
-            f"{counted(len(self.annotators), 'annotator')}; {self.shared_documents:,} of "
-            f"{counted(len(self.pool.stack.documents), 'document')} judged by two or more."
+            f"{count_noun(len(self.annotators), 'annotator')}; {self.shared_documents:,} of "
+            f"{count_noun(len(self.pool.stack.documents), 'document')} judged by two or more."
         )
 
     def label_table(self) -> Table:

@@ -14,8 +14,8 @@ import numpy as np
 from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints, ranges
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import segment
 from vermeil.scoring.crosswise import Pool, pooled
 
 Matrix = Any  # sparse, of 0 and 1: annotators by runs of tokens that nobody divides

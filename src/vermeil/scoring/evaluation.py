@@ -5,15 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from vermeil.corpus import Corpus
-from vermeil.display import Displayed
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
+from vermeil.results import Displayable, percent
 from vermeil.scoring.layers import Stack
 from vermeil.scoring.mistakes import Mistakes, mistakes_of
 from vermeil.scoring.pairing import pair
 from vermeil.scoring.scores import Scores, f1_of, score_stack
 from vermeil.scoring.significance import Difference, Interval, difference, interval
-from vermeil.tables import percent
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class System:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Displayed):
+class Evaluation(Displayable):
     """`precision`, `recall`, `f1` and `labels` are those of the first system."""
 
     stack: Stack
@@ -86,7 +85,7 @@ class Evaluation(Displayed):
         return (
             f"F1 of {self.systems[0].name} less that of {self.systems[1].name}: "
             f"{100 * self.difference.f1:+.2f} (95% interval {low} to {high}), p = "
-            f"{self.difference.p_value:.4f} by paired randomisation of {counted(len(units), units.kind)}."
+            f"{self.difference.p_value:.4f} by paired randomisation of {count_noun(len(units), units.kind)}."
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -148,14 +147,14 @@ def _notes(gold_name: str, names: list[str], results: list[Scores]) -> list[str]
     if left_out := len(first.unanswered):
         as_missed = f1_of([first.correct, first.predicted, first.gold + left_out])
         notes.append(
-            f"Not scored: {left_out:,} of {counted(first.gold + left_out, 'gold span')} "
+            f"Not scored: {left_out:,} of {count_noun(first.gold + left_out, 'gold span')} "
             f"({', '.join(first.unanswered.label_counts())}), where {' or '.join(names)} gave no "
             f"answer. Counting them as missed makes F1 {percent(float(as_missed))}; see --strict."
         )
     for name, scores in zip(names, results, strict=True):
         if len(scores.unjudged):
             notes.append(
-                f"Not scored: {counted(len(scores.unjudged), 'span')} of {name} "
+                f"Not scored: {count_noun(len(scores.unjudged), 'span')} of {name} "
                 f"({', '.join(scores.unjudged.label_counts())}), which {gold_name} does not speak for."
             )
         own, gold = scores.predicted_spans.label_counts(), scores.gold_spans.label_counts()

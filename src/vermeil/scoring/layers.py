@@ -10,7 +10,7 @@ from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.alignment import align
 from vermeil.corpus.asked import region_table
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.trimming import trimmed
+from vermeil.corpus.trimming import trim_spans
 from vermeil.scoring.matching import overlapping
 
 
@@ -57,7 +57,7 @@ def stack_files(
 
     layers = []
     for corpus, rows in zip(corpora, index, strict=True):
-        spans = trimmed(documents, placed(corpus.spans, rows), stopwords=trim)
+        spans = trim_spans(documents, placed(corpus.spans, rows), stopwords=trim)
         asked = placed(region_table(corpus), rows).sorted()
         layers.append(
             Layer(

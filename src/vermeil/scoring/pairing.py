@@ -10,7 +10,7 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.alignment import Aligned, align, first_difference
 from vermeil.corpus.asked import without_tagger_limit
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.scoring.layers import Stack, stack_files
 
 _REMEDY = (
@@ -80,7 +80,7 @@ def _refuse_other_text(aligned: Aligned, system: int) -> None:
     for holder, lacker, rows in ((gold, other, missing), (other, gold, extra)):
         if len(rows):
             raise InputError(
-                f"{lacker.name} lacks {counted(len(rows), 'document')} of {holder.name}. The first "
+                f"{lacker.name} lacks {count_noun(len(rows), 'document')} of {holder.name}. The first "
                 f"is {holder.describe(rows[0])}: {holder.texts[rows[0]][:60]!r}. {_REMEDY}"
             )
 

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.display import Displayed
+from vermeil.results import Displayable, percent
 from vermeil.scoring.layers import Stack
 from vermeil.scoring.matching import identical
 from vermeil.scoring.pairing import pair
 from vermeil.scoring.units import Units, units_of
-from vermeil.tables import percent, text_table
+from vermeil.tables import text_table
 
 CORRECT, PREDICTED, GOLD = range(3)
 
@@ -27,7 +27,7 @@ def f1_of(counts: ArrayLike) -> Floats:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Scores(Displayed):
+class Scores(Displayable):
     """One system against the gold. `labels[name]` is a `Scores` too."""
 
     documents: Corpus

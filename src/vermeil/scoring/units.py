@@ -53,7 +53,7 @@ def units_of(documents: Corpus, gold: SpanTable, kind: str | None = None) -> Uni
                 return units
     elif kind != "sentence":
         return by_document if kind == "document" else by_passage
-    from vermeil.corpus.tokens import segment
+    from vermeil.corpus.segmentation.tokens import segment
 
     tokens = segment(documents)
     return Units("sentence", np.append(0, tokens.start[tokens.opens][1:]))

@@ -9,8 +9,8 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.alignment import first_difference, transfer
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import EMPTY
-from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
 from vermeil.merging import merge_layers
 from vermeil.scoring import score
@@ -20,12 +20,12 @@ from vermeil.studies.sampling import by_group, without_pos
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, once
 from vermeil.taggers import Tagger, TrainingData
-from vermeil.taggers.barrier import Barrier
-from vermeil.taggers.hmm import HMM
-from vermeil.taggers.maxent import MaxEnt
-from vermeil.taggers.pos import PosTagger
-from vermeil.taggers.svm import SVM
-from vermeil.taggers.transformation import Transformation
+from vermeil.taggers.classic.barrier import BarrierChunker
+from vermeil.taggers.classic.hmm import HMMChunker
+from vermeil.taggers.classic.maxent import MaxEntChunker
+from vermeil.taggers.classic.pos import PosTagger
+from vermeil.taggers.classic.svm import SVMChunker
+from vermeil.taggers.classic.transformation import TransformationChunker
 from vermeil.workflows.preempting.preempter import labels_among
 
 TRAINABLE = ("hmm", "maxent", "svm")
@@ -110,7 +110,7 @@ class Exam:
     def layer(self, tagger: Tagger, name: str) -> Corpus:
         """A tagger speaks only for its own labels, so that it does not vote against the others."""
         found = Corpus.concat(map(tagger.tag, self._parts)).spans
-        own = tagger.labels if isinstance(tagger, Barrier | Transformation) else None
+        own = tagger.labels if isinstance(tagger, BarrierChunker | TransformationChunker) else None
         return replace(self.gold.with_spans(found, name, own), name=name)
 
     def vote(
@@ -156,7 +156,10 @@ def pos_tagger(gold: Corpus, seed: int) -> PosTagger:
 def train_chunkers(corpus: Corpus, pos: PosTagger, seed: int) -> dict[str, Tagger]:
     """Silver in `corpus` counts as much as gold, as in the paper."""
     data = TrainingData(corpus)
-    return {t.name: trained(t, data) for t in (HMM(seed), MaxEnt(seed, pos), SVM(seed, pos))}
+    return {
+        t.name: trained(t, data)
+        for t in (HMMChunker(seed), MaxEntChunker(seed, pos), SVMChunker(seed, pos))
+    }
 
 
 class FixedChunkers:
@@ -174,10 +177,10 @@ class FixedChunkers:
     def _trained(self, gold: Corpus, pos: PosTagger | None) -> dict[str, Tagger]:
         data = TrainingData(gold)
         taggers: list[Tagger] = [
-            Transformation(self.seed, ("NP",) if "NP" in self.labels else None, pos)
+            TransformationChunker(self.seed, ("NP",) if "NP" in self.labels else None, pos)
         ]
         if set(_PHRASES) & set(self.labels):
-            taggers.append(Barrier())
+            taggers.append(BarrierChunker())
         return {tagger.name: trained(tagger, data) for tagger in taggers}
 
     def layers(self, gold: Corpus, pos: PosTagger, *exams: Exam) -> list[Layers]:

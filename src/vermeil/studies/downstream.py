@@ -10,7 +10,7 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.errors import UsageError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.studies.design import Materials
 from vermeil.studies.estimates import gain
 from vermeil.studies.outcome import Chart, Table
@@ -57,7 +57,7 @@ class Downstream(SentenceDesign):
             }
         )
         about = (
-            f"The {self.tagger}, tested on {len(test):,} sentences; means of {counted(self.repeats, 'draw')}. "
+            f"The {self.tagger}, tested on {len(test):,} sentences; means of {count_noun(self.repeats, 'draw')}. "
             f"The paper's pre-empter is {self.method}. A pre-empted batch is the first sentences "
             "that it keeps, which may be fewer than were asked for."
         )

@@ -9,7 +9,7 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.studies.design import Materials
 from vermeil.studies.estimates import BEARING, estimate, gain
 from vermeil.studies.outcome import Chart, Table
@@ -94,7 +94,7 @@ class EntityBearing(SentenceDesign):
         ]
         about = (
             f"The {self.tagger}, tested on {len(test):,} sentences with {len(test.spans):,} spans. "
-            f"Means of {counted(self.repeats, 'draw')}."
+            f"Means of {count_noun(self.repeats, 'draw')}."
         )
         longer = "Sentences with spans tend to be longer, and so to cost more."
         return [

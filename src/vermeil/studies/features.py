@@ -8,7 +8,7 @@ import numpy as np
 
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.studies.design import Materials
 from vermeil.studies.estimates import ACCURACY, gain
 from vermeil.studies.outcome import Chart, Table
@@ -97,7 +97,7 @@ class Features(SentenceDesign):
                 "Ablation",
                 rows,
                 f"{self.method} from {self.base:,} sentences, tested on {len(test):,}; "
-                f"means of {counted(self.repeats, 'draw')}.",
+                f"means of {count_noun(self.repeats, 'draw')}.",
                 Chart("bars", "Removed", [_CHANGE], axis=_CHANGE),
             ),
             Table(

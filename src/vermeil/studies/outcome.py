@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from vermeil.display import Displayed
+from vermeil.results import Displayable, percent
 from vermeil.studies.estimates import Estimate
-from vermeil.tables import percent, text_table
+from vermeil.tables import text_table
 
 Cell = Estimate | int | float | str | None
 SIGNIFICANT = 0.05
@@ -85,7 +85,7 @@ def written(cell: Cell) -> str:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Study(Displayed):
+class Study(Displayable):
     name: str
     question: str
     corpus: str

@@ -10,7 +10,7 @@ import numpy as np
 from vermeil.arrays import Bools
 from vermeil.corpus import Corpus
 from vermeil.errors import UsageError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.studies.design import Materials
 from vermeil.studies.estimates import EMPTY_SKIPPED, SKIPPED, gain
 from vermeil.studies.outcome import Cell, Chart, Table
@@ -82,7 +82,7 @@ class Preempt(SentenceDesign):
             }
         )
         about = (
-            f"Tested on {len(test):,} sentences; means of {counted(self.repeats, 'draw')}. {DEFAULT_METHOD} is "
+            f"Tested on {len(test):,} sentences; means of {count_noun(self.repeats, 'draw')}. {DEFAULT_METHOD} is "
             "Vermeil's default, set to keep 95% of the sentences with spans. The others decide by "
             "their own rule, as in the paper. Tasks avoided is the share of all sentences skipped, "
             "and empty skipped the share of those with no span."

@@ -9,9 +9,9 @@ import numpy as np
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.excerpts import cut
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.splitting import document_groups, is_dominant
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
 
 

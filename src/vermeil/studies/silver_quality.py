@@ -8,9 +8,9 @@ import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.errors import UsageError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.studies.chunkers import (
     COMBINED,
     Documents,
@@ -28,8 +28,8 @@ from vermeil.studies.sampling import generator, pool_and_test, require_enough, s
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, Record, Trials, once
 from vermeil.taggers import Tagger, TrainingData, new_tagger
-from vermeil.taggers.pos import PosTagger
-from vermeil.taggers.stepwise_tagger import StepwiseTagger
+from vermeil.taggers.classic.history_chunker import HistoryChunker
+from vermeil.taggers.classic.pos import PosTagger
 
 _STUDENTS = ("crf", "hmm", "maxent", "svm", "transformation")
 _SILVER, _ITSELF = "Silver", "Silver's F1"
@@ -97,7 +97,7 @@ class SilverQuality(SilverDesign):
         )
         about = (
             f"Students learn from {self.base:,} gold documents and the silver, and are tested on "
-            f"{len(run.test.gold):,} others. Gains are over no silver. Means of {counted(self.repeats, 'draw')}."
+            f"{len(run.test.gold):,} others. Gains are over no silver. Means of {count_noun(self.repeats, 'draw')}."
         )
         damage = (
             f" There are {self.pool:,} silver documents. A damaged span is dropped or has an edge "
@@ -193,7 +193,7 @@ class _Run:
 
 def _student(name: str, seed: int, pos: PosTagger) -> Tagger:
     tagger = new_tagger(name, seed)
-    if isinstance(tagger, StepwiseTagger):
+    if isinstance(tagger, HistoryChunker):
         tagger.pos = pos
     return tagger
 

@@ -31,7 +31,7 @@ from vermeil.studies.sampling import groups_of, require_enough, shuffled
 from vermeil.studies.training import trained
 from vermeil.studies.trials import Measured, Record, Trial, Trials, once
 from vermeil.taggers import Tagger, TrainingData, new_tagger
-from vermeil.taggers.pos import PosTagger
+from vermeil.taggers.classic.pos import PosTagger
 
 SOURCE, SILVER, GOLD = TRAINING = ("Source gold", "Target silver", "Target gold")
 _THREE = "combined, trainable only"

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from vermeil.corpus import Corpus
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.studies.chunkers import (
     COMBINED,
     DEFAULT,
@@ -74,7 +74,7 @@ class Supplement(SilverDesign):
         record = trials.run(listed)
         about = (
             f"Gold and silver together are always {self.pool:,} documents, and the test set is "
-            f"{len(run.test.gold):,} others. Means of {counted(self.repeats, 'draw')}, and for Vermeil's "
+            f"{len(run.test.gold):,} others. Means of {count_noun(self.repeats, 'draw')}, and for Vermeil's "
             f"default of the first {self.default_repeats}; alone, that is the crf with the same raw text."
         )
         return [*(self._table(record, label, about) for label in self.labels), self._silver(record)]

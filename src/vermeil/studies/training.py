@@ -4,7 +4,7 @@ from typing import Self
 
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.taggers import Tagger, TrainingData
-from vermeil.taggers.saved import State
+from vermeil.taggers.model_state import State
 
 
 class Silent(Tagger):

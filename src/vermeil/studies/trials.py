@@ -15,8 +15,8 @@ import orjson
 from numpy.typing import NDArray
 
 from vermeil.corpus import Corpus
-from vermeil.feedback import counted, log, muted, track
-from vermeil.formats.output import whole_file
+from vermeil.feedback import count_noun, log, muted, track
+from vermeil.files.output import atomic_write
 from vermeil.own_code import code_digest
 from vermeil.parallel import ordered_map
 
@@ -57,7 +57,7 @@ class Trials:
     def run(self, trials: Mapping[str, Trial]) -> Record:
         done = {key: own for key in trials if (own := self._kept(key)) is not None}
         if done:
-            log.info(f"{len(done):,} of {counted(len(trials), 'trial')} were already done.")
+            log.info(f"{len(done):,} of {count_noun(len(trials), 'trial')} were already done.")
 
         def run_one(key: str) -> tuple[str, Measured]:
             with muted():
@@ -73,7 +73,7 @@ class Trials:
         if self.folder:
             packed, names = io.BytesIO(), np.frombuffer(orjson.dumps(list(measured)), np.uint8)
             np.savez_compressed(packed, *measured.values(), names=names)
-            with whole_file(self.folder / f"{key}.npz", cache=True) as stream:
+            with atomic_write(self.folder / f"{key}.npz", cache=True) as stream:
                 stream.write(packed.getvalue())
 
     def _kept(self, key: str) -> Measured | None:

@@ -5,19 +5,19 @@ from collections.abc import Callable
 
 from vermeil.errors import UsageError
 from vermeil.taggers.base import ProbabilisticTagger, Tagger
-from vermeil.taggers.examples import TrainingData
+from vermeil.taggers.training_data import TrainingData
 
 __all__ = ["TAGGERS", "ProbabilisticTagger", "Tagger", "TrainingData", "new_tagger", "tagger_class"]
 
 # Each class is imported on first use, because some of them need heavy libraries.
 TAGGERS = {
-    "crf": "vermeil.taggers.crf:CRF",
-    "hmm": "vermeil.taggers.hmm:HMM",
-    "maxent": "vermeil.taggers.maxent:MaxEnt",
-    "svm": "vermeil.taggers.svm:SVM",
-    "transformation": "vermeil.taggers.transformation:Transformation",
-    "barrier": "vermeil.taggers.barrier:Barrier",
-    "encoder": "vermeil.taggers.encoder:Encoder",
+    "crf": "vermeil.taggers.crf.tagger:CRF",
+    "hmm": "vermeil.taggers.classic.hmm:HMMChunker",
+    "maxent": "vermeil.taggers.classic.maxent:MaxEntChunker",
+    "svm": "vermeil.taggers.classic.svm:SVMChunker",
+    "transformation": "vermeil.taggers.classic.transformation:TransformationChunker",
+    "barrier": "vermeil.taggers.classic.barrier:BarrierChunker",
+    "encoder": "vermeil.taggers.neural.tagger:EncoderTagger",
 }
 
 

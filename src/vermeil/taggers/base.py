@@ -9,13 +9,13 @@ import numpy as np
 
 from vermeil.arrays import Floats, Ints
 from vermeil.corpus import Corpus, Span, SpanTable
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.segmentation.tokens import Tokens, segment
 from vermeil.corpus.sentence_digests import sentence_digests
-from vermeil.corpus.tokens import Tokens, segment
 from vermeil.errors import UsageError
-from vermeil.taggers.examples import TrainingData
-from vermeil.taggers.saved import State
-from vermeil.taggers.states import DecoderOutput, TokenSpans, drop_overlaps, state_count
+from vermeil.taggers.decoding.spans import DecoderOutput, TokenSpans, drop_overlaps, state_count
+from vermeil.taggers.model_state import State
+from vermeil.taggers.training_data import TrainingData
 
 SCORE_DECIMALS = 4
 

@@ -13,9 +13,9 @@ import orjson
 import safetensors.numpy
 
 from vermeil.errors import InputError
-from vermeil.formats.output import PathName, check_replaceable, whole_folder
+from vermeil.files.output import PathName, atomic_folder, check_replaceable
 from vermeil.taggers import Tagger, tagger_class
-from vermeil.taggers.saved import State
+from vermeil.taggers.model_state import State
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ def save_state(folder: PathName, kind: str, state: State) -> None:
         "sha256": _checksum(plain, stored),
         "state": plain,
     }
-    with whole_folder(folder, _is_model_file) as partial:
+    with atomic_folder(folder, _is_model_file) as partial:
         (partial / _ARRAYS_FILE).write_bytes(stored)
         (partial / _JSON_FILE).write_bytes(orjson.dumps(description, option=orjson.OPT_INDENT_2))
 

@@ -9,9 +9,9 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.segmentation.tokens import Tokens, segment
 from vermeil.corpus.table import EMPTY
-from vermeil.corpus.tokens import Tokens, segment
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,10 +3,12 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Json, Seed, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Json, Seed, show
+from vermeil.settings.files import ReadOptions
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     gold: Annotated[str, typer.Argument(metavar="GOLD", help="The right answers.")],
     predicted: Annotated[str, typer.Argument(metavar="PREDICTED", help="A system's spans.")],

@@ -3,12 +3,14 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Files, Json, Scheme, Seed, To, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Files, Json, Scheme, Seed, To, show
 from vermeil.cli.thresholds import parse_thresholds
 from vermeil.errors import UsageError
+from vermeil.settings.files import ReadOptions
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     files: Files,
     output: Annotated[str, typer.Option("--output", "-o", metavar="OUT", help="A file, or -.")],

@@ -3,11 +3,13 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
+from vermeil.cli.options import with_options
 from vermeil.cli.selecting import Cut, Gold, Labels, PerLabel, Raw, Report, WholeDocuments
-from vermeil.cli.shared import Jobs, Json, Seed, To, reads_files, show
+from vermeil.cli.shared import Jobs, Json, Seed, To, show
+from vermeil.settings.files import ReadOptions
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     raw: Raw,
     output: Annotated[str, typer.Option("--output", "-o", metavar="OUT", help="A file, or -.")],

@@ -3,11 +3,13 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Jobs, Json, Scheduler, Seed, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Jobs, Json, Scheduler, Seed, show
 from vermeil.cli.thresholds import parse_thresholds
+from vermeil.settings.files import ReadOptions
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     raw: Annotated[list[str], typer.Argument(metavar="RAW...", help="The text to label.")],
     output: Annotated[

@@ -3,10 +3,12 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Files, Json, Scheme, Seed, To, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Files, Json, Scheme, Seed, To, show
+from vermeil.settings.files import ReadOptions
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     files: Files,
     output: Annotated[

@@ -3,7 +3,9 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Jobs, Json, Seed, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Jobs, Json, Seed, show
+from vermeil.settings.files import ReadOptions
 
 
 def _files(text: str) -> Any:
@@ -18,7 +20,7 @@ def _list(text: str) -> Any:
     return typer.Option(metavar="A,B,...", help=text)
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     name: Annotated[str, typer.Argument(metavar="NAME", help="One of the studies above.")],
     corpus: Annotated[

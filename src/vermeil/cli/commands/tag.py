@@ -3,10 +3,12 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Jobs, Json, Scheduler, To, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Jobs, Json, Scheduler, To, show
+from vermeil.settings.files import ReadOptions
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="A model folder.")],
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The text to tag.")],

@@ -3,7 +3,9 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Json, Seed, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Json, Seed, show
+from vermeil.settings.files import ReadOptions
 
 command = typer.Typer(
     help="Send annotation tasks to a tool, and bring the answers back.",
@@ -58,7 +60,7 @@ _LAYERS = typer.Option(
 
 
 @command.command("export")
-@reads_files
+@with_options(ReadOptions)
 def export(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="A selection, disputes, or any text.")

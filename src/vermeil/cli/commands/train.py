@@ -3,7 +3,9 @@ from typing import Annotated, Any
 import typer
 
 import vermeil
-from vermeil.cli.shared import Json, Seed, reads_files, show
+from vermeil.cli.options import with_options
+from vermeil.cli.shared import Json, Seed, show
+from vermeil.settings.files import ReadOptions
 
 
 class _Trained:
@@ -19,7 +21,7 @@ class _Trained:
         )
 
 
-@reads_files
+@with_options(ReadOptions)
 def command(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Gold annotation.")],
     output: Annotated[

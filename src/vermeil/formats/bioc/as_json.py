@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats import json_records
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
 from vermeil.formats.bioc import documents
-from vermeil.formats.document_files import documents_in
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.document_files import documents_in
+from vermeil.settings.files import WriteOptions
 
 HOLDS = documents.HOLDS
 _OPENING = b'{"source":"Vermeil","date":"","key":"","infons":{},"documents":['
@@ -23,7 +23,9 @@ def read(source: Source) -> Iterator[Document]:
             yield documents.document_of(document, source.placing(line), judged)
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         records = map(documents.record_of, documents_in(batches))
         json_records.write_list(records, stream, _OPENING, b"]}")

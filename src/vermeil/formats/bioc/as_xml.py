@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator
 from lxml import etree
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats import safe_xml
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
 from vermeil.formats.bioc import documents
-from vermeil.formats.document_files import documents_in
-from vermeil.formats.json_records import Record
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.safe_xml import Element, add
-from vermeil.formats.source import Source
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared import safe_xml
+from vermeil.formats.shared.document_files import documents_in
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.safe_xml import Element, add
+from vermeil.settings.files import WriteOptions
 
 HOLDS = documents.HOLDS
 _OPENING = b"""<?xml version="1.0" encoding="UTF-8"?>
@@ -57,7 +57,7 @@ def _add_infons(parent: Element, record: Record) -> None:
         add(parent, "infon", value, key=key)
 
 
-def _element(record: Record, tally: Tally) -> Element:
+def _element(record: Record, tally: DataNotes) -> Element:
     document = etree.Element("document")
     add(document, "id", record["id"])
     _add_infons(document, record)
@@ -74,8 +74,10 @@ def _element(record: Record, tally: Tally) -> Element:
     return document
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         stream.write(_OPENING)
         for document in documents_in(batches):
             element = _element(documents.record_of(document), tally)

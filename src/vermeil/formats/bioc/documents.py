@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from vermeil.corpus import Document
-from vermeil.formats.json_records import Record
-from vermeil.formats.limits import LONGEST_DOCUMENT
-from vermeil.formats.losses import Holds
-from vermeil.formats.standoff import (
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.standoff import (
     UNITS,
     Mention,
     Pair,
-    Placing,
+    SpanResolver,
     as_segments,
     misfit,
     offsets_in,
@@ -84,7 +84,7 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def _pieces(record: Record, placing: Placing) -> Iterator[_Piece]:
+def _pieces(record: Record, placing: SpanResolver) -> Iterator[_Piece]:
     for passage in record["passages"]:
         offset, sentences = int(passage["offset"]), passage.get("sentences") or []
         own = _mentions(passage)
@@ -144,7 +144,7 @@ def _laid_out(pieces: list[_Piece], unit: str, loose: list[Mention]) -> _Layout:
     return _Layout(unit, "".join(parts), mentions, sentences, overlaps)
 
 
-def document_of(record: Record, placing: Placing, judged: bool) -> Document:
+def document_of(record: Record, placing: SpanResolver, judged: bool) -> Document:
     """`judged` says whether a document with no annotation counts as read."""
     identifier = str(record.get("id") or "").strip() or None
     placing = placing.within(identifier)

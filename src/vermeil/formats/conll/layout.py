@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from vermeil.corpus.schemes import parse_tag
-from vermeil.formats.limits import MOST_COLUMNS
-from vermeil.formats.sheets import plain
-from vermeil.formats.source import Source
-from vermeil.formats.tags import are_bare
+from vermeil.files.limits import MOST_COLUMNS
+from vermeil.files.source import Source
+from vermeil.formats.shared.sheets import plain
+from vermeil.formats.shared.tags import are_bare
 
 DOCSTART = "-DOCSTART-"
 ABSENT = -1

@@ -17,11 +17,11 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.characters import is_space, kinds_of
 from vermeil.corpus.corpus import UNDERSCORE
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
+from vermeil.files.limits import LONGEST_WITH_MARKUP
+from vermeil.files.source import Source
 from vermeil.formats.conll.layout import ABSENT, DOCSTART, UNJUDGED, Layout, find_layout, split_line
-from vermeil.formats.limits import LONGEST_WITH_MARKUP
-from vermeil.formats.source import Source
-from vermeil.formats.tags import NOT_A_TAG, TagReader, roles_and_labels
+from vermeil.formats.shared.tags import NOT_A_TAG, TagReader, roles_and_labels
 
 _TAB, _LINE_FEED, _SPACE = map(ord, "\t\n ")
 _LINE, _WORD = range(2)
@@ -162,7 +162,7 @@ class _Block:
     def _fault(self, line: int, roles: list[Ints]) -> InputError:
         number, width = self.first_line + line, self.layout.width
         if self.widths[line] != width:
-            found = counted(self.widths[line], "column")
+            found = count_noun(self.widths[line], "column")
             cause = f"{self._field(_LINE, line)[:60]!r} has {found} where others have {width}"
             return self.source.error(number, cause, "Give every token the same columns.")
         columns = zip(self.layout.tags.values(), roles, strict=True)

@@ -5,26 +5,28 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from vermeil.arrays import Bools, owners
+from vermeil.arrays import Bools, run_numbers
 from vermeil.corpus import Corpus
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
 from vermeil.formats.conll.layout import DOCSTART
-from vermeil.formats.losses import ASSUME_ADVICE, Holds, asked_labels
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.tags import Tagged, tagged
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared.losses import ASSUME_ADVICE, Holds, asked_labels
+from vermeil.formats.shared.tags import Tagged, tagged
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(ids=False, tokens=True, pos=True, partial=True, tags=True)
 _SPACES = re.compile(r"\s+")
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     marked = False
     with_pos = None
-    with whole_file(output) as stream:
+    with atomic_write(output) as stream:
         for batch in batches:
             tags = tagged(batch, writing, tally)
             tokens, labelled = tags.flat.tokens, bool(batch.annotated.any())
@@ -48,7 +50,7 @@ def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: 
                 tally.add("wrote _ for white space in the label of {}", "span", _spaced(tags))
             lines[tokens.sentence_bounds[1:] - 1] += "\n"
             written = np.flatnonzero(_written(tags, labelled, output, tally))
-            opens_document = np.diff(owners(tokens.doc_bounds)[written], prepend=-1) > 0
+            opens_document = np.diff(run_numbers(tokens.doc_bounds)[written], prepend=-1) > 0
             marked = marked or bool((tokens.opens[written] & ~opens_document).any())
             if marked:
                 marker = DOCSTART + " -X-" * with_pos + " O" * labelled + "\n\n"
@@ -75,7 +77,7 @@ def _column(values: list[str], separator: str) -> np.ndarray:
     return np.array([separator + _SPACES.sub("_", value) for value in values], object)
 
 
-def _written(tags: Tagged, labelled: bool, output: PathName, tally: Tally) -> Bools:
+def _written(tags: Tagged, labelled: bool, output: PathName, tally: DataNotes) -> Bools:
     """The tokens of the sentences that were asked about: `O` must not stand for "unknown"."""
     tokens = tags.flat.tokens
     bounds = tokens.sentence_bounds
@@ -84,7 +86,7 @@ def _written(tags: Tagged, labelled: bool, output: PathName, tally: Tally) -> Bo
     if labelled:
         partly = int((wanted & ~np.logical_and.reduceat(tags.known, bounds[:-1])).sum())
         if partly:
-            cause = f"CoNLL cannot say what was not asked, and that affects at least {counted(partly, 'sentence')}"
+            cause = f"CoNLL cannot say what was not asked, and that affects at least {count_noun(partly, 'sentence')}"
             raise InputError.at(output, None, cause, ASSUME_ADVICE)
         tally.add("left out {} that nobody judged", "sentence", int((~wanted).sum()))
     return np.repeat(wanted, np.diff(bounds))

@@ -11,12 +11,12 @@ from itertools import pairwise
 
 from vermeil.corpus import Corpus, Document
 from vermeil.corpus.schemes import parse_tag
+from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.source import Source
 from vermeil.formats.conllu.fields import STANDARD, spaces_in
-from vermeil.formats.limits import LONGEST_DOCUMENT
 from vermeil.formats.paragraphs import line_groups
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import Pair, locate
-from vermeil.formats.tags import TagReader
+from vermeil.formats.shared.standoff import Pair, locate
+from vermeil.formats.shared.tags import TagReader
 
 _COLUMNS = re.compile(r"^# *global\.columns *=(.*)$", re.MULTILINE | re.IGNORECASE)
 _TAG_IN_MISC = r"(?:^|[|\t])(?:{})=([^|\n]+)"

@@ -6,13 +6,13 @@ from itertools import pairwise
 import numpy as np
 
 from vermeil.corpus import Corpus
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
 from vermeil.formats.conllu.fields import STANDARD, escaped
 from vermeil.formats.lines import on_one_line
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.tags import count_selections, tagged
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.tags import count_selections, tagged
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True)
 
@@ -29,7 +29,7 @@ def _misc(before: str, after: str, is_last: bool) -> str:
     return "|".join(parts) or "_"
 
 
-def _lines(batch: Corpus, writing: Writing, tally: Tally) -> Iterator[str]:
+def _lines(batch: Corpus, writing: WriteOptions, tally: DataNotes) -> Iterator[str]:
     tags = tagged(batch, writing, tally)
     tokens, names = tags.flat.tokens, tags.tags("_")
     pos = np.array([*batch.tokens.labels, "_"], object)[tokens.given_pos()]
@@ -64,8 +64,10 @@ def _lines(batch: Corpus, writing: Writing, tally: Tally) -> Iterator[str]:
             yield "\n"
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         stream.write(f"# global.columns = {' '.join(STANDARD)} CONLL:NER\n".encode())
         for batch in batches:
             stream.write("".join(_lines(batch, writing, tally)).encode())

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats import json_records
-from vermeil.formats.document_files import documents_in, write_each
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.files.source import Source
 from vermeil.formats.gate import documents
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import CODE_POINTS, UTF16, ruler
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.document_files import documents_in, write_each
+from vermeil.formats.shared.standoff import CODE_POINTS, UTF16, ruler
+from vermeil.settings.files import WriteOptions
 
 HOLDS = documents.HOLDS
 
@@ -24,7 +24,9 @@ def read(source: Source) -> Iterator[Document]:
         yield from documents.documents_of(record, ruler(record["text"], unit), source)
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     def render(document: Document) -> dict[str, bytes]:
         return {".bdocjs": json_records.dumps(documents.record_of(document))}
 

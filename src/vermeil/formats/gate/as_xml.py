@@ -7,16 +7,16 @@ from typing import Any
 from lxml import etree
 
 from vermeil.corpus import Corpus, Document
-from vermeil.formats import safe_xml
-from vermeil.formats.document_files import documents_in, write_each
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.files.source import Source
 from vermeil.formats.gate import documents
-from vermeil.formats.json_records import Record
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName
-from vermeil.formats.safe_xml import Element, add
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import CODE_POINTS, UTF16, offsets_in, ruler
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared import safe_xml
+from vermeil.formats.shared.document_files import documents_in, write_each
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.safe_xml import Element, add
+from vermeil.formats.shared.standoff import CODE_POINTS, UTF16, offsets_in, ruler
+from vermeil.settings.files import WriteOptions
 
 HOLDS = documents.HOLDS
 _NUMBERS = {
@@ -68,7 +68,7 @@ def _add_features(holder: Element, features: Record) -> None:
         add(feature, "Value", value, className=f"java.lang.{kind}")
 
 
-def _element(record: Record, tally: Tally) -> Element:
+def _element(record: Record, tally: DataNotes) -> Element:
     text, sets = safe_xml.legal(record["text"], tally), record["annotation_sets"]
     places = offsets_in(text, UTF16)  # GATE's own node ids are offsets as Java counts them
     root = etree.Element("GateDocument", version="3")
@@ -89,7 +89,9 @@ def _element(record: Record, tally: Tally) -> Element:
     return root
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     def render(document: Document) -> dict[str, bytes]:
         root = _element(documents.record_of(document), tally)
         return {

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from vermeil.corpus import Document
-from vermeil.formats.document_files import id_of
-from vermeil.formats.json_records import Record
-from vermeil.formats.losses import FRAGMENTS, Holds
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import Mention, Pair, Ruler, as_segments, mention, other_fields
+from vermeil.files.source import Source
+from vermeil.formats.shared.document_files import id_of
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.losses import FRAGMENTS, Holds
+from vermeil.formats.shared.standoff import Mention, Pair, Ruler, as_segments, mention, other_fields
 
 HOLDS = Holds(
     annotators=True, scores=True, tokens=True, pos=True, span_fields=True, unannotated=True

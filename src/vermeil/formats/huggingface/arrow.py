@@ -5,11 +5,11 @@ from typing import Any
 
 from vermeil.corpus import Corpus
 from vermeil.errors import require
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
 from vermeil.formats.huggingface import tables
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.tally import Tally
+from vermeil.settings.files import WriteOptions
 
 HOLDS = tables.HOLDS
 
@@ -33,8 +33,10 @@ def read(source: Source) -> Iterator[Corpus]:
         yield from tables.corpora_of(reader.schema, map(checked, batches), source.placing())
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     table, ipc = tables.table_of(batches, writing, tally), require("pyarrow.ipc", "arrow")
     opener = ipc.new_file if str(output).lower().endswith(".feather") else ipc.new_stream
-    with whole_file(output) as stream, opener(stream, table.schema) as writer:
+    with atomic_write(output) as stream, opener(stream, table.schema) as writer:
         writer.write_table(table, max_chunksize=10_000)

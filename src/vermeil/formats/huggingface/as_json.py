@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from vermeil.corpus import Corpus
-from vermeil.formats import json_records
+from vermeil.files.source import Source
 from vermeil.formats.huggingface import rows
-from vermeil.formats.source import Source
+from vermeil.formats.shared import json_records
 
 
 def read(source: Source) -> Iterator[Corpus]:

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from vermeil.corpus import Corpus
 from vermeil.errors import require
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
 from vermeil.formats.huggingface import tables
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import Source
-from vermeil.formats.tally import Tally
+from vermeil.settings.files import WriteOptions
 
 HOLDS = tables.HOLDS
 
@@ -20,7 +20,9 @@ def read(source: Source) -> Iterator[Corpus]:
         yield from tables.corpora_of(file.schema_arrow, file.iter_batches(2000), source.placing())
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
     table = tables.table_of(batches, writing, tally)
-    with whole_file(output) as stream:
+    with atomic_write(output) as stream:
         require("pyarrow.parquet", "arrow").write_table(table, stream, row_group_size=10_000)

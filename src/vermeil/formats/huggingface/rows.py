@@ -7,12 +7,13 @@ from typing import Any
 from vermeil.corpus import Corpus, Document
 from vermeil.corpus.schemes import parse_tag
 from vermeil.errors import InputError
-from vermeil.formats import native, sheets
-from vermeil.formats.json_records import Record
-from vermeil.formats.options import Reading
-from vermeil.formats.standoff import Placing, locate, spaced
-from vermeil.formats.tags import TagReader
-from vermeil.formats.tally import Tally
+from vermeil.files.notes import DataNotes
+from vermeil.formats import native
+from vermeil.formats.shared import sheets
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.standoff import SpanResolver, locate, spaced
+from vermeil.formats.shared.tags import TagReader
+from vermeil.settings.files import ReadOptions
 
 SENTENCE_NUMBER = "sentence_number"  # above 0 where a row continues the document before it
 ClassNames = Mapping[str, Sequence[str]]
@@ -21,7 +22,9 @@ _TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
 _POS_COLUMNS = ("pos_tags", "pos")
 
 
-def corpora_of(rows: Iterable[Record], names: ClassNames, placing: Placing) -> Iterator[Corpus]:
+def corpora_of(
+    rows: Iterable[Record], names: ClassNames, placing: SpanResolver
+) -> Iterator[Corpus]:
     """`names` gives the meaning of the numbers in each column of class labels."""
     rows = iter(rows)
     start = list(islice(rows, 1000))
@@ -35,7 +38,7 @@ def corpora_of(rows: Iterable[Record], names: ClassNames, placing: Placing) -> I
     documents = (
         _document(group, words, column, names, placing) for group in _grouped(chain(start, rows))
     )
-    yield from TagReader(placing.where, placing.tally or Tally()).annotate_documents(documents)
+    yield from TagReader(placing.where, placing.tally or DataNotes()).annotate_documents(documents)
 
 
 def _first_item(rows: list[Record], column: str, kind: type) -> Any:
@@ -44,7 +47,9 @@ def _first_item(rows: list[Record], column: str, kind: type) -> Any:
     return [first] if isinstance(first, kind) else None
 
 
-def _tag_column(rows: list[Record], words: str, names: ClassNames, placing: Placing) -> str | None:
+def _tag_column(
+    rows: list[Record], words: str, names: ClassNames, placing: SpanResolver
+) -> str | None:
     columns, chosen = list(rows[0]), placing.option("column")
     if chosen is not None:
         if str(chosen).isdecimal() and 0 < int(chosen) <= len(columns):
@@ -94,7 +99,7 @@ def _named(group: list[Record], column: str, words: str, names: ClassNames) -> l
 
 
 def _document(
-    group: list[Record], words: str, column: str | None, names: ClassNames, placing: Placing
+    group: list[Record], words: str, column: str | None, names: ClassNames, placing: SpanResolver
 ) -> tuple[Document, list[str | None] | None]:
     sentences = [[word if word.strip() else "_" for word in row[words]] for row in group]
     text, tokens, lines = spaced(sentences)
@@ -126,12 +131,12 @@ def _document(
     return document, None if all(row.get(column or "") is None for row in group) else tags
 
 
-def _texts(rows: Iterator[Record], columns: list[str], placing: Placing) -> Iterator[Corpus]:
+def _texts(rows: Iterator[Record], columns: list[str], placing: SpanResolver) -> Iterator[Corpus]:
     text, identifier = sheets.columns_of(columns, placing.reading or {})
     if not text:
         raise sheets.no_text_column(columns, placing)
     sheets.check_id_column(identifier, columns, placing)
-    reading = Reading(skip_bad_spans=placing.option("skip_bad_spans"))
+    reading = ReadOptions(skip_bad_spans=placing.option("skip_bad_spans"))
     while some := list(islice(rows, 2000)):
         records = []
         for row in some:

@@ -9,19 +9,19 @@ import orjson
 
 from vermeil.corpus import Corpus, schemes
 from vermeil.errors import require
+from vermeil.files.notes import DataNotes
 from vermeil.formats.huggingface import rows
-from vermeil.formats.losses import Holds
-from vermeil.formats.options import Writing
-from vermeil.formats.standoff import Placing
-from vermeil.formats.tags import count_selections, tagged
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.standoff import SpanResolver
+from vermeil.formats.shared.tags import count_selections, tagged
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True)
 _UNLABELLED = -1
 _COLUMNS = ("id", rows.SENTENCE_NUMBER, "text", "tokens", "ner_tags", "pos_tags", "annotator")
 
 
-def corpora_of(schema: Any, batches: Iterable[Any], placing: Placing) -> Iterator[Corpus]:
+def corpora_of(schema: Any, batches: Iterable[Any], placing: SpanResolver) -> Iterator[Corpus]:
     described = orjson.loads((schema.metadata or {}).get(b"huggingface", b"{}"))
     names = {}
     for column, feature in described.get("info", {}).get("features", {}).items():
@@ -33,7 +33,7 @@ def corpora_of(schema: Any, batches: Iterable[Any], placing: Placing) -> Iterato
 
 
 def _columns(
-    batch: Corpus, numbers: dict[str, int], writing: Writing, tally: Tally
+    batch: Corpus, numbers: dict[str, int], writing: WriteOptions, tally: DataNotes
 ) -> dict[str, list[Any]]:
     """A row for each sentence. The rows' texts add up to the document's."""
     tags = tagged(batch, writing, tally)
@@ -72,14 +72,14 @@ def _columns(
     return dict(zip(_COLUMNS, map(list, zip(*table, strict=True)), strict=True))
 
 
-def _class_names(met: Iterable[str], writing: Writing) -> list[str]:
+def _class_names(met: Iterable[str], writing: WriteOptions) -> list[str]:
     """Every tag of every label in a fixed order, so that files with the same labels agree."""
     prefixes = schemes.scheme_named(writing.get("scheme") or "iob2").prefixes
     labels = sorted({tag[2:] for tag in met if tag != "O"})
     return ["O", *(f"{prefix}-{label}" for label in labels for prefix in dict.fromkeys(prefixes))]
 
 
-def table_of(batches: Iterable[Corpus], writing: Writing, tally: Tally) -> Any:
+def table_of(batches: Iterable[Corpus], writing: WriteOptions, tally: DataNotes) -> Any:
     """The whole table at once, because its schema has to name every tag."""
     pa = require("pyarrow", "arrow")
     string, strings = pa.string(), pa.list_(pa.string())

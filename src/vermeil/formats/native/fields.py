@@ -17,10 +17,10 @@ from vermeil.corpus.corpus import (
 )
 from vermeil.corpus.table import EMPTY
 from vermeil.errors import InputError
-from vermeil.formats.json_records import Record
 from vermeil.formats.native.span_lists import SPAN_FIELDS
 from vermeil.formats.native.writing import span_record
-from vermeil.formats.standoff import Mention, Placing, locate, mention, whole_number
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.standoff import Mention, SpanResolver, locate, mention, whole_number
 
 _SPAN_SHAPE = 'Write each span as {"start": 0, "end": 3, "label": "PER"}.'
 
@@ -47,7 +47,7 @@ def span_field(records: list[Record], present: set[str]) -> str:
 
 
 def verified(
-    by_document: list[Any], texts: list[str], ids: list[Any], placing: Placing
+    by_document: list[Any], texts: list[str], ids: list[Any], placing: SpanResolver
 ) -> list[Any]:
     """Spans that repeat their `text` are checked against it, which also reveals their unit."""
     skipping = placing.option("skip_bad_spans")

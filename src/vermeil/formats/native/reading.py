@@ -13,8 +13,8 @@ from vermeil.corpus.corpus import (
     OFFSET_ADVICE,
 )
 from vermeil.errors import InputError
-from vermeil.formats import json_records
-from vermeil.formats.json_records import Record
+from vermeil.files.notes import DataNotes
+from vermeil.files.source import Source
 from vermeil.formats.native.fields import (
     Malformed,
     all_are,
@@ -24,11 +24,11 @@ from vermeil.formats.native.fields import (
     span_table,
     verified,
 )
-from vermeil.formats.options import Reading
-from vermeil.formats.sheets import joined_text, name_of
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import Placing
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.json_records import Record
+from vermeil.formats.shared.sheets import joined_text, name_of
+from vermeil.formats.shared.standoff import SpanResolver
+from vermeil.settings.files import ReadOptions
 
 
 def read(source: Source) -> Iterator[Corpus]:
@@ -66,11 +66,11 @@ def _no_collection() -> Iterator[None]:
 
 
 def from_records(
-    records: list[Record], reading: Reading, name: str, tally: Tally | None = None
+    records: list[Record], reading: ReadOptions, name: str, tally: DataNotes | None = None
 ) -> Corpus:
     """The inverse of `to_records`. The records are used up."""
     try:
-        return _corpus_of(records, Placing(name, reading, tally))
+        return _corpus_of(records, SpanResolver(name, reading, tally))
     except Malformed as fault:
         raise InputError.at(name, None, *fault.args) from None
 
@@ -86,7 +86,7 @@ def _parsed(lines: list[str]) -> list[Record]:
     return records
 
 
-def _corpus_of(records: list[Record], placing: Placing) -> Corpus:
+def _corpus_of(records: list[Record], placing: SpanResolver) -> Corpus:
     corpus = _columns_of(records, placing)
     if fault := corpus.first_fault():
         given = corpus.ids[fault[0]]
@@ -94,7 +94,7 @@ def _corpus_of(records: list[Record], placing: Placing) -> Corpus:
     return corpus
 
 
-def _columns_of(records: list[Record], placing: Placing) -> Corpus:
+def _columns_of(records: list[Record], placing: SpanResolver) -> Corpus:
     present = set().union(*records)
 
     def pop(field: str, *types: type) -> list[Any]:

@@ -15,17 +15,19 @@ from vermeil.corpus.corpus import (
     offset_pairs,
 )
 from vermeil.errors import InputError
-from vermeil.formats import json_records
-from vermeil.formats.json_records import Record
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import suffix_of
 from vermeil.formats.native.span_lists import span_lists
-from vermeil.formats.options import Writing
-from vermeil.formats.output import PathName, whole_file
-from vermeil.formats.source import suffix_of
-from vermeil.formats.tally import Tally
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.json_records import Record
+from vermeil.settings.files import WriteOptions
 
 
-def write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None:
-    with whole_file(output) as stream:
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
         if suffix_of(Path(output)) == ".json":  # other programs expect one value there
             json_records.write_list((r for batch in batches for r in to_records(batch)), stream)
         else:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 from vermeil.corpus import Document, Span
-from vermeil.formats.standoff import Pair
+from vermeil.formats.shared.standoff import Pair
 
 _ALWAYS_DISSOLVED = ("NAC", "QP", "NX", "X", "NML")
 _DISSOLVED_BEFORE_HEAD = {"NP": ("ADJP", "UCP"), "WHNP": ("WHADJP",), "ADJP": ("ADVP",)}

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from vermeil.corpus import Document
-from vermeil.formats import safe_xml
-from vermeil.formats.safe_xml import Element
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import locate
+from vermeil.files.source import Source
+from vermeil.formats.shared import safe_xml
+from vermeil.formats.shared.safe_xml import Element
+from vermeil.formats.shared.standoff import locate
 from vermeil.formats.trees.chunks import TRACE, Node, document_of
 
 _SPELLED_OUT = {

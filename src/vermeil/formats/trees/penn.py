@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from vermeil.corpus import Document
-from vermeil.formats.document_files import id_of
-from vermeil.formats.limits import DEEPEST_TREE, LONGEST_WITH_MARKUP
-from vermeil.formats.source import Source
-from vermeil.formats.standoff import spaced
+from vermeil.files.limits import DEEPEST_TREE, LONGEST_WITH_MARKUP
+from vermeil.files.source import Source
+from vermeil.formats.shared.document_files import id_of
+from vermeil.formats.shared.standoff import spaced
 from vermeil.formats.trees.chunks import TRACE, Node, document_of
 
 _PIECE = re.compile(r"[()]|[^() \t]+")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from vermeil.arrays import Bools, Floats, Ints
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.merging.panel import Panel
 from vermeil.merging.responses import responses_to
 from vermeil.merging.stretches import Stretches

@@ -9,10 +9,10 @@ from vermeil.corpus import Corpus
 from vermeil.merging.out_of_fold import out_of_fold
 from vermeil.merging.panel import Panel
 from vermeil.merging.stretches import NOTHING, Stretches, opens_run
-from vermeil.taggers.crf import CRF
-from vermeil.taggers.crf_training import Settings
-from vermeil.taggers.examples import TrainingData
-from vermeil.taggers.words.knowledge import WordKnowledge
+from vermeil.taggers.crf.tagger import CRF
+from vermeil.taggers.crf.training import TrainingSettings
+from vermeil.taggers.features.word_features import WordFeatures
+from vermeil.taggers.training_data import TrainingData
 
 _FEWEST_SPANS, _MOST_LABELS = 50, 60
 _MOST_CHARACTERS = 1_500_000
@@ -23,7 +23,7 @@ _LEAN_TEMPLATES = (
     *("suffix4[0]", "lower[-1]", "lower[1]", "lower[-2]", "lower[2]", "shape[-1]", "shape[1]"),
     *("lower[-1] lower[0]", "lower[0] lower[1]", "shape[-1] shape[0] shape[1]"),
 )
-_SETTINGS = Settings(rate=0.15, margin=1.0, dropout=0.3, damping=0.01)
+_SETTINGS = TrainingSettings(rate=0.15, margin=1.0, dropout=0.3, damping=0.01)
 _DOUBT = 0.03  # no tagger is surer than this
 # How far the tagger is heard on whether there is a span, on its label and on its boundaries.
 _ON_PRESENCE, _ON_LABEL, _ON_BOUNDARIES = 0.5, 1.0, 0.7
@@ -40,7 +40,7 @@ def expectations(panel: Panel, believed: Stretches) -> Stretches:
         if training.base[-1] < _SMALL_CHARACTERS:
             tagger = CRF(panel.seed, epochs=2, settings=_SETTINGS)
         else:  # with this much text, a lean tagger and one pass do as well
-            tagger = CRF(panel.seed, 1, WordKnowledge(), _LEAN_TEMPLATES, _SETTINGS)
+            tagger = CRF(panel.seed, 1, WordFeatures(), _LEAN_TEMPLATES, _SETTINGS)
         return tagger.fit(TrainingData(silver=training))
 
     corpus = replace(panel.judged, spans=panel.table(believed[believed.score > 0.05]))

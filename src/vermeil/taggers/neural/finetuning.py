@@ -13,10 +13,10 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.errors import VermeilError
 from vermeil.feedback import track
-from vermeil.taggers.examples import Examples
-from vermeil.taggers.iob import allowed_iob_classes
+from vermeil.taggers.decoding.tag_sets import allowed_iob_classes
 from vermeil.taggers.neural.network import Network, torch
-from vermeil.taggers.neural.pieces import batches_by_length
+from vermeil.taggers.neural.subwords import batches_by_length
+from vermeil.taggers.training_data import Examples
 
 STEPS = 250  # The number of epochs is chosen, within EPOCHS, to give about this many steps.
 EPOCHS = (3, 30)

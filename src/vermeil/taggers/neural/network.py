@@ -10,10 +10,10 @@ import numpy as np
 import orjson
 
 from vermeil.arrays import Floats, bounds_of
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.errors import InputError, require
-from vermeil.taggers.neural.pieces import SubwordBatch, SubwordTokenizer, batches_by_length
-from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.model_state import State, require_valid
+from vermeil.taggers.neural.subwords import SubwordBatch, SubwordTokenizer, batches_by_length
 
 torch: Any = require("torch", "neural")
 transformers: Any = require("transformers", "neural")

@@ -14,7 +14,7 @@ from vermeil.corpus import Corpus, Document, Region, Span
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.corpus import MADE_ID_PREFIX
 from vermeil.errors import InputError
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 
 if TYPE_CHECKING:
     from vermeil.workflows.audit.findings import Finding
@@ -35,7 +35,7 @@ class Corrected:
 
     def __str__(self) -> str:
         return (
-            f"Removed {counted(self.removed, 'span')} and added {self.added:,}. "
+            f"Removed {count_noun(self.removed, 'span')} and added {self.added:,}. "
             f"The corpus now has {len(self.corpus.spans):,}."
         )
 

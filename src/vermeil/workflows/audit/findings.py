@@ -8,10 +8,10 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus, Span
-from vermeil.corpus.tokens import Tokens
-from vermeil.display import Displayed
-from vermeil.feedback import counted
+from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.feedback import count_noun
 from vermeil.merging.stretches import Stretches
+from vermeil.results import Displayable
 from vermeil.tables import text_table
 from vermeil.workflows.audit.corrections import question_lines
 
@@ -36,7 +36,7 @@ class Finding:
 
 
 @dataclass(frozen=True, eq=False)
-class Audit(Displayed):
+class Audit(Displayable):
     corpus: Corpus
     findings: list[Finding]  # worst first
 
@@ -88,7 +88,7 @@ class Audit(Displayed):
         }
 
     def __str__(self) -> str:
-        among = f"among {counted(len(self.corpus.spans), 'span')}"
+        among = f"among {count_noun(len(self.corpus.spans), 'span')}"
         if not self.findings:
             return f"No probable errors {among}."
         header = ["id", "kind", "found", "suggested", "score"]
@@ -100,7 +100,7 @@ class Audit(Displayed):
             f"{count:,} {kind}"
             for kind, count in Counter(f.kind for f in self.findings).most_common()
         )
-        total = counted(len(self.findings), "suspect")
+        total = count_noun(len(self.findings), "suspect")
         return f"{text_table(header, rows, left=4)}\n\n{total} {among}: {kinds}."
 
 
@@ -138,7 +138,7 @@ def describe(
         if changes.usage[i]:
             way = "unmarked" if suggested is None else suggested.label
             reasons.append(
-                f"Elsewhere the phrase is {way} {counted(int(changes.usage[i]), 'time')}."
+                f"Elsewhere the phrase is {way} {count_noun(int(changes.usage[i]), 'time')}."
             )
         score = round(float(readings.score[i]), 4)
         findings.append(

@@ -7,8 +7,8 @@ import numpy as np
 from vermeil.arrays import Hashes, Ints, bounds_of
 from vermeil.compiled.hashing import build_table, find_all
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.flat import FlatSpans
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.segmentation.flat_spans import FlatSpans
+from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.merging.stretches import Stretches
 
 _LONGEST = 8  # tokens

@@ -8,14 +8,14 @@ from scipy.special import expit
 from vermeil.arrays import Floats, Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.flat import fit_to_tokens
-from vermeil.corpus.tokens import learn_conventions, segment
+from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
+from vermeil.corpus.segmentation.tokens import learn_conventions, segment
 from vermeil.errors import InputError
-from vermeil.feedback import counted, log
+from vermeil.feedback import count_noun, log
 from vermeil.merging.out_of_fold import out_of_fold
 from vermeil.merging.stretches import Stretches
-from vermeil.taggers.crf import CRF
-from vermeil.taggers.examples import TrainingData
+from vermeil.taggers.crf.tagger import CRF
+from vermeil.taggers.training_data import TrainingData
 from vermeil.workflows.audit.findings import Audit, Changes, describe
 from vermeil.workflows.audit.phrases import UNMARKED, find_phrases
 
@@ -34,7 +34,7 @@ def audit_corpus(corpus: Corpus, most: int = 1000, folds: int = 4, seed: int = 0
     labels = corpus.labels
     flat = fit_to_tokens(segment(corpus, learn_conventions(corpus)))
     if nested := len(corpus.spans.distinct()) - len(flat.spans):
-        log.warning(f"Not audited: {counted(nested, 'span')} inside another or with no text.")
+        log.warning(f"Not audited: {count_noun(nested, 'span')} inside another or with no text.")
     spans = Stretches.of(
         flat.tokens.start[flat.first], flat.tokens.end[flat.last - 1], flat.spans.label_in(labels)
     )

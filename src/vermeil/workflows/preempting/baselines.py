@@ -7,8 +7,8 @@ import numpy as np
 from vermeil.arrays import Floats
 from vermeil.compiled.hashing import hash_ranges, hash_strings
 from vermeil.corpus.characters import UPPER
-from vermeil.taggers.pos import PosTagger
-from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.classic.pos import PosTagger
+from vermeil.taggers.model_state import State, require_valid
 from vermeil.workflows.preempting.detector import Detector, Questions
 from vermeil.workflows.units import Units
 
@@ -39,7 +39,7 @@ class ProperNouns(Detector):
 
     def fit(self, gold: Units, questions: Questions) -> Self:
         tagger, self.questions = PosTagger.fit(gold.tokens, self.seed), questions
-        knows_them = (tagger.learnt or tagger.english) and _PROPER.intersection(tagger.tags)
+        knows_them = (tagger.classifier or tagger.english) and _PROPER.intersection(tagger.tags)
         self.tagger_ = tagger if knows_them else None
         return self
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from vermeil.arrays import Bools, Floats, Ints
-from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.model_state import State, require_valid
 
 CONFIDENCE = 0.95
 MIN_DOCUMENTS = 5  # that hold a span

@@ -9,7 +9,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
-from vermeil.taggers.saved import State
+from vermeil.taggers.model_state import State
 from vermeil.workflows.units import Units
 
 ANY = "any"

@@ -10,7 +10,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Hashes
 from vermeil.compiled.hashing import build_table, number_keys
 from vermeil.errors import UsageError
-from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.model_state import State, require_valid
 from vermeil.workflows.preempting.detector import Detector, Feature, Questions
 from vermeil.workflows.preempting.ngrams import GROUPS, LENGTHS, check_features, grams_in, presence
 from vermeil.workflows.units import Units

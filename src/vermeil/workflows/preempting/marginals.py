@@ -8,13 +8,13 @@ import numpy as np
 from vermeil.arrays import Floats
 from vermeil.corpus import Corpus
 from vermeil.corpus.schemes import BEGIN, SINGLE
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF, TEMPLATES, learn_knowledge
-from vermeil.taggers.saved import State
-from vermeil.taggers.states import roles_and_labels
-from vermeil.taggers.templates import atoms_of
-from vermeil.taggers.words.knowledge import WordKnowledge
+from vermeil.taggers.crf.tagger import CRF, PHRASE_TEMPLATES, learn_word_features
+from vermeil.taggers.decoding.spans import roles_and_labels
+from vermeil.taggers.features.templates import atoms_of
+from vermeil.taggers.features.word_features import WordFeatures
+from vermeil.taggers.model_state import State
 from vermeil.workflows.preempting.detector import ANY, Detector, Questions
 from vermeil.workflows.units import Units
 
@@ -22,7 +22,7 @@ STUDIED_CHARACTERS = 8_000_000  # of raw text, for what the CRF learns about wor
 _EPOCHS = 8  # more make a better tagger, but rank sentences little better
 # Whether there is any span is an easier question, which half the work per token answers as well.
 _LEAN_TEMPLATES = (
-    *(t for t in TEMPLATES if len({at for _, at in atoms_of(t)}) == 1 and "vector" not in t),
+    *(t for t in PHRASE_TEMPLATES if len({at for _, at in atoms_of(t)}) == 1 and "vector" not in t),
     "vector[0]",
     "shape[-1] shape[0] shape[1]",
 )
@@ -58,23 +58,23 @@ class Marginals(Detector):
     reads_raw = True
     crf_: CRF | None  # None when a fold holds no span at all
 
-    def __init__(self, seed: int = 0, knowledge: WordKnowledge | None = None):
-        self.seed, self.knowledge = seed, knowledge
+    def __init__(self, seed: int = 0, word_features: WordFeatures | None = None):
+        self.seed, self.word_features = seed, word_features
 
     def study(self, gold: Corpus, raw: Corpus) -> None:
-        if self.knowledge is None:
+        if self.word_features is None:
             data, reader = TrainingData(gold=gold, raw=raw), CRF()
             reader.conventions = data.conventions
-            self.knowledge = learn_knowledge(reader, data, self.seed)
+            self.word_features = learn_word_features(reader, data, self.seed)
 
     def fit(self, gold: Units, questions: Questions) -> Self:
         self.questions, self.crf_ = questions, None
         if not gold.corpus.labels:
             return self
         if questions.per_label or _is_partly_asked(gold, questions):
-            crf, corpus = CRF(self.seed, _EPOCHS, self.knowledge), gold.corpus
+            crf, corpus = CRF(self.seed, _EPOCHS, self.word_features), gold.corpus
         else:
-            crf = CRF(self.seed, 2 * _EPOCHS, self.knowledge, _LEAN_TEMPLATES)
+            crf = CRF(self.seed, 2 * _EPOCHS, self.word_features, _LEAN_TEMPLATES)
             corpus = _with_one_label(gold.corpus)
         self.crf_ = crf.fit(TrainingData(corpus))
         return self

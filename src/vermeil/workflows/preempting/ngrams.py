@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from vermeil.arrays import Hashes, Ints, owners, ranges
+from vermeil.arrays import Hashes, Ints, ranges, run_numbers
 from vermeil.compiled.hashing import find_all, hash_strings, text_of
 from vermeil.corpus.characters import DIGIT, LOWER, MARK, SPACE, UNCASED, UNSPACED, UPPER
 from vermeil.errors import UsageError
@@ -70,7 +70,7 @@ def _symbols(units: Units, group: str) -> Symbols:
         names = _RUN.sub(r"\1", "\n".join([shapes[a:b].replace("~", "") for a, b in bounds])).split(
             "\n"
         )
-    return Symbols(words.ids, names, owners(units.bounds), " ")
+    return Symbols(words.ids, names, run_numbers(units.bounds), " ")
 
 
 def grams_in(units: Units, groups: Sequence[str], lengths: Sequence[int]) -> Iterator[Grams]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vermeil.corpus import Corpus
-from vermeil.display import Displayed
-from vermeil.feedback import counted
-from vermeil.tables import percent, text_table
+from vermeil.feedback import count_noun
+from vermeil.results import Displayable, percent
+from vermeil.tables import text_table
 from vermeil.workflows.preempting.calibration import Promise, Shift
 from vermeil.workflows.preempting.detector import Feature
 from vermeil.workflows.preempting.preempter import Preempter
@@ -71,7 +71,7 @@ class Verdict:
 
 
 @dataclass(eq=False)
-class Preempted(Displayed):
+class Preempted(Displayable):
     preempter: Preempter = field(repr=False)
     units: int
     tokens: int
@@ -145,8 +145,8 @@ class Preempted(Displayed):
     def __str__(self) -> str:
         mixed = f", {self.mixed_in:,} of them predicted empty" if self.mixed_in else ""
         lines = [
-            f"Kept {self.kept:,} of {counted(self.units, self.unit)}{mixed} ({self.kept_tokens:,} of "
-            f"{counted(self.tokens, 'token')}). Work saved: {percent(self.work_saved)}% of tasks.",
+            f"Kept {self.kept:,} of {count_noun(self.units, self.unit)}{mixed} ({self.kept_tokens:,} of "
+            f"{count_noun(self.tokens, 'token')}). Work saved: {percent(self.work_saved)}% of tasks.",
             "",
             text_table(
                 ["label", "expected recall", "95% interval", "asked", "skipped %", "of empty %"],
@@ -171,6 +171,6 @@ class Preempted(Displayed):
             ]
             lines += ["", text_table(["label", "group", "feature", "weight"], rows, left=3)]
         if self.files:
-            place = self.files[0] if len(self.files) == 1 else counted(len(self.files), "file")
+            place = self.files[0] if len(self.files) == 1 else count_noun(len(self.files), "file")
             lines += ["", f"Wrote {place}."]
         return "\n".join(lines)

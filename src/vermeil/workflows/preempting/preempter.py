@@ -9,14 +9,14 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS, Conventions
 from vermeil.corpus.relabelling import Spellings
-from vermeil.corpus.tokens import learn_sentence_conventions
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted, muted
-from vermeil.formats.output import PathName
+from vermeil.feedback import count_noun, muted
+from vermeil.files.output import PathName
 from vermeil.taggers import storage
-from vermeil.taggers.saved import State, require_valid
+from vermeil.taggers.model_state import State, require_valid
 from vermeil.workflows.preempting.calibration import MIN_DOCUMENTS, Calibration
 from vermeil.workflows.preempting.detector import Detector, Feature, Questions
 from vermeil.workflows.preempting.folds import out_of_fold, yardstick_from
@@ -178,19 +178,19 @@ class Preempter:
                 "a few documents or from other text"
             )
         elif calibration.has_few_documents and have > (calibration.documents or 0):
-            documents = counted(calibration.documents or 0, "independent document")
+            documents = count_noun(calibration.documents or 0, "independent document")
             cause = (
                 f"The random part of the gold has {what} in {documents}, and an estimate needs "
                 f"at least {MIN_DOCUMENTS}"
             )
         elif have < (needed := max(needed, MIN_DOCUMENTS * calibration.has_few_documents)):
             goal = "an estimate" if self.recall is None else f"a recall of {self.recall:g}"
-            cause = f"The random part of the gold has {counted(have, unit)} with {what}, and {goal} needs {needed}"
+            cause = f"The random part of the gold has {count_noun(have, unit)} with {what}, and {goal} needs {needed}"
             if calibration.design_effect > 1:
                 cause += " that share documents as these do"
             if drawn:  # where none was seen, the rule of succession stands in for their share
                 more = math.ceil((needed - have) * (drawn / have if have else drawn + 2))
-                amount = f"about {counted(more, f'more {unit}')}"
+                amount = f"about {count_noun(more, f'more {unit}')}"
         else:
             return None
         outcome = "no recall is given" if self.recall is None else "nothing is skipped"

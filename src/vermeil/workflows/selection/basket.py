@@ -9,7 +9,7 @@ from vermeil.compiled.hashing import number_keys
 from vermeil.corpus import Corpus
 from vermeil.corpus.duplicates import DuplicateFilter
 from vermeil.corpus.excerpts import cut
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 from vermeil.workflows.selection.budget import Budget
 from vermeil.workflows.selection.greedy import Greedy
 from vermeil.workflows.selection.lessons import Syllabus

@@ -10,11 +10,17 @@ import numpy as np
 from vermeil.arrays import Floats, Ints
 from vermeil.compiled.hashing import number_keys
 from vermeil.corpus import Corpus
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.feedback import muted
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF
-from vermeil.taggers.templates import Conjunctions, atoms_of, conjunction_keys, places, spread
+from vermeil.taggers.crf.tagger import CRF
+from vermeil.taggers.features.templates import (
+    Conjunctions,
+    atoms_of,
+    conjunction_keys,
+    pad_sentences,
+    padded_positions,
+)
 from vermeil.workflows.selection.greedy import Lessons
 
 _TEMPLATES = {  # and how much each counts
@@ -71,21 +77,23 @@ class Syllabus:
         """A tagger trained as if annotators had agreed with its guesses. Its doubt falls on all
         that is like the text taken, in ways that single features cannot show."""
         guessed = self._crf.tag(self._candidates[taken])
-        student = CRF(self._crf.seed + len(taken), _REHEARSAL_EPOCHS, knowledge=self._crf.knowledge)
+        student = CRF(
+            self._crf.seed + len(taken), _REHEARSAL_EPOCHS, word_features=self._crf.word_features
+        )
         with muted():
             return student.fit(TrainingData(Corpus.concat([self._gold, guessed])))
 
 
 def _numbered_features(crf: CRF, tokens: Tokens) -> tuple[Ints, list[int]]:
     """Each token's feature under each template, and how many features each template has."""
-    knowledge, place = crf.features_.knowledge, places(tokens)
-    attributes = knowledge.describe(tokens.vocabulary)[0]
+    word_features, place = crf.features_.word_features, padded_positions(tokens)
+    attributes = word_features.describe(tokens.vocabulary)[0]
     features = np.empty((len(tokens), len(_TEMPLATES)), np.int32)
     counts: list[int] = []
     for column, template in enumerate(_TEMPLATES):
         names = sorted({name for name, _ in atoms_of(template)})
-        rows = attributes[[knowledge.names.index(name) for name in names]]
-        values = spread(rows[:, tokens.vocabulary.ids], place)
+        rows = attributes[[word_features.names.index(name) for name in names]]
+        values = pad_sentences(rows[:, tokens.vocabulary.ids], place)
         numbers, first = number_keys(
             conjunction_keys(values, place, Conjunctions.of([template], names), 0)
         )

@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vermeil.corpus import Corpus
-from vermeil.display import Displayed
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
+from vermeil.results import Displayable
 from vermeil.workflows.selection.budget import Budget
 
 
 @dataclass(eq=False)
-class Selected(Displayed):
+class Selected(Displayable):
     corpus: Corpus
     budget: Budget
     spent: float
@@ -83,10 +83,10 @@ class Selected(Displayed):
         )
         what = f"at {budget.price:g} a task" if budget.price else budget.unit
         lines = [
-            f"Selected {self.units:,} of {counted(self.pool_units, self.unit)} "
-            f"({counted(self.tokens, 'token')}){how}.",
+            f"Selected {self.units:,} of {count_noun(self.pool_units, self.unit)} "
+            f"({count_noun(self.tokens, 'token')}){how}.",
             f"Spent {self.spent:,.10g} of {budget.amount:,.10g} {what}, on "
-            f"{counted(self.tasks, 'task')} with {counted(budget.workers, 'worker')} for each "
+            f"{count_noun(self.tasks, 'task')} with {count_noun(budget.workers, 'worker')} for each "
             f"{self.unit}{' and label' * bool(self.asked or budget.labels)}.",
         ]
         if self.further_costs:
@@ -94,5 +94,7 @@ class Selected(Displayed):
         if self.asked:
             lines.append(f"Asked: {', '.join(f'{name} {n:,}' for name, n in self.asked.items())}.")
         if self.repeats:
-            lines.append(f"Passed over {counted(self.repeats, 'repeat')} of the gold or the batch.")
+            lines.append(
+                f"Passed over {count_noun(self.repeats, 'repeat')} of the gold or the batch."
+            )
         return "\n".join([*lines, *(f"Wrote {name}." for name in self.files)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.corpus import Corpus, Region
-from vermeil.feedback import counted, log
+from vermeil.feedback import count_noun, log
 
 MOST_CHARACTERS = 250_000_000
 
@@ -37,7 +37,7 @@ class Pool:
                 size = pool.characters
         if pool.share < 1:
             log.info(
-                f"Choosing among a random {pool.documents:,} of the {counted(documents, 'document')}."
+                f"Choosing among a random {pool.documents:,} of the {count_noun(documents, 'document')}."
             )
         return pool
 

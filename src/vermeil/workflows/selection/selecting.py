@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.conventions import Conventions
 from vermeil.corpus.duplicates import DuplicateFilter
-from vermeil.corpus.tokens import learn_sentence_conventions
+from vermeil.corpus.segmentation.conventions import Conventions
+from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
 from vermeil.errors import UsageError
-from vermeil.feedback import counted, progress
+from vermeil.feedback import count_noun, progress
 from vermeil.workflows.drawn import RANDOM, Picks, as_selection
 from vermeil.workflows.preempting import Preempter
 from vermeil.workflows.preempting.marginals import STUDIED_CHARACTERS, Marginals
@@ -77,7 +77,7 @@ def select_from(
     at_random, unit = int(basket.is_random.sum()), unit_name(whole_documents)
     if at_random < drawn:
         warnings.append(
-            f"{counted(drawn - at_random, unit)} came from an earlier selection, which is not a "
+            f"{count_noun(drawn - at_random, unit)} came from an earlier selection, which is not a "
             "random sample, and will not calibrate a recall promise. Draw from the raw text."
         )
     chosen = np.flatnonzero(basket.taken)

@@ -8,7 +8,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Hashes, Ints, bounds_of
 from vermeil.compiled.hashing import hash_ranges
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.corpus.conventions import Conventions
+from vermeil.corpus.segmentation.conventions import Conventions
 from vermeil.feedback import track
 from vermeil.parallel import ordered_map
 from vermeil.workflows.drawn import drawn_at_random

@@ -9,8 +9,8 @@ from vermeil.corpus import Corpus
 from vermeil.feedback import muted
 from vermeil.parallel import ordered_map
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF
-from vermeil.taggers.words.knowledge import WordKnowledge
+from vermeil.taggers.crf.tagger import CRF
+from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.workflows.silver.folds import Folds
 from vermeil.workflows.silver.projection import FoldResult
 
@@ -21,7 +21,7 @@ class Baseline:
     folds: Folds
     raw: Corpus
     sample: Callable[[Corpus], Corpus]  # picks the raw text that the fold models tag
-    knowledge: WordKnowledge  # already learnt from `raw`
+    word_features: WordFeatures  # already learnt from `raw`
     seed: int
     jobs: int | None
 
@@ -34,13 +34,13 @@ class Baseline:
     @cached_property
     def fold_results(self) -> list[FoldResult]:
         """A model for each fold, trained without it. They share the raw text's word vectors."""
-        knowledge = replace(self.knowledge.for_unseen_text(), inherited=None)
+        word_features = replace(self.word_features.without_singletons(), pretrained=None)
         folds, raw = self.folds, self.sample(self.raw)
 
         def result(held: Bools) -> FoldResult:
             training, gold = folds.units[~held], folds.units[held]
             with muted():
-                model = CRF(self.seed, knowledge=knowledge).fit(TrainingData(training))
+                model = CRF(self.seed, word_features=word_features).fit(TrainingData(training))
             return FoldResult(training, model.tag(raw), gold, model.tag(gold), folds.groups[held])
 
         return list(ordered_map(result, folds.held_out, self.jobs))

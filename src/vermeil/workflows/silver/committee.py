@@ -12,9 +12,9 @@ from vermeil.members import Member, gives_candidates, is_slow, learns, member_fr
 from vermeil.members.protocol import segments_like_gold
 from vermeil.members.trained import TaggerMember
 from vermeil.taggers import TrainingData
-from vermeil.taggers.grammar import Grammar
-from vermeil.taggers.transformation import Transformation
-from vermeil.taggers.words.knowledge import WordKnowledge
+from vermeil.taggers.classic.grammar import GrammarChunker
+from vermeil.taggers.classic.transformation import TransformationChunker
+from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.workflows.silver.sampling import sample
 from vermeil.workflows.silver.teachers import Teacher, best_guess
 
@@ -60,14 +60,14 @@ def seat_committee(
     wanted: Sequence[Member | str],
     gold: Corpus,
     source: Corpus,
-    knowledge: WordKnowledge,
+    word_features: WordFeatures,
     voting: bool,
     seed: int,
 ) -> list[Seat]:
     """`wanted` holds members, and DEFAULT for the committee that fits the task."""
     labels = set(gold.labels or source.labels)
     chunking = bool(labels & {"NP", "VP"})
-    english_chunks = chunking and knowledge.lexicon is not None
+    english_chunks = chunking and word_features.lexicon is not None
     nothing = gold[:0]
 
     def those_that_can_learn(*names: str) -> Iterator[Member]:
@@ -85,11 +85,11 @@ def seat_committee(
                 yield member, part_of_source
             return
         if english_chunks:
-            yield TaggerMember(Grammar()), nothing
+            yield TaggerMember(GrammarChunker()), nothing
         if len(source):
-            yield Teacher(SOURCE_CRF, knowledge, seed, chunking), source
+            yield Teacher(SOURCE_CRF, word_features, seed, chunking), source
         if len(gold):  # without it nothing could weigh these, and equal weights would do harm
-            yield Teacher("crf", knowledge, seed, chunking), nothing
+            yield Teacher("crf", word_features, seed, chunking), nothing
             for member in those_that_can_learn("hmm", "maxent"):
                 yield member, nothing
 
@@ -101,11 +101,11 @@ def seat_committee(
     seats, taken = [], Counter[str]()
     for member, own_source in seated:
         tagger = member.tagger if isinstance(member, TaggerMember) else None
-        if isinstance(tagger, Transformation) and "NP" in labels and tagger.only is None:
+        if isinstance(tagger, TransformationChunker) and "NP" in labels and tagger.only is None:
             tagger.only = ("NP",)  # as GATE's chunker, which it stands for
         taken[member.name] += 1
         name = member.name if taken[member.name] == 1 else f"{member.name} ({taken[member.name]})"
         uses_gold = len(gold) > 0 and learns(member) and member.name != SOURCE_CRF
-        trust = _TRUST_IN_RULES if isinstance(tagger, Grammar) else 1.0
+        trust = _TRUST_IN_RULES if isinstance(tagger, GrammarChunker) else 1.0
         seats.append(Seat(name, member, own_source, uses_gold, trust, sorted(labels)))
     return seats

@@ -10,7 +10,7 @@ from vermeil.compiled.hashing import hash_ranges, number_keys
 from vermeil.corpus import SpanTable
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.characters import FOLDED
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.segmentation.tokens import Tokens
 
 _PHRASE_SHARE, _WORD_SHARE = 0.6, 0.6
 _SHARPNESS, _MOST_SHIFT = 2.0, 2.0

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.scoring import Difference, Interval, Scores
 from vermeil.scoring.significance import jackknife_variance, t_interval
 from vermeil.workflows.silver.folds import HOLD_OUT_PARTS, Folds
@@ -44,8 +44,8 @@ def shortfall(folds: Folds) -> str | None:
         return None
     times = HOLD_OUT_PARTS if folds.is_single else 1
     return (
-        f"No estimate is possible from {counted(folds.documents, 'document')} with "
-        f"{counted(len(folds.units.spans), 'span')}. It takes at least {_MIN_DOCUMENTS * times} "
+        f"No estimate is possible from {count_noun(folds.documents, 'document')} with "
+        f"{count_noun(len(folds.units.spans), 'span')}. It takes at least {_MIN_DOCUMENTS * times} "
         f"unrelated documents, with {_MIN_SPANS * times} spans spread over them. Near-copies, and "
         "the lines of one article, count as one document."
     )

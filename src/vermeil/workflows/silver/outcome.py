@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vermeil.corpus import Corpus
-from vermeil.display import Displayed
-from vermeil.feedback import counted
+from vermeil.feedback import count_noun
 from vermeil.merging import Merged
+from vermeil.results import Displayable, percent
 from vermeil.scoring import Difference, Interval, Scores, difference, interval
 from vermeil.scoring.agreement import Agreement
-from vermeil.tables import percent, text_table
+from vermeil.tables import text_table
 from vermeil.taggers import Tagger
 from vermeil.workflows.silver.estimate import Expected, f1_gain, f1_interval
 from vermeil.workflows.silver.projection import Projection
@@ -79,7 +79,7 @@ class MemberAccount:
 
 
 @dataclass(frozen=True, eq=False)
-class Silver(Displayed):
+class Silver(Displayable):
     corpus: Corpus  # the silver standard
     model: Tagger
     shipped: str  # "student", or "gold-only" where the silver did not prove better
@@ -139,8 +139,8 @@ class Silver(Displayed):
         )
         parts = [
             text_table(["Member", "Spans", "Held-out F1", "Weight %"], rows),
-            f"Silver by {self.method} merge: {counted(len(self.corpus.spans), 'span')} in "
-            f"{counted(len(self.corpus), 'document')} ({counts or 'none'}).",
+            f"Silver by {self.method} merge: {count_noun(len(self.corpus.spans), 'span')} in "
+            f"{count_noun(len(self.corpus), 'document')} ({counts or 'none'}).",
             self.estimate.table("Estimate on held-out gold", "gold alone")
             if self.estimate
             else f"{self.no_estimate}",

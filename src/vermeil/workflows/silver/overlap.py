@@ -9,9 +9,9 @@ import numpy as np
 from vermeil.arrays import Bools, Hashes
 from vermeil.corpus import Corpus, Region, SpanTable
 from vermeil.corpus.asked import asked_mask, regions_by_document
-from vermeil.corpus.conventions import Conventions
+from vermeil.corpus.segmentation.conventions import Conventions
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import segment
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.tokens import learn_conventions
+from vermeil.corpus.segmentation.tokens import learn_conventions
 from vermeil.errors import InputError
-from vermeil.feedback import counted, log, muted
+from vermeil.feedback import count_noun, log, muted
 from vermeil.members import Member, is_slow
 from vermeil.merging.vote import Thresholds
 from vermeil.scoring import Scores, score
 from vermeil.scoring.agreement import Agreement, agreement
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF
-from vermeil.taggers.words.usage import MOST_CHARACTERS
+from vermeil.taggers.crf.tagger import CRF
+from vermeil.taggers.features.word_statistics import MAX_RAW_CHARACTERS
 from vermeil.workflows.silver.baseline import Baseline
 from vermeil.workflows.silver.committee import seat_committee
 from vermeil.workflows.silver.estimate import shortfall
@@ -77,17 +77,17 @@ class SilverRun:
 
         log.info("Learning words from the raw text.")
         named = [member for member in members if not isinstance(member, str)]
-        self.knowledge = learn_words(
-            sample(text, MOST_CHARACTERS, seed), known, conventions, named, seed
+        self.word_features = learn_words(
+            sample(text, MAX_RAW_CHARACTERS, seed), known, conventions, named, seed
         )
         self.seats = seats = seat_committee(
-            members, gold, source, self.knowledge, settings.method == "vote", seed
+            members, gold, source, self.word_features, settings.method == "vote", seed
         )
         once = any(seat.uses_gold and is_slow(seat.member) for seat in seats)
         self.folds = Folds.of(gold, once, seed)
         self._sample = partial(sample, characters=_FOLD_CHARACTERS, seed=seed)
         self.baseline = Baseline(
-            known, self.folds, text, self._sample, self.knowledge, seed, settings.jobs
+            known, self.folds, text, self._sample, self.word_features, seed, settings.jobs
         )
         self.labelling = Labelling(
             seats, text, self.folds, partial(leak_of, self.baseline), settings.store, settings.jobs
@@ -194,7 +194,9 @@ class SilverRun:
 
     def _student(self, gold: Corpus, silver: Corpus) -> CRF:
         student = CRF(
-            self.settings.seed, knowledge=self.knowledge.for_unseen_text(), settings=CAUTIOUS
+            self.settings.seed,
+            word_features=self.word_features.without_singletons(),
+            settings=CAUTIOUS,
         )
         with muted():
             return teach(student, gold, silver)
@@ -256,7 +258,7 @@ def _without_gold_or_test(source: Corpus, taken: Taken) -> Corpus:
     left = taken.remove_from_annotated(source)
     if count := left.gold_sentences + left.test_sentences:
         log.info(
-            f"{source.name}: left out {counted(count, 'sentence')} found in the gold or the test set."
+            f"{source.name}: left out {count_noun(count, 'sentence')} found in the gold or the test set."
         )
     if len(source) and not len(left.corpus.spans):
         raise InputError.at(
@@ -281,7 +283,9 @@ def _without_gold(test: Corpus, gold: Taken) -> Corpus:
         raise InputError.at(
             test.name, None, "it has no spans beyond the gold", "Test on other documents."
         )
-    log.info(f"{test.name}: left out {counted(left.gold_sentences, 'sentence')} found in the gold.")
+    log.info(
+        f"{test.name}: left out {count_noun(left.gold_sentences, 'sentence')} found in the gold."
+    )
     return left.corpus
 
 
@@ -298,6 +302,6 @@ def _announced(opened: OpenText, raw: Corpus) -> OpenText:
     for count, holder in ((opened.gold_sentences, "gold"), (opened.test_sentences, "test set")):
         if count:
             log.info(
-                f"No silver is made for {counted(count, 'raw sentence')} found in the {holder}."
+                f"No silver is made for {count_noun(count, 'raw sentence')} found in the {holder}."
             )
     return opened

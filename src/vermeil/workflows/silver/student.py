@@ -6,7 +6,7 @@ import numpy as np
 
 from vermeil.corpus import Corpus
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 
 C = TypeVar("C", bound=CRF)
 

@@ -8,19 +8,19 @@ import numpy as np
 
 from vermeil.compiled.hashing import hash_strings
 from vermeil.corpus import Corpus, schemes
-from vermeil.corpus.tokens import Tokens
+from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf import CRF, SETTINGS, THRESHOLD
-from vermeil.taggers.english_pos import english_pos
-from vermeil.taggers.examples import Examples
-from vermeil.taggers.templates import Columns, at, ngrams
-from vermeil.taggers.words.knowledge import WordKnowledge
+from vermeil.taggers.classic.english_pos import english_pos
+from vermeil.taggers.crf.tagger import CRF, DEFAULT_SETTINGS, THRESHOLD
+from vermeil.taggers.features.templates import Columns, at, ngrams
+from vermeil.taggers.features.word_features import WordFeatures
+from vermeil.taggers.training_data import Examples
 from vermeil.workflows.silver.consistency import made_consistent, span_rate
 from vermeil.workflows.silver.sampling import sample
 from vermeil.workflows.silver.student import teach
 
 # Little or noisy data wants shorter first steps and more dropout.
-CAUTIOUS = SETTINGS._replace(damping=0.1, dropout=0.4)
+CAUTIOUS = DEFAULT_SETTINGS._replace(damping=0.1, dropout=0.4)
 _SELF_TRAINING_CHARACTERS = 1_200_000
 _POS_TEMPLATES = (*at(range(-2, 3), "pos"), *ngrams("pos", 2), *ngrams("pos", 3))
 
@@ -62,12 +62,12 @@ class _InformedCRF(CRF):
     def __init__(
         self,
         seed: int,
-        knowledge: WordKnowledge,
+        word_features: WordFeatures,
         guides: Sequence[Guide],
         with_pos: bool,
         epochs: int | None = None,
     ):
-        super().__init__(seed, epochs, knowledge, settings=CAUTIOUS)
+        super().__init__(seed, epochs, word_features, settings=CAUTIOUS)
         self.guides, self.with_pos = guides, with_pos
 
     def templates_for(self, examples: Examples) -> Sequence[str]:
@@ -83,7 +83,7 @@ class _InformedCRF(CRF):
     def reading(self, guides: Sequence[Guide]) -> "_InformedCRF":
         """The same model with other guides. It shares the memory of words."""
         other = copy(self)
-        other.guides, other._memory = guides, self._memory
+        other.guides, other._word_cache = guides, self._word_cache
         return other
 
     def columns(self, tokens: Tokens) -> Columns:
@@ -102,7 +102,7 @@ class Teacher:
     """
 
     name: str
-    knowledge: WordKnowledge
+    word_features: WordFeatures
     seed: int
     chunking: bool
     guides: Sequence[Guide] = ()
@@ -132,5 +132,5 @@ class Teacher:
         return batch.with_spans(spans, self.name, crf.labels)
 
     def _new(self, epochs: int | None = None) -> _InformedCRF:
-        with_pos = self.chunking and self.knowledge.lexicon is not None
-        return _InformedCRF(self.seed, self.knowledge, self.guides, with_pos, epochs)
+        with_pos = self.chunking and self.word_features.lexicon is not None
+        return _InformedCRF(self.seed, self.word_features, self.guides, with_pos, epochs)

@@ -9,7 +9,7 @@ from vermeil.corpus.splitting import assign_folds
 from vermeil.feedback import log, muted, track
 from vermeil.parallel import ordered_map
 from vermeil.scoring import score
-from vermeil.taggers.crf import CRF
+from vermeil.taggers.crf.tagger import CRF
 from vermeil.workflows.silver.folds import Folds
 from vermeil.workflows.silver.labelling import Labelling, Opinions
 from vermeil.workflows.silver.merger import Merger, numbered

@@ -7,10 +7,10 @@ from enum import StrEnum
 
 from vermeil.corpus import Span
 from vermeil.errors import InputError
-from vermeil.formats.standoff import SKIP_ADVICE, Placing
+from vermeil.formats.shared.standoff import SKIP_ADVICE, SpanResolver
 from vermeil.workflows.tasks.batch import Batch, Mark, Marks, Project, Task
 
-PLACING = Placing("the answer")
+PLACING = SpanResolver("the answer")
 
 
 class Status(StrEnum):

@@ -11,10 +11,10 @@ import orjson
 
 from vermeil import formats
 from vermeil.corpus import Corpus, Span
-from vermeil.corpus.conventions import Conventions
+from vermeil.corpus.segmentation.conventions import Conventions
 from vermeil.errors import InputError
+from vermeil.files.output import PathName
 from vermeil.formats import native
-from vermeil.formats.output import PathName
 
 VERSION = 2  # version 1 has no budget
 RECORD = "batch.json"

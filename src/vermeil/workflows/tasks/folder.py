@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
 from vermeil.errors import InputError
-from vermeil.formats.output import PathName, check_replaceable, remove_output, whole_folder
-from vermeil.formats.provenance import HOUSEKEEPING
+from vermeil.files.output import PathName, atomic_folder, check_replaceable, remove_output
+from vermeil.files.provenance import HOUSEKEEPING
 from vermeil.workflows.tasks.batch import RECORD, Batch, read_record
 from vermeil.workflows.tasks.tools import tool_named
 
@@ -17,7 +17,7 @@ def save_batch(batch: Batch, folder: PathName) -> list[str]:
         for project in batch.projects
         for name, content in tool_named(batch.tool).files(project, batch).items()
     }
-    with whole_folder(folder, _written_by_export(folder)) as partial:
+    with atomic_folder(folder, _written_by_export(folder)) as partial:
         for name, content in (public | batch.private_files(public)).items():
             (partial / name).parent.mkdir(exist_ok=True)
             (partial / name).write_bytes(content)

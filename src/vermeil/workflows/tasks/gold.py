@@ -15,9 +15,9 @@ import numpy as np
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.conventions import Conventions
-from vermeil.corpus.tokens import learn_sentence_conventions
-from vermeil.corpus.trimming import trimmed
+from vermeil.corpus.segmentation.conventions import Conventions
+from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
+from vermeil.corpus.trimming import trim_spans
 from vermeil.workflows.tasks.batch import Example, Mark, Task
 from vermeil.workflows.tasks.questions import Passages, as_context, spans_of
 from vermeil.workflows.tasks.words import words_of
@@ -38,7 +38,7 @@ class Gold:
 
     def __init__(self, corpus: Corpus, whole_documents: bool, conventions: Conventions):
         self.corpus, self.conventions = corpus, conventions
-        self.spans = trimmed(corpus, corpus.spans, False)
+        self.spans = trim_spans(corpus, corpus.spans, False)
         breaks = learn_sentence_conventions(corpus)
         self.sentences = Passages(corpus, False, breaks)
         self.passages = Passages(corpus, True, breaks) if whole_documents else self.sentences

@@ -9,11 +9,11 @@ from random import Random
 import numpy as np
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.conventions import DEFAULT_CONVENTIONS
 from vermeil.corpus.relabelling import Spellings
-from vermeil.corpus.tokens import learn_conventions, learn_sentence_conventions
+from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS
+from vermeil.corpus.segmentation.tokens import learn_conventions, learn_sentence_conventions
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import counted, log
+from vermeil.feedback import count_noun, log
 from vermeil.taggers import Tagger
 from vermeil.workflows import costing
 from vermeil.workflows.tasks.batch import Batch, Project, Task, as_json, marks_within, safe_names
@@ -153,7 +153,7 @@ def _within_budget(groups: Groups, disputed: list[Task], plan: Plan) -> Groups:
     if not count:
         raise UsageError(
             f"A budget of {plan.budget:,.10g} is too small: one passage takes "
-            f"{counted(judgments(1), 'judgment')} at {plan.price:g}, and "
+            f"{count_noun(judgments(1), 'judgment')} at {plan.price:g}, and "
             f"{costing.FOLLOW_UP_SHARE:.0%} is held back for follow-ups. Raise --budget."
         )
     if count < len(places):
@@ -231,7 +231,7 @@ def _with_checks(
     checks = gold.checks(labels, wanted, tasks, random) if wanted else []
     if len(checks) < wanted:
         log.warning(
-            f"The gold has only {counted(len(checks), 'check question')} for "
+            f"The gold has only {count_noun(len(checks), 'check question')} for "
             f"{', '.join(labels)}, of the {wanted:,} wanted."
         )
     if not checks:

@@ -12,9 +12,9 @@ from vermeil.arrays import Ints, ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.alignment import align
 from vermeil.corpus.asked import region_table
-from vermeil.corpus.conventions import Conventions
+from vermeil.corpus.segmentation.conventions import Conventions
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.corpus.tokens import segment
 from vermeil.errors import InputError
 from vermeil.workflows.costing import is_budget_field
 from vermeil.workflows.tasks.batch import Mark, Marks, Task, marks_within

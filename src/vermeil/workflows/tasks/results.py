@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from vermeil.corpus import Corpus
-from vermeil.feedback import counted
-from vermeil.tables import percent, text_table
+from vermeil.feedback import count_noun
+from vermeil.results import percent
+from vermeil.tables import text_table
 from vermeil.workflows.tasks.batch import Batch, Project
 from vermeil.workflows.tasks.follow_up import Progress
 from vermeil.workflows.tasks.server import Upload
@@ -108,8 +109,8 @@ class Exported:
         cost = "" if self.cost is None else f", costing {_money(self.cost)}"
         lines = [
             text_table(["Labels", "Tasks", "Of them checks", "Judgments", "Cost"], rows),
-            f"\nWrote {counted(self.tasks, 'task')} for {self.batch.tool} to {self.folder}: "
-            f"{counted(self.judgments, 'judgment')}{cost}.",
+            f"\nWrote {count_noun(self.tasks, 'task')} for {self.batch.tool} to {self.folder}: "
+            f"{count_noun(self.judgments, 'judgment')}{cost}.",
         ]
         if self.batch.budget is not None and self.cost is not None:
             lines.append(
@@ -119,8 +120,8 @@ class Exported:
         if (saved := self.saved)["tasks"]:
             cost = "" if saved["cost"] is None else f", or {_money(saved['cost'])}"
             lines.append(
-                f"Pre-empting saved {counted(saved['tasks'], 'task')} ({percent(saved['share'])}%): "
-                f"{counted(saved['judgments'], 'judgment')}{cost}."
+                f"Pre-empting saved {count_noun(saved['tasks'], 'task')} ({percent(saved['share'])}%): "
+                f"{count_noun(saved['judgments'], 'judgment')}{cost}."
             )
         return "\n".join(lines)
 
@@ -178,30 +179,32 @@ class Imported:
         state, due = self.progress, "" if self.pay is None else f", with {_money(self.pay)} due"
         lines = [text_table(header, rows) + "\n"] if rows else []
         lines.append(
-            f"{counted(self.judgments, 'judgment')}{due}. Tasks: {state.finished:,} finished, "
+            f"{count_noun(self.judgments, 'judgment')}{due}. Tasks: {state.finished:,} finished, "
             f"{state.unfinished:,} unfinished, {state.disputed:,} disputed."
         )
         if state.budget_left is not None and state.budget_left >= 0:
             lines.append(f"{_money(state.budget_left)} of the budget is left.")
         if state.over_budget:
             lines.append(
-                f"The budget does not pay for following up {counted(state.over_budget, 'task')}. "
+                f"The budget does not pay for following up {count_noun(state.over_budget, 'task')}. "
                 "To do so, import again with a higher --budget."
             )
         if self.files:
-            place = self.files[0] if len(self.files) == 1 else counted(len(self.files), "file")
-            lines.append(f"Wrote the layers of {counted(len(self.workers), 'worker')} to {place}.")
+            place = self.files[0] if len(self.files) == 1 else count_noun(len(self.files), "file")
+            lines.append(
+                f"Wrote the layers of {count_noun(len(self.workers), 'worker')} to {place}."
+            )
         if rest := self.follow_up:
             cost = "" if rest.cost is None else f", costing {_money(rest.cost)}"
             lines.append(
-                f"Wrote a follow-up batch to {rest.folder}: {counted(rest.tasks, 'task')}, "
-                f"{counted(rest.judgments, 'judgment')}{cost}."
+                f"Wrote a follow-up batch to {rest.folder}: {count_noun(rest.tasks, 'task')}, "
+                f"{count_noun(rest.judgments, 'judgment')}{cost}."
             )
         return "\n".join(lines)
 
 
 def left_out_message(reason: str, count: int) -> str:
-    return f"Left out {counted(count, 'answer')} {_LEFT_OUT[reason]}."
+    return f"Left out {count_noun(count, 'answer')} {_LEFT_OUT[reason]}."
 
 
 @dataclass(frozen=True)

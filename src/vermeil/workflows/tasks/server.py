@@ -16,8 +16,8 @@ import httpx
 import orjson
 
 from vermeil.errors import InputError, UsageError, VermeilError, require
-from vermeil.feedback import counted, progress, track
-from vermeil.formats.source import Source
+from vermeil.feedback import count_noun, progress, track
+from vermeil.files.source import Source
 from vermeil.workflows.tasks.batch import Batch, Project
 from vermeil.workflows.tasks.tools import KEY, label_studio
 
@@ -151,7 +151,7 @@ class Server:
         present = self._by_key(number) if missing else before
         if lost := sum(task.key not in present for task in project.tasks):
             raise VermeilError(
-                f"{self.url}: {counted(lost, 'task')} did not arrive yet. Wait, then push again."
+                f"{self.url}: {count_noun(lost, 'task')} did not arrive yet. Wait, then push again."
             )
         reopened = 0
         for task in track(project.tasks, "Setting the number of workers", len(project.tasks)):

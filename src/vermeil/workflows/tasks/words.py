@@ -6,8 +6,8 @@ from itertools import chain, pairwise
 import numpy as np
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.conventions import Conventions
-from vermeil.corpus.tokens import segment
+from vermeil.corpus.segmentation.conventions import Conventions
+from vermeil.corpus.segmentation.tokens import segment
 from vermeil.workflows.tasks.batch import Task
 
 Words = list[list[int]]  # [start, end]

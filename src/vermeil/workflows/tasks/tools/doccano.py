@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from vermeil.corpus import Document, Span
-from vermeil.formats import doccano, json_records
-from vermeil.formats.json_records import Record
-from vermeil.formats.source import Source
+from vermeil.files.source import Source
+from vermeil.formats import doccano
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.json_records import Record
 from vermeil.workflows.tasks.answers import PLACING, Answer, Status
 from vermeil.workflows.tasks.batch import Batch, Project, Task, as_json
 from vermeil.workflows.tasks.instructions import in_plain_text, notes_on

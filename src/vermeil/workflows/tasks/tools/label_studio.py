@@ -9,9 +9,10 @@ from lxml.builder import E
 from vermeil.corpus import Span
 from vermeil.errors import InputError
 from vermeil.feedback import log
-from vermeil.formats import json_records, label_studio
-from vermeil.formats.json_records import Record
-from vermeil.formats.source import Source
+from vermeil.files.source import Source
+from vermeil.formats import label_studio
+from vermeil.formats.shared import json_records
+from vermeil.formats.shared.json_records import Record
 from vermeil.workflows.tasks.answers import PLACING, Answer, Status
 from vermeil.workflows.tasks.batch import Batch, Mark, Marks, Project, Task, as_json
 from vermeil.workflows.tasks.instructions import (

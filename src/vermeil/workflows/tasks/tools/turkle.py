@@ -14,8 +14,8 @@ import orjson
 from markupsafe import Markup, escape
 
 from vermeil.errors import InputError
+from vermeil.files.source import Source
 from vermeil.formats import delimited
-from vermeil.formats.source import Source
 from vermeil.workflows.tasks.answers import Answer, Status
 from vermeil.workflows.tasks.batch import Batch, Mark, Project, Task, as_json
 from vermeil.workflows.tasks.instructions import distinct_choices, pieces

@@ -1,0 +1,1 @@
+"""Dividing text into tokens and sentences, by conventions that are learnt from the gold."""

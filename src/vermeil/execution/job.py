@@ -1,0 +1,102 @@
+"""Reading, transforming and writing one output file, and the totals of doing so."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from vermeil import formats
+from vermeil.arrays import Ints
+from vermeil.corpus import Corpus
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName
+from vermeil.io.inputs import Part, batches_of
+from vermeil.io.label_options import Relabelling
+from vermeil.parallel import ordered_map
+from vermeil.settings.files import ReadOptions, WriteOptions
+
+Sums = dict[str, Ints]
+Counts = Mapping[str, int | Ints]
+Transform = Callable[[Corpus], Corpus | tuple[Corpus, Counts]]
+
+_SKETCH_SIZE = 32
+
+
+@dataclass
+class Totals:
+    """All that a summary needs, so that a finished shard need not be read again."""
+
+    documents: int = 0
+    spans: Counter[str] = field(default_factory=Counter)
+    sums: Sums = field(default_factory=dict)
+    labels_met: set[str] = field(default_factory=set)
+    notes: DataNotes = field(default_factory=DataNotes)
+    losses: DataNotes = field(default_factory=DataNotes)
+    sketch: list[int] = field(default_factory=list)  # the smallest hashes of the input's texts
+
+    def add_counts(self, counts: Counts) -> None:
+        for name, count in counts.items():
+            self.sums[name] = np.add(self.sums.get(name, 0), count)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "documents": self.documents,
+            "spans": dict(self.spans),
+            "sums": {name: total.tolist() for name, total in self.sums.items()},
+            "labels_met": sorted(self.labels_met),
+            "notes": self.notes.rows(),
+            "losses": self.losses.rows(),
+        }
+
+    @classmethod
+    def summed(cls, stored: Sequence[dict[str, Any]]) -> Self:
+        """The sum of several in the form of `to_json`."""
+        totals = cls()
+        for own in stored:
+            totals.documents += own["documents"]
+            totals.spans.update(own["spans"])
+            totals.add_counts(own["sums"])
+            totals.labels_met.update(own["labels_met"])
+            for tally, rows in ((totals.notes, own["notes"]), (totals.losses, own["losses"])):
+                for row in rows:
+                    tally.add(*row)
+        return totals
+
+
+@dataclass(frozen=True)
+class Job:
+    transform: Transform
+    reading: ReadOptions
+    writing: WriteOptions
+
+    def write(
+        self,
+        parts: list[Part],
+        output: PathName,
+        threads: int | None,
+        advance: Callable[[float], None] = lambda documents: None,
+        sketch: bool = False,
+    ) -> Totals:
+        labels = Relabelling(self.reading)
+        totals = Totals(labels_met=labels.met)
+
+        def sketched(batch: Corpus) -> Corpus:
+            smallest = np.unique(batch.fingerprints)[:_SKETCH_SIZE].tolist()
+            totals.sketch = sorted({*totals.sketch, *smallest})[:_SKETCH_SIZE]
+            return batch
+
+        def transformed() -> Iterator[Corpus]:
+            batches = labels.over(batches_of(parts, totals.notes), totals.notes)
+            batches = map(sketched, batches) if sketch else batches
+            for result in ordered_map(self.transform, batches, threads):
+                batch, counts = result if isinstance(result, tuple) else (result, {})
+                totals.documents += len(batch)
+                totals.spans.update(batch.spans.label_counts())
+                totals.add_counts(counts)
+                advance(len(batch))
+                yield batch
+
+        formats.write_batches(transformed(), output, self.writing, totals.losses)
+        return totals

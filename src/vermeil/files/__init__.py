@@ -1,0 +1,1 @@
+"""Opening input files and writing output files safely, whatever their format."""

@@ -1,0 +1,93 @@
+"""JSON objects from a file that has one on each line, a list of them, or only one."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import IO, Any
+
+import orjson
+
+from vermeil.files.limits import LONGEST_LINE
+from vermeil.files.source import Source
+
+Record = dict[str, Any]
+
+_SAMPLE = 500
+_STRING_OR_NAN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN')
+
+
+def is_json_lines(source: Source) -> bool:
+    source.require_unicode("JSON")
+    head = source.head.lstrip()
+    if not head or (source.suffix in (".jsonl", ".ndjson") and not head.startswith(("[", "{\n"))):
+        return True
+    if not head.startswith("{"):
+        return False
+    with source.text() as stream:
+        lines = filter(None, map(str.strip, iter(lambda: stream.readline(LONGEST_LINE), "")))
+        return next(lines, "").endswith("}") and next(lines, "").startswith("{")
+
+
+def records(source: Source) -> Iterator[tuple[int | None, Record]]:
+    """Each object, with its line where it has one to itself."""
+    if is_json_lines(source):
+        for number, line in source.lines():
+            if line.strip():
+                yield number, _checked(_parse(line, number, source), number, source)
+        return
+    whole = _parse(source.whole_text(), None, source)
+    for record in whole if type(whole) is list else [whole]:
+        yield None, _checked(record, None, source)
+
+
+def sample(source: Source) -> list[Record]:
+    """The first objects. Faults in JSON Lines are left for the reader, which knows the line."""
+    if not is_json_lines(source):
+        return [record for _, record in records(source)][:_SAMPLE]
+    found = []
+    for line in source.head_lines()[:_SAMPLE]:
+        with suppress(orjson.JSONDecodeError):
+            found.append(loads(line))
+    if not found and source.head.strip():
+        return [record for _, (_, record) in zip(range(1), records(source), strict=False)]
+    return [record for record in found if type(record) is dict]
+
+
+def loads(text: str) -> Any:
+    """Python and pandas write a missing value as a bare NaN, which is not JSON. It is null."""
+    try:
+        return orjson.loads(text)
+    except orjson.JSONDecodeError:
+        if "NaN" not in text:
+            raise
+        return orjson.loads(_STRING_OR_NAN.sub(lambda found: found[1] or "null", text))
+
+
+def _parse(text: str, line: int | None, source: Source) -> Any:
+    try:
+        return loads(text)
+    except orjson.JSONDecodeError as error:
+        cause = f"this is not valid JSON ({error.msg}, at column {error.colno})"
+        remedy = "Put one whole JSON object on each line." if line else "Correct it."
+        raise source.error(line or error.lineno, cause, remedy) from None
+
+
+def _checked(record: Any, line: int | None, source: Source) -> Record:
+    if type(record) is not dict:
+        raise source.error(line, "this is not a JSON object", 'Write each as {"text": "..."}.')
+    return record
+
+
+# One line of JSON.
+dumps = partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
+
+
+def write_list(
+    items: Iterable[Record], stream: IO[bytes], opening: bytes = b"[", closing: bytes = b"]"
+) -> None:
+    """A JSON list with an item on each line, written in flat memory."""
+    stream.write(opening)
+    for number, item in enumerate(items):
+        stream.write((b",\n" if number else b"\n") + dumps(item)[:-1])
+    stream.write(b"\n" + closing + b"\n")

@@ -1,0 +1,1 @@
+"""Reading and writing corpora: from paths and Python values to batches, and back."""

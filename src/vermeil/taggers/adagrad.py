@@ -1,0 +1,89 @@
+"""The steps of training a linear model with AdaGrad (Duchi, Hazan and Singer 2011)."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from vermeil.arrays import Floats, Ints
+from vermeil.compiled import inlined
+from vermeil.compiled.simd import (
+    LANES,
+    aligned_empty,
+    load,
+    prefetch,
+    splat,
+    sqrt,
+    store,
+    three_blocks,
+)
+from vermeil.taggers.features.feature_set import TrainingFeatures
+from vermeil.taggers.features.templates import MAX_WORD_OFFSET, WINDOW
+
+
+class AdaGradWeights(NamedTuple):
+    weights: Floats
+    squares: Floats  # The running sum of each weight's squared gradients.
+
+    @classmethod
+    def zeros(cls, rows: int, width: int) -> "AdaGradWeights":
+        weights, squares = aligned_empty(rows, width), aligned_empty(rows, width)
+        weights[:] = squares[:] = 0
+        return cls(weights, squares)
+
+
+@inlined
+def list_features(
+    features: TrainingFeatures, t: int, rows: Ints, values: Floats, count: int
+) -> int:
+    """Append the weight rows and values of token `t`'s features, and return the new count."""
+    left = features.position[t] - MAX_WORD_OFFSET
+    next_word = features.word_at[min(left + WINDOW + 1, len(features.word_at) - 1)]
+    for feature in range(0, features.word_rows.shape[1], 2 * LANES):
+        prefetch(features.word_rows, next_word, feature)
+        prefetch(features.word_values, next_word, feature)
+    for offset in range(WINDOW):
+        word = np.uint64(features.word_at[left + offset])
+        for feature in range(features.offset_bounds[offset], features.offset_bounds[offset + 1]):
+            rows[np.uint64(count)] = features.word_rows[word, np.uint64(feature)]
+            values[np.uint64(count)] = features.word_values[word, np.uint64(feature)]
+            count += rows[np.uint64(count)] >= 0
+    for template in range(len(features.token_rows)):
+        rows[np.uint64(count)], values[np.uint64(count)] = features.token_rows[template, t], 1
+        count += rows[np.uint64(count)] >= 0
+    return count
+
+
+@inlined
+def sum_rows(
+    weights: Floats, rows: Ints, values: Floats, first: int, last: int, scores: Floats, t: int
+) -> None:
+    """Set `scores[t]` to the sum of the listed weight rows, each times its feature's value."""
+    for k in range(0, weights.shape[1], 3 * LANES):
+        a, b, c = three_blocks(weights, k)
+        x = y = z = splat(0)
+        for i in range(first, last):
+            row, value = rows[np.uint64(i)], values[np.uint64(i)]
+            x += value * load(weights, row, a)
+            y += value * load(weights, row, b)
+            z += value * load(weights, row, c)
+        for column, score in ((a, x), (b, y), (c, z)):
+            store(scores, t, column, score)
+
+
+@inlined
+def adagrad_step(
+    parameters: AdaGradWeights,
+    row: int,
+    gradient: Floats,
+    t: int,
+    value: float,
+    rate: float,
+    damping: float,
+) -> None:
+    """Update a row by the gradient `value * gradient[t]`. `damping` is AdaGrad's epsilon."""
+    weights, squares = parameters
+    for k in range(0, weights.shape[1], LANES):
+        derivative = value * load(gradient, t, k)
+        summed = load(squares, row, k) + derivative * derivative
+        store(squares, row, k, summed)
+        store(weights, row, k, load(weights, row, k) - rate * derivative / sqrt(summed + damping))

@@ -1,0 +1,1 @@
+"""The linear-chain CRF, which is the default tagger, and its training."""

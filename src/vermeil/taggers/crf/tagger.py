@@ -1,0 +1,210 @@
+"""The default tagger, a linear-chain CRF, and its feature templates."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from vermeil.arrays import Floats
+from vermeil.compiled import kernel
+from vermeil.compiled.simd import aligned_empty, padded
+from vermeil.corpus import Corpus
+from vermeil.corpus.characters import UPPER
+from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.errors import UsageError
+from vermeil.taggers.base import ProbabilisticTagger, TokenTagger
+from vermeil.taggers.crf.training import TrainingSettings, train_crf, weight_columns
+from vermeil.taggers.decoding.lattice import (
+    new_lattice,
+    set_potentials,
+    state_mask,
+)
+from vermeil.taggers.decoding.spans import (
+    DecoderOutput,
+    decode_sentence,
+    legal_transitions,
+    roles_and_labels,
+    state_count,
+)
+from vermeil.taggers.features.feature_set import FeatureSet
+from vermeil.taggers.features.lexicon import english_lexicon, is_english
+from vermeil.taggers.features.scorer import Scorer, WordCache, new_score_buffer, score_sentence
+from vermeil.taggers.features.templates import Columns, at
+from vermeil.taggers.features.word_features import WordFeatures
+from vermeil.taggers.features.word_statistics import MAX_RAW_CHARACTERS, learn_word_statistics
+from vermeil.taggers.model_state import State, require_valid
+from vermeil.taggers.training_data import Examples, TrainingData
+
+NAME_TEMPLATES = (
+    *at([0], "word", "pattern", "length", "head", "tail"),
+    *at([0], "tag_listed", "tag_lower shape", "tag_title shape"),
+    *at([0], "prefix1", "prefix2", "prefix3", "prefix4", "prefix5"),
+    *at([0], "suffix1", "suffix2", "suffix4", "suffix5"),
+    *at([0], "capitals shape", "cluster64 shape"),
+    *at([-1, 0, 1], "suffix3", "tag_class", "capitals", "cluster16", "cluster256", "vector"),
+    *at([-2, -1, 0, 1, 2], "lower", "shape", "tag", "cluster64"),
+    "lower[-1] lower[0]",
+    "lower[0] lower[1]",
+    "shape[-1] shape[0] shape[1]",
+    "lower[-1] shape[0]",
+    "shape[0] lower[1]",
+    "lower[-2] lower[-1]",
+    "lower[1] lower[2]",
+    "lower[-1] lower[1]",
+    "lower[-2] shape[-1] shape[0]",
+    "shape[0] shape[1] lower[2]",
+)
+# POS n-grams help to find phrases, but for capitalised names they only cost time.
+PHRASE_TEMPLATES = (*NAME_TEMPLATES, "tag[-1] tag[0]", "tag[0] tag[1]", "tag[-1] tag[0] tag[1]")
+TEMPLATE_SETS = {"names": NAME_TEMPLATES, "phrases": PHRASE_TEMPLATES}
+DEFAULT_SETTINGS = TrainingSettings(rate=0.06, margin=2.0, dropout=0.3, damping=0.01)
+THRESHOLD = ProbabilisticTagger.threshold
+
+_CAPITALISED_SHARE_OF_NAMES = 2 / 3
+_MIN_WEIGHT_RANGE = 0.1  # A feature is pruned if its weights for the states differ by less.
+# By default the number of epochs is _EPOCH_SCALE / sqrt(tokens), kept within _EPOCH_RANGE.
+_EPOCH_SCALE, _EPOCH_RANGE = 3000, (3, 30)
+
+
+def learn_word_features(tagger: TokenTagger, data: TrainingData, seed: int) -> WordFeatures:
+    """Build the word features for `data`, with its text divided as `tagger` divides it.
+
+    They include the English lexicon if the text is English, and statistics of any raw text.
+    """
+    tokens, statistics = data.examples.tokens, None
+    if len(data.raw):
+        raw = next(data.raw.batches(MAX_RAW_CHARACTERS))
+        text = Corpus.concat([data.gold.unannotated(), raw.unannotated()])
+        statistics = learn_word_statistics(tagger.segment(text), seed).without_singletons()
+    return WordFeatures(english_lexicon() if is_english(tokens) else None, statistics)
+
+
+def choose_template_set(examples: Examples) -> str:
+    """Return "names" if most of the tokens in spans are capitalised, and otherwise "phrases"."""
+    tokens = examples.tokens
+    initials = tokens.corpus.kinds[tokens.start[examples.state > 0]]
+    capitalised = np.count_nonzero(initials == UPPER)
+    return "names" if capitalised > _CAPITALISED_SHARE_OF_NAMES * len(initials) else "phrases"
+
+
+class CRF(ProbabilisticTagger):
+    """A linear-chain conditional random field (Lafferty, McCallum and Pereira 2001).
+
+    Args:
+        seed: The seed for the order of the sentences, for dropout and for word clusters.
+        epochs: The number of passes over the data. By default it falls from 30 to 3 as they grow.
+        word_features: The word features. By default they are learnt from the training data.
+        templates: A list of feature templates, or the name of a built-in set. "phrases" is
+            "names" plus POS n-grams, and "auto" lets `choose_template_set` pick one of the two.
+        settings: The hyperparameters of training.
+        threshold: `tag` keeps the spans whose probability is higher than this.
+
+    Example:
+        >>> crf = CRF(templates="names").fit(TrainingData(vermeil.read("gold.conll")))
+        >>> spans = crf("Ada left Leeds.")
+    """
+
+    name = "crf"
+    features_: FeatureSet
+    weights_: Floats
+    transitions_: Floats
+
+    def __init__(
+        self,
+        seed: int = 0,
+        epochs: int | None = None,
+        word_features: WordFeatures | None = None,
+        templates: Sequence[str] | str = "auto",
+        settings: TrainingSettings = DEFAULT_SETTINGS,
+        threshold: float = THRESHOLD,
+    ):
+        if isinstance(templates, str) and templates not in ("auto", *TEMPLATE_SETS):
+            raise UsageError.unknown("template set", templates, ["auto", *TEMPLATE_SETS])
+        super().__init__(seed)
+        self.epochs, self.word_features = epochs, word_features
+        self.templates, self.settings, self.threshold = templates, settings, threshold
+
+    def templates_for(self, examples: Examples) -> Sequence[str]:
+        """Return the templates to train with. A subclass may add some."""
+        chosen = choose_template_set(examples) if self.templates == "auto" else self.templates
+        return TEMPLATE_SETS[chosen] if isinstance(chosen, str) else chosen
+
+    def columns(self, tokens: Tokens) -> Columns:
+        """Return attributes of each token for the templates to read. A subclass may add some."""
+        return {}
+
+    def prepared(self, data: TrainingData) -> Self:
+        tagger = self.clone()
+        tagger.conventions = data.conventions
+        tagger.word_features = self.word_features or learn_word_features(tagger, data, self.seed)
+        return tagger
+
+    def fit(self, data: TrainingData) -> Self:
+        self._record_training_data(data)
+        examples, tokens = data.examples, data.examples.tokens
+        word_features = self.word_features or learn_word_features(self, data, self.seed)
+        templates, width = self.templates_for(examples), weight_columns(len(self.labels))
+        feature_set, features = FeatureSet.learn(
+            templates, word_features, tokens, width, self.columns(tokens)
+        )
+        epochs = self.epochs or int(np.clip(_EPOCH_SCALE / np.sqrt(len(tokens)), *_EPOCH_RANGE))
+        weights, weight_range, self.transitions_ = train_crf(
+            features, len(feature_set.keys), examples, self.settings, epochs, self.seed
+        )
+        # Tagging uses every feature, so the weights are scaled to make up for dropout.
+        scale = np.float32(1 - self.settings.dropout)
+        kept = weight_range * scale > _MIN_WEIGHT_RANGE
+        kept[0] = True  # The kernels need at least one row.
+        self.features_, self.weights_ = feature_set.subset(kept), weights[kept]
+        self.weights_ *= scale
+        self.__dict__.pop("_word_cache", None)
+        return self
+
+    @cached_property
+    def _word_cache(self) -> WordCache:
+        # Only differences between states matter, so the last state's weights are subtracted from
+        # the others and dropped. Fewer SIMD vectors are then needed for a row.
+        last = state_count(len(self.labels)) - 1
+        matrix = aligned_empty(len(self.weights_), padded(last))
+        np.subtract(self.weights_[:, : padded(last)], self.weights_[:, last, None], out=matrix)
+        return WordCache(self.features_, matrix)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if not isinstance(value, WordCache)}
+
+    def _decode(self, tokens: Tokens, output: DecoderOutput) -> None:
+        scorer = self._word_cache.scorer(tokens, self.columns(tokens))
+        _score_and_decode(scorer, self.transitions_, output)
+
+    def state(self) -> State:
+        return super().state() | {
+            "features": self.features_.state(),
+            "weights": self.weights_,
+            "chain": self.transitions_,
+            "threshold": self.threshold,
+        }
+
+    def _load_state(self, state: State) -> None:
+        self.threshold = float(state["threshold"])
+        self.features_ = FeatureSet.restore(state["features"])
+        self.weights_ = np.asarray(state["weights"], np.float32)
+        self.transitions_ = np.asarray(state["chain"], np.float32)
+        # The decoder allocates room for 1 / threshold spans at each token.
+        require_valid(self.labels and len(self.weights_) and 0.01 <= self.threshold <= 1)
+        legal = legal_transitions(*roles_and_labels(len(self.labels)))
+        require_valid(np.array_equal(self.transitions_ > 0, legal > 0))
+        require_valid(self.weights_.shape == (len(self.features_.keys), legal.shape[1]))
+
+
+@kernel
+def _score_and_decode(scorer: Scorer, transitions: Floats, output: DecoderOutput) -> None:
+    bounds, width = scorer.batch.sentence_bounds, transitions.shape[1]
+    is_state, buffer = state_mask(len(transitions) - 2, width), new_score_buffer(scorer, width)
+    lattice = new_lattice(bounds, width)
+    for sentence in range(len(bounds) - 1):
+        first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
+        row = score_sentence(scorer, buffer, sentence)
+        for t in range(length):
+            set_potentials(lattice.potential, t, buffer.scores, row + t, is_state, 0)
+        decode_sentence(lattice, transitions, first, length, output)

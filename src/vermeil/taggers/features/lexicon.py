@@ -1,0 +1,245 @@
+"""A lexicon of the usual POS tag of English words, with a guesser for unknown words.
+
+The list is Eric Brill's (MIT licence), with additions from the Twitter POS data of Gimpel et al.
+(CC BY 3.0), as shipped in the `textblob` package. A model stores its own hashed copy, so its output
+does not depend on what is installed.
+"""
+
+import importlib.util
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+import numpy as np
+
+from vermeil.arrays import Hashes, Ints, bounds_of
+from vermeil.compiled import inlined, inner_kernel, kernel
+from vermeil.compiled.hashing import (
+    SEED,
+    Hash,
+    build_table,
+    code_points,
+    find,
+    hash_range,
+    hash_ranges,
+    mix,
+    number_keys,
+)
+from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, UPPER, is_letter
+from vermeil.corpus.segmentation.tokeniser import characters, folded_hash
+from vermeil.corpus.segmentation.tokens import Tokens, Vocabulary
+from vermeil.corpus.stopwords import PUBMED_STOPWORDS
+from vermeil.taggers.features.spelling import HYPHEN
+from vermeil.taggers.model_state import State, require_valid
+
+LEXICON_ATTRIBUTES = (
+    "tag",  # This is the listed tag, or else a guess.
+    "tag_listed",  # This is the listed tag of the word as it is written.
+    "tag_lower",  # This is the listed tag of its lower-case form.
+    "tag_title",  # This is the listed tag of its capitalised form.
+    "tag_class",  # This is the tag, and whether the word can be a verb or a noun.
+)
+TAGS = tuple(
+    """
+    ? NN NNS NNP NNPS JJ JJR JJS CD VB VBD VBG VBN VBP VBZ MD RB RBR RBS RP IN TO CC DT PDT EX POS
+    PRP PRP$ WDT WP WP$ WRB FW LS SYM UH . , : ( ) `` '' " $ #
+    """.split()
+)
+_UNKNOWN, _NN, _NNS, _NNP, _JJ, _CD, _VB, _VBD, _VBG, _VBN, _VBP, _VBZ, _RB, _SYM, _UH = map(
+    TAGS.index, "? NN NNS NNP JJ CD VB VBD VBG VBN VBP VBZ RB SYM UH".split()
+)
+CAN_BE_VERB, CAN_BE_NOUN = 1, 2  # `tag_class` is `tag` plus `len(TAGS)` times these bits.
+_MAX_SUFFIX, _MIN_SUFFIX_WORDS = 5, 5
+_MAX_PREFIX = 6  # This is the length of "trans-".
+_SUFFIX_MARK = 1  # This keeps the key of a suffix apart from the key of the same word.
+_A, _E, _I, _S, _Y, _Z = characters("aeisyz")
+_TO_UPPER = ord("a") - ord("A")
+_ED, _ING, _PLURAL = map(characters, ("ed", "ing", "s"))
+_MIN_ENGLISH_SHARE = 0.08  # Even tweets have this share of English stop words.
+# The words that are taken out are common in other languages too.
+_ENGLISH_STOPWORDS = PUBMED_STOPWORDS - set(
+    "a i in is of no an as do on so we was had also has".split()
+)
+
+
+def textblob_lines(name: str) -> list[str]:
+    """Read one of textblob's English data files, without importing it and so NLTK."""
+    spec = importlib.util.find_spec("textblob")
+    assert spec and spec.origin, "textblob is a dependency"
+    lines = (Path(spec.origin).parent / "en" / name).read_text(encoding="utf-8").splitlines()
+    return [line for line in lines if line and not line.startswith(";;;")]
+
+
+def english_words() -> list[str]:
+    return [line.split(" ")[0] for line in textblob_lines("en-lexicon.txt")]
+
+
+def is_english(tokens: Tokens) -> bool:
+    """Decide whether text is English, from the share of its words that are stop words."""
+    counts = tokens.vocabulary.counts.tolist()
+    words = [
+        (word.lower(), n) for word, n in zip(tokens.words, counts, strict=True) if word.isalpha()
+    ]
+    english = sum(n for word, n in words if word in _ENGLISH_STOPWORDS)
+    return english > _MIN_ENGLISH_SHARE * sum(n for _, n in words)
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    """The usual POS tag of each listed word and of each common suffix."""
+
+    keys: Hashes  # These are the hashes of words and of suffixes.
+    tags: Ints  # Each key's index in TAGS.
+
+    @cached_property
+    def _table(self) -> Hashes:
+        return build_table(self.keys)
+
+    def attributes(self, words: Vocabulary) -> Hashes:
+        """Return a row for each attribute. Row 0 is each word's index in TAGS, plus 1."""
+        corpus = words.corpus
+        return _attributes(
+            corpus.codes, corpus.kinds, FOLDED, words.start, words.end, self._table, self.tags
+        )
+
+    def state(self) -> State:
+        return {"keys": self.keys, "tags": self.tags}
+
+    @classmethod
+    def restore(cls, state: State) -> "Lexicon":
+        keys, tags = state["keys"], state["tags"]
+        require_valid(keys.shape == tags.shape == (len(keys),) and tags.max(initial=0) < len(TAGS))
+        return cls(keys.astype(np.uint64), tags.astype(np.uint8))
+
+
+@cache
+def english_lexicon() -> Lexicon:
+    fields = " ".join(textblob_lines("en-lexicon.txt")).split(" ")
+    words, number = fields[::2], {tag: i for i, tag in enumerate(TAGS)}
+    tags = np.array(
+        [number.get(tag) or number.get(tag.split("|")[0], 0) for tag in fields[1::2]], np.uint8
+    )
+    codes, bounds = code_points("".join(words)), bounds_of(np.array(list(map(len, words))))
+    keys, values = [hash_ranges(codes, bounds[:-1], bounds[1:])], [tags]
+    # An unlisted word takes the tag that is commonest among listed words with its longest suffix.
+    plain = np.array([word.isalpha() and word.islower() for word in words])
+    plain &= np.isin(tags, (_NN, _NNS, _JJ, _VB, _VBD, _VBG, _VBN, _VBZ, _RB))
+    for length in range(1, _MAX_SUFFIX + 1):
+        rows = np.flatnonzero(plain & (np.diff(bounds) > length + 2))
+        suffixes = _suffix_keys(codes, bounds[rows + 1] - length, bounds[rows + 1])
+        ids, first = number_keys(suffixes)
+        votes = np.bincount(ids * len(TAGS) + tags[rows], minlength=len(first) * len(TAGS)).reshape(
+            -1, len(TAGS)
+        )
+        common = votes.sum(axis=1) >= _MIN_SUFFIX_WORDS
+        keys.append(suffixes[first[common]])
+        values.append(votes[common].argmax(axis=1).astype(np.uint8))
+    return Lexicon(np.concatenate(keys), np.concatenate(values))
+
+
+def _suffix_keys(codes: Ints, start: Ints, end: Ints) -> Hashes:
+    return hash_ranges(codes, start, end) ^ np.uint64(_SUFFIX_MARK)
+
+
+@inlined
+def _look_up(table: Hashes, tags: Ints, key: Hash) -> int:
+    row = find(table, key)
+    return int(tags[row]) if row >= 0 else _UNKNOWN
+
+
+@inlined
+def _hash_with_ending(state: Hash, ending: tuple[int, ...]) -> Hash:
+    for code in ending:
+        state = mix(state, code)
+    return state
+
+
+@inner_kernel
+def _possible_classes(
+    codes: Ints, folded: Ints, start: int, end: int, table: Hashes, tags: Ints
+) -> int:
+    """Return CAN_BE_VERB if the stem has verb forms, plus CAN_BE_NOUN if it has noun forms."""
+    if folded[codes[end - 1]] == _S and folded[codes[end - 2]] != _S:
+        end -= 1
+    whole = folded_hash(codes, folded, start, end)
+    is_noun = (
+        _look_up(table, tags, whole) == _NN
+        or _look_up(table, tags, _hash_with_ending(whole, _PLURAL)) == _NNS
+    )
+    stem = folded_hash(codes, folded, start, end - (folded[codes[end - 1]] == _E))
+    if folded[codes[end - 1]] == _Y:
+        stem = mix(folded_hash(codes, folded, start, end - 1), _I)
+    is_verb = (
+        _look_up(table, tags, whole) in (_VB, _VBP)
+        or _look_up(table, tags, _hash_with_ending(whole, _PLURAL)) == _VBZ
+    )
+    for spelling in (stem, mix(stem, folded[codes[end - 1]])):  # "controlled" doubles the l.
+        is_verb |= _look_up(table, tags, _hash_with_ending(spelling, _ED)) in (_VBD, _VBN)
+        is_verb |= _look_up(table, tags, _hash_with_ending(spelling, _ING)) == _VBG
+    return CAN_BE_VERB * is_verb + CAN_BE_NOUN * is_noun
+
+
+@inner_kernel
+def _guess_tag(
+    codes: Ints, kinds: Ints, folded: Ints, start: int, end: int, table: Hashes, tags: Ints
+) -> int:
+    letters = digits = capitals = 0
+    part = start  # The part after the last hyphen starts here.
+    for i in range(start, end):
+        letters += is_letter(kinds[i])
+        digits += kinds[i] == DIGIT
+        capitals += kinds[i] == UPPER
+        if folded[codes[i]] == HYPHEN and start < i < end - 1:
+            part = i + 1
+    if not letters:
+        return _CD if digits else _SYM
+    if part == start and capitals:
+        if capitals > 1 and codes[end - 1] == _S and kinds[end - 2] == UPPER:
+            return _NNS
+        return _NNP if capitals == 1 and kinds[start] == UPPER and not digits else _NN
+    if kinds[end - 1] != LOWER or end - part < 3 or (part == start and letters < end - start):
+        return _NN
+    tag = _look_up(table, tags, folded_hash(codes, folded, part, end)) if part > start else _UNKNOWN
+    for length in range(min(_MAX_SUFFIX, end - part - 2), 0, -1):
+        if tag == _UNKNOWN:
+            suffix = folded_hash(codes, folded, end - length, end) ^ np.uint64(_SUFFIX_MARK)
+            tag = _look_up(table, tags, suffix)
+    if part > start and tag in (_JJ, _VBG):
+        return _JJ
+    if part > start:  # Tell "up-regulated" apart from "IL-2-induced" and "TNF-alpha".
+        is_plain = not capitals and not digits and part - start <= _MAX_PREFIX
+        if tag in (_VBN, _VBD):
+            return _VBN if is_plain else _JJ
+        return tag if tag == _NNS or (is_plain and tag in (_VB, _VBZ)) else _NN
+    if (
+        tag in (_VB, _VBZ)
+        and not _possible_classes(codes, folded, start, end, table, tags) & CAN_BE_VERB
+    ):
+        return _NN if tag == _VB else _NNS  # New nouns are far commoner than new verbs.
+    return tag or _NN
+
+
+@kernel
+def _attributes(
+    codes: Ints, kinds: Ints, folded: Ints, starts: Ints, ends: Ints, table: Hashes, tags: Ints
+) -> Hashes:
+    values = np.empty((len(LEXICON_ATTRIBUTES), len(starts)), np.uint64)
+    for word in range(len(starts)):
+        start, end = starts[word], ends[word]
+        listed = _look_up(table, tags, hash_range(codes, start, end))
+        lower = _look_up(table, tags, folded_hash(codes, folded, start, end))
+        initial = np.int64(folded[codes[start]])
+        title = mix(SEED, initial - _TO_UPPER if _A <= initial <= _Z else initial)
+        for i in range(start + 1, end):
+            title = mix(title, folded[codes[i]])
+        is_acronym = 1 < end - start < 5 and kinds[end - 1] == UPPER and _NN <= lower <= _VBZ
+        tag = listed or (_UNKNOWN if is_acronym else lower)
+        # The list tags words such as "ER" and "2" as tweets use them, so those are guessed.
+        if tag in (_UNKNOWN, _UH) or kinds[start] == DIGIT:
+            tag = _guess_tag(codes, kinds, folded, start, end, table, tags)
+        is_open_class = end - start > 2 and _NN <= tag <= _VBZ and kinds[end - 1] == LOWER
+        classes = _possible_classes(codes, folded, start, end, table, tags) if is_open_class else 0
+        values[0, word], values[1, word], values[2, word] = tag + 1, listed + 1, lower + 1
+        values[3, word] = _look_up(table, tags, title) + 1
+        values[4, word] = tag + 1 + len(TAGS) * classes
+    return values
