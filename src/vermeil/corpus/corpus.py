@@ -200,6 +200,11 @@ class Corpus(Displayable):
         """The position of each text in `codes`, followed by the length of `codes`."""
         return bounds_of(self.lengths + 1)
 
+    @property
+    def size(self) -> int:
+        """The number of characters, counting a line break after each text."""
+        return int(self.base[-1])
+
     @cached_property
     def codes(self) -> Ints:
         return code_points("\n".join([*self.texts, ""]))
