@@ -48,8 +48,8 @@ def _parameter(field: Field) -> inspect.Parameter:
     if option.repeated or option.parse:
         value_type = (list[str] if option.repeated else str) | None
         default = default if default is REQUIRED else None
-    if field.default is True:
-        flag = f"{flag}/--no-{flag[2:]}"
+    if option.opposite or field.default is True:
+        flag += "/" + (option.opposite or f"--no-{flag[2:]}")
     declared = typer.Option(
         flag,
         *_SHORT_FLAGS.get(field.name, ()),

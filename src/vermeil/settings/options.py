@@ -23,6 +23,7 @@ class Option:
         maximum: The highest number allowed.
         repeated: The option may be given several times, and its value is a list of strings.
         parse: Converts what was typed on the command line to the Python value.
+        opposite: The flag that turns a switch off, where its default is None.
     """
 
     help: str
@@ -31,6 +32,7 @@ class Option:
     maximum: float | None = None
     repeated: bool = False
     parse: Callable[[Any], Any] | None = None
+    opposite: str | None = None
 
 
 Seed = Annotated[
