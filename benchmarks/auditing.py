@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import replace
 
 import numpy as np
-from vermeil.results import percent
 
 import vermeil
 from benchmarks import corpora
 from benchmarks.common import parser
 from vermeil import Corpus, Document, Span
+from vermeil.results import percent
 from vermeil.tables import text_table
 from vermeil.workflows.audit import Finding
 

@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from vermeil.results import percent
 
 import vermeil
 from benchmarks import annotator_sets
@@ -20,6 +19,7 @@ from benchmarks.common import VERMEIL, measure, parser
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.segmentation.tokens import segment
 from vermeil.merging import METHODS, merge_layers
+from vermeil.results import percent
 from vermeil.scoring import score
 from vermeil.tables import text_table
 

@@ -6,11 +6,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from vermeil.results import percent
 
 import vermeil
 from benchmarks import common, gold_shapes
 from vermeil import Preempter
+from vermeil.results import percent
 from vermeil.tables import text_table
 from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.workflows.preempting.marginals import Marginals

@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from vermeil.results import percent
 
 import vermeil
 from benchmarks import common, corpora
 from vermeil import Corpus, Preempter
 from vermeil.corpus.excerpts import cut
+from vermeil.results import percent
 from vermeil.scoring import score
 from vermeil.tables import text_table
 from vermeil.taggers import TrainingData

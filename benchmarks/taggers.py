@@ -6,13 +6,12 @@ import tempfile
 import timeit
 from pathlib import Path
 
-from vermeil.results import percent
-
 import vermeil
 from benchmarks import corpora, crfsuite_peer, opennlp_peer
 from benchmarks.common import VERMEIL, measure, parser
 from benchmarks.texts import write_raw
 from vermeil import Corpus
+from vermeil.results import percent
 from vermeil.scoring import score
 from vermeil.tables import text_table
 
