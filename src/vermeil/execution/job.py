@@ -7,12 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from vermeil import formats
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
-from vermeil.io.inputs import Part, batches_of
+from vermeil.io.inputs import Part, batches_of, write_batches
 from vermeil.io.label_options import Relabelling
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
@@ -98,5 +97,5 @@ class Job:
                 advance(len(batch))
                 yield batch
 
-        formats.write_batches(transformed(), output, self.writing, totals.losses)
+        write_batches(transformed(), output, self.writing, totals.losses)
         return totals

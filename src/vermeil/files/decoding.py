@@ -1,4 +1,4 @@
-"""Which encoding a file is in. Unicode is recognised; chardet guesses the older encodings."""
+"""Finding the encoding of a file. Unicode is recognised; chardet guesses the older encodings."""
 
 import codecs
 import io
@@ -13,12 +13,12 @@ import chardet
 
 from vermeil.errors import UsageError
 
-_SAMPLE_BYTES = 1 << 22
-_ENOUGH_RUNS = 5000
+_SAMPLE_BYTES = 1 << 22  # how much of a file detection sees
+_MAX_RUNS = 5000  # of bytes outside ASCII, which is plenty to recognise UTF-8
 _WESTERN = "windows-1252"
-_LEAST_CONFIDENCE = 0.2  # chardet's own threshold
-_LEAST_LEAD = 1.25  # over the best encoding that gives other text
-_STRAY = re.compile("[\udc80-\udcff]")  # as "surrogateescape" reads a byte that is not valid
+_MIN_CONFIDENCE = 0.2  # chardet's own threshold
+_MIN_LEAD = 1.25  # times the confidence of the best encoding that gives other text
+_INVALID_BYTE = re.compile("[\udc80-\udcff]")  # as the "surrogateescape" handler reads one
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,11 @@ class Decoding:
     is_sure: bool = True
 
 
-def detected(stream: IO[bytes]) -> Decoding | None:
-    """How to decode a file whose encoding nobody named, or None if it is not text."""
-    return _detected_in(stream.read(_SAMPLE_BYTES))
+def apply_named_encoding(stream: IO[bytes], encoding: str) -> Decoding:
+    """Return how to decode a file for which the user named an encoding.
 
-
-def named(stream: IO[bytes], encoding: str) -> Decoding:
-    """How to decode a file under `--encoding`, which applies only to what is not Unicode."""
+    That encoding applies only to the files, or the bytes of a UTF-8 file, that are not Unicode.
+    """
     try:
         "a".encode(encoding)
     except LookupError as error:
@@ -48,21 +46,22 @@ def named(stream: IO[bytes], encoding: str) -> Decoding:
             break
     # Control characters give away UTF-16 and ISO-2022, whose bytes may all be ASCII.
     is_plain = not (sample.isascii() and re.search(rb"[\0-\x08\x1b]", sample))
-    found = _detected_in(sample) if is_plain else None
+    found = detect_encoding(sample) if is_plain else None
     if found is None or found.is_guess:
         return Decoding(encoding)
     if not found.encoding.startswith("utf-8"):
         return found
 
-    def read_stray_bytes(error: UnicodeError) -> tuple[str, int]:
+    def decode_invalid_bytes(error: UnicodeError) -> tuple[str, int]:
         assert isinstance(error, UnicodeDecodeError)
         return error.object[error.start : error.end].decode(encoding), error.end
 
-    codecs.register_error(f"vermeil-{encoding}", read_stray_bytes)
+    codecs.register_error(f"vermeil-{encoding}", decode_invalid_bytes)
     return Decoding(found.encoding, f"vermeil-{encoding}")
 
 
-def _detected_in(sample: bytes) -> Decoding | None:
+def detect_encoding(sample: bytes) -> Decoding | None:
+    """Return how to decode a file that starts with `sample`, or None if it is not text."""
     best, *others = chardet.detect_all(
         sample,
         ignore_threshold=True,
@@ -78,34 +77,36 @@ def _detected_in(sample: bytes) -> Decoding | None:
     if not encoding.startswith("iso-2022") and _is_mostly_utf8(sample):
         return Decoding("utf-8")
     text = sample.decode(encoding, "replace")
-    rivals = (o for o in others if sample.decode(o["encoding"] or encoding, "replace") != text)
+    alternatives = (
+        o for o in others if sample.decode(o["encoding"] or encoding, "replace") != text
+    )
     # Confidence is low for every short file, and most old files are Western.
-    is_sure = best["confidence"] >= _LEAST_CONFIDENCE or (
+    is_sure = best["confidence"] >= _MIN_CONFIDENCE or (
         text == sample.decode(_WESTERN, "replace")
-        and best["confidence"] >= _LEAST_LEAD * next((r["confidence"] for r in rivals), 0)
+        and best["confidence"] >= _MIN_LEAD * next((r["confidence"] for r in alternatives), 0)
     )
     return Decoding(encoding, is_guess=True, is_sure=is_sure)
 
 
 def _is_mostly_utf8(sample: bytes) -> bool:
-    """Whether half of the characters outside ASCII, or a third of the runs of them, are UTF-8.
+    """Return whether half of the characters outside ASCII, or a third of their runs, are UTF-8.
 
-    chardet rules UTF-8 out at the first stray byte, and any other encoding garbles the rest.
+    chardet rules UTF-8 out at the first invalid byte, and any other encoding garbles the rest.
     """
     if sample.isascii():
         return True
-    found = islice(re.finditer(rb"[\x80-\xff]+", sample), _ENOUGH_RUNS)
+    found = islice(re.finditer(rb"[\x80-\xff]+", sample), _MAX_RUNS)
     runs = [run[0].decode("utf-8", "surrogateescape") for run in found]
-    strays = [len(_STRAY.findall(run)) for run in runs]
-    return 2 * sum(strays) <= sum(map(len, runs)) or 3 * strays.count(0) >= len(runs)
+    invalid = [len(_INVALID_BYTE.findall(run)) for run in runs]
+    return 2 * sum(invalid) <= sum(map(len, runs)) or 3 * invalid.count(0) >= len(runs)
 
 
-def first_stray_line(stream: IO[bytes], encoding: str) -> int | None:
-    """The first line that is not valid in an encoding, if the decoder can read past the fault."""
+def first_invalid_line(stream: IO[bytes], encoding: str) -> int | None:
+    """Return the first line that is not valid in `encoding`, or None if that cannot be found."""
     text, line = io.TextIOWrapper(stream, encoding, "surrogateescape"), 1
     with suppress(UnicodeError):
         while block := text.read(_SAMPLE_BYTES):
-            if stray := _STRAY.search(block):
-                return line + block.count("\n", 0, stray.start())
+            if invalid := _INVALID_BYTE.search(block):
+                return line + block.count("\n", 0, invalid.start())
             line += block.count("\n")
     return None

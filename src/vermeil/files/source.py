@@ -1,4 +1,4 @@
-"""An input file: its bytes whether or not it is compressed, and its text."""
+"""An input file as readers see it: decompressed bytes, decoded text, and a place for errors."""
 
 import bz2
 import gzip
@@ -27,14 +27,16 @@ from vermeil.formats.shared.standoff import SpanResolver
 from vermeil.settings.files import ReadOptions
 
 BLOCK_CHARACTERS = 1 << 20
-_HEAD_CHARACTERS = 1 << 17
+_HEAD_CHARACTERS = 1 << 17  # how much text format detection sees
+_MAGIC_BYTES = 512
+_FIRST_READ_BYTES = 1 << 15
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|bz2|xz)$", re.IGNORECASE)
 _DECOMPRESSORS: dict[bytes, Callable[..., Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY&SY": bz2.open,
     rb"\xfd7zXZ\0": lzma.open,
 }
-# What a parser trips over when a file has the wrong shape.
+# What a parser raises when a file lacks a field or has a value of the wrong type.
 _SHAPE_ERRORS: tuple[type[Exception], ...] = (
     LookupError,
     TypeError,
@@ -46,8 +48,20 @@ _SHAPE_ERRORS: tuple[type[Exception], ...] = (
 
 
 class Source:
-    """`name` is what the user called it. Standard input and pipes are first copied to disk, so
-    that a source can be opened more than once."""
+    """An input file, which can be read from its start any number of times.
+
+    Standard input and pipes are first copied to disk. The start of the file is buffered, so
+    detecting the format and the encoding shares its reads, and a small file is not opened again.
+
+    Attributes:
+        name: What the user called the file. Messages use it.
+        stored: Where its bytes are: `path`, or the copy of a pipe.
+        root: The folder that the user named, if the file was found in one.
+        format: The name of its format, once that has been identified.
+        tally: The notes on what happened to its data.
+        asked_labels: The labels that it speaks for, if other files show that it lacks some.
+        superseded: The ids of its records that later input revises or deletes.
+    """
 
     def __init__(
         self, name: str | os.PathLike[str], reading: ReadOptions, root: Path | None = None
@@ -55,14 +69,17 @@ class Source:
         self.name = "standard input" if name == "-" else os.fspath(name)
         self.path = Path(name)
         self.reading = reading
-        self.root = root  # the folder that it was found in, if the user named a folder
-        self.archive: object = None  # keeps the unpacked folder alive, if it came from an archive
-        self.spool: StagingFolder | None = None  # likewise the copy, if it came from a pipe
-        self.format: str | None = None  # once known
+        self.root = root
+        self.format: str | None = None
         self.tally = DataNotes()
-        self._is_announced = False
-        self.asked_labels: list[str] | None = None  # set if other files show that it lacks a label
-        self.superseded: frozenset[str] = frozenset()  # ids that later input revises or deletes
+        self.asked_labels: list[str] | None = None
+        self.superseded: frozenset[str] = frozenset()
+        # These keep a temporary folder alive: the unpacked archive, or the copy of a pipe.
+        self.archive: object = None
+        self.spool: StagingFolder | None = None
+        self._buffer = b""
+        self._is_fully_buffered = False
+        self._has_logged_guess = False
         if name != "-" and not self.path.exists():
             raise InputError.at(name, None, "there is no such file or folder", "Check the path.")
         self.stored = self.path if name != "-" and self.path.is_file() else self._spool(name == "-")
@@ -80,38 +97,54 @@ class Source:
         return suffix_of(self.path)
 
     @property
+    def is_compressed(self) -> bool:
+        """Whether the name ends in `.gz`, `.bz2` or `.xz`."""
+        return bool(_COMPRESSED_SUFFIX.search(self.path.name))
+
+    @property
     def stem(self) -> str:
         """The name without its extension, relative to the folder that it was found in."""
         relative = self.path.relative_to(self.root).as_posix() if self.root else self.path.name
         relative = _COMPRESSED_SUFFIX.sub("", relative)
         return os.fsencode(relative[: len(relative) - len(self.suffix)]).decode(errors="replace")
 
+    def location(self, line: int | None = None) -> str:
+        """Return the file and line as messages give them."""
+        return f"{self.name}, line {line}" if line else self.name
+
     def error(self, line: int | None, cause: str, remedy: str) -> InputError:
         return InputError.at(self.name, line, cause, remedy)
 
+    def too_long(self, line: int | None, what: str, limit: int) -> InputError:
+        return self.error(line, f"{what} is longer than {limit:,} characters", "Divide it.")
+
     def note(self, message: str, noun: str, count: int = 1, line: int | None = None) -> None:
-        self.tally.add(message, noun, count, f"{self.name}, line {line}" if line else self.name)
+        """Count something that happened to the data, as `DataNotes.add` does."""
+        self.tally.add(message, noun, count, self.location(line))
 
     def placing(self, line: int | None = None) -> SpanResolver:
-        where = f"{self.name}, line {line}" if line else self.name
-        return SpanResolver(where, self.reading, self.tally)
+        return SpanResolver(self.location(line), self.reading, self.tally)
 
     @contextmanager
     def expecting(
         self, what: str, line: int | None = None, also: tuple[type[Exception], ...] = ()
     ) -> Iterator[None]:
-        """Blame the file for missing fields and values of the wrong type."""
+        """Turn a parser's exceptions into an error that says that the file is not valid `what`."""
         try:
             yield
         except _SHAPE_ERRORS + also as error:
             if is_out_of_room(error):
                 raise
             detail = f"{error} is missing" if isinstance(error, KeyError) else str(error)[:200]
-            remedy = "Correct it, or name its real format with --from."
+            remedy = "Correct it, or name its real format with `from_format=...`."
             raise self.error(line, f"this is not valid {what} ({detail})", remedy) from error
 
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
+        """Open the decompressed bytes."""
+        if self._is_fully_buffered:
+            yield io.BytesIO(self._buffer)
+            return
         with self.stored.open("rb") as raw:
             magic = raw.peek(10)[:10]
             opener = next((f for mark, f in _DECOMPRESSORS.items() if re.match(mark, magic)), None)
@@ -126,60 +159,79 @@ class Source:
                 cause = f"the compressed data is cut short or damaged ({error})"
                 raise self.error(None, cause, "Copy or download the file again.") from error
 
-    @cached_property
+    def _first_bytes(self, size: int) -> bytes:
+        if len(self._buffer) < size and not self._is_fully_buffered:
+            wanted = max(size, _FIRST_READ_BYTES)
+            with self.binary() as stream:
+                self._buffer = stream.read(wanted)
+            self._is_fully_buffered = len(self._buffer) < wanted
+        return self._buffer[:size]
+
+    def forget_head(self) -> None:
+        """Free the buffered start of the file, since a folder can hold a million sources."""
+        self._buffer, self._is_fully_buffered = b"", False
+        self.__dict__.pop("head", None)
+
+    @property
     def magic(self) -> bytes:
-        with self.binary() as stream:
-            return stream.read(512)
+        """The first bytes, by which binary formats are recognised."""
+        return self._first_bytes(_MAGIC_BYTES)
 
     @cached_property
     def decoding(self) -> Decoding:
-        with self.binary() as stream:
-            named = self.reading.get("encoding")
-            found = decoding.named(stream, named) if named else decoding.detected(stream)
+        """How the bytes become text. This is worked out once."""
+        if named := self.reading.get("encoding"):
+            with self.binary() as stream:
+                return decoding.apply_named_encoding(stream, named)
+        found = decoding.detect_encoding(self._first_bytes(decoding._SAMPLE_BYTES))
         if found is None:
-            remedy = "Name its format with --from, or its encoding with --encoding."
+            remedy = "Name its format with `from_format=...`, or its encoding with `encoding=...`."
             raise self.error(None, "this does not look like a text file", remedy)
         return found
 
     def require_unicode(self, format_name: str) -> None:
-        """Refuse to guess at a format that is Unicode by its specification."""
+        """Refuse a guessed encoding, for a format whose specification requires Unicode."""
         if self.decoding.is_guess:
             raise self._undecodable("utf-8", f", which {format_name} must be")
 
     def note_guessed_encoding(self) -> None:
-        """The files of a folder share one message. Any other file has its own, when it is read."""
+        """Count a guessed encoding for a file of a folder. Other files log theirs when opened."""
         if self.root and "decoding" in vars(self) and self.decoding.is_guess:
-            self.note(self._guess, "file")
+            self.note(self._guess_message, "file")
 
     @property
-    def _guess(self) -> str:
-        return f"Took {{}} to be in {self.decoding.encoding}; --encoding names another"
+    def _guess_message(self) -> str:
+        return f"Took {{}} to be in {self.decoding.encoding}; `encoding=...` names another"
 
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[TextIO]:
-        """The decoded text. Pass `newline=""` where offsets count line ends as they are stored."""
-        how = self.decoding
-        if not how.is_sure:
-            doubt = f", and too little shows which encoding it is in (perhaps {how.encoding})"
-            raise self._undecodable("utf-8", doubt)
-        if how.is_guess and not (self.root or self._is_announced):
-            self._is_announced = True
-            log.warning(self._guess.format(self.name) + ".")
-        with self.binary() as stream:
-            try:
-                yield io.TextIOWrapper(stream, how.encoding, how.errors, newline)
-            except UnicodeError as error:
-                raise self._undecodable(how.encoding) from error
+        """Open the decoded text. Pass `newline=""` to keep line ends as they are stored."""
+        with self.binary() as stream, self._decode(stream, newline) as text:
+            yield text
+
+    @contextmanager
+    def _decode(self, stream: IO[bytes], newline: str | None = None) -> Iterator[TextIO]:
+        encoding = self.decoding.encoding
+        if not self.decoding.is_sure:
+            detail = f", and too little shows which encoding it is in (perhaps {encoding})"
+            raise self._undecodable("utf-8", detail)
+        if self.decoding.is_guess and not (self.root or self._has_logged_guess):
+            self._has_logged_guess = True
+            log.warning(self._guess_message.format(self.name) + ".")
+        try:
+            yield io.TextIOWrapper(stream, encoding, self.decoding.errors, newline)
+        except UnicodeError as error:
+            raise self._undecodable(encoding) from error
 
     def _undecodable(self, encoding: str, detail: str = "") -> InputError:
         with self.binary() as stream:
-            line = decoding.first_stray_line(stream, encoding)
+            line = decoding.first_invalid_line(stream, encoding)
         remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
         name = encoding.removesuffix("-sig").upper()
         return self.error(line, f"the text is not valid {name}{detail}", remedy)
 
     def whole_text(self, limit: int = LARGEST_WHOLE_FILE) -> str:
-        """All the text, with its line ends as they are stored."""
+        """Return all the text, with its line ends as they are stored."""
         pieces: list[str] = []
         with self.text(newline="") as stream:
             while piece := stream.read(BLOCK_CHARACTERS):
@@ -188,26 +240,19 @@ class Source:
                     raise self.too_long(None, "the file", limit)
         return "".join(pieces)
 
-    def too_long(self, line: int | None, what: str, limit: int) -> InputError:
-        return self.error(line, f"{what} is longer than {limit:,} characters", "Divide it.")
-
     @cached_property
     def head(self) -> str:
         """The start of the text, for recognising its format. The last line may be cut short."""
-        with self.text() as stream:
+        with self._decode(io.BytesIO(self._first_bytes(decoding._SAMPLE_BYTES))) as stream:
             return stream.read(_HEAD_CHARACTERS)
 
     def head_lines(self) -> list[str]:
+        """Return the complete lines of `head`."""
         lines = self.head.split("\n")
         return lines[:-1] if len(self.head) == _HEAD_CHARACTERS and len(lines) > 1 else lines
 
-    def forget_head(self) -> None:
-        """A folder can hold a million sources, which must not each keep their text."""
-        for name in ("head", "magic"):
-            self.__dict__.pop(name, None)
-
     def blocks(self, newline: str | None = None) -> Iterator[tuple[int, str]]:
-        """Runs of whole lines, each with its first line's number and ending in a line feed."""
+        """Yield runs of whole lines, each with its first line's number and a final line end."""
         line = 1
         with self.text(newline) as stream:
             while block := stream.read(BLOCK_CHARACTERS):
@@ -219,30 +264,31 @@ class Source:
                 line += block.count("\n")
 
     def lines(self) -> Iterator[tuple[int, str]]:
-        """Each line with its number, and without its line end."""
+        """Yield each line with its number, and without its line end."""
         for first, block in self.blocks():
             yield from enumerate(block[:-1].split("\n"), first)
 
     def contains(self, pattern: str) -> bool:
-        """Whether a short regular expression matches anywhere in the text."""
+        """Return whether a short regular expression matches anywhere in the text."""
         with self.text() as stream:
             window = ""
             while piece := stream.read(_HEAD_CHARACTERS):
-                window = window[-200:] + piece
+                window = window[-200:] + piece  # the overlap finds a match that spans two reads
                 if re.search(pattern, window):
                     return True
         return False
 
 
-# Like `map`, and perhaps on other cores or machines.
+# A function like `map`, which may work on other cores or machines.
 Mapper = Callable[[Callable[[Source], Any], Iterable[Source]], Iterable[Any]]
 
 
 def sibling(path: Path, suffix: str) -> Path:
-    """The file of the same name with another extension, in either letter case."""
+    """Return the file of the same name with another extension, in either letter case."""
     capitals = path.with_suffix(suffix.upper())
     return capitals if capitals.is_file() else path.with_suffix(suffix)
 
 
 def suffix_of(path: Path) -> str:
+    """Return the extension in lower case, looking past `.gz`, `.bz2` and `.xz`."""
     return Path(_COMPRESSED_SUFFIX.sub("", path.name.lower())).suffix

@@ -1,6 +1,12 @@
-"""Which format a file is in, judged by its first bytes, its extension and the start of its text."""
+"""Format detection, from a file's first bytes, its extension and the start of its text.
+
+`identify` tries the cheapest evidence first. XML, JSON and other text each have a table of rules,
+in which the first match wins, so a new dialect is one more row.
+"""
 
 import re
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 from vermeil.errors import InputError
@@ -8,8 +14,8 @@ from vermeil.files.source import Source, sibling
 from vermeil.formats.registry import FORMATS, canonical
 from vermeil.formats.shared import json_records
 
-_BY_MAGIC = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
-_BY_SUFFIX = ("brat", "docbin", "parquet", "arrow", "excel", "medline", "penn")
+_BY_MAGIC_BYTES = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
+_BY_SUFFIX_ALONE = ("brat", "docbin", "parquet", "arrow", "excel", "medline", "penn")
 _BY_XML_ROOT = {
     "collection": "bioc-xml",
     "XMI": "xmi",
@@ -20,44 +26,60 @@ _BY_XML_ROOT = {
     "MedlineCitationSet": "pubmed",
     "Annotation": "genia",
 }
-_BY_START = {
-    "conllu": r"(?:#.*\n\s*)*?(?:# *global\.columns *=|\d[\d.-]*(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$)",
+_BY_FIRST_LINES = {
+    # After any comments, a declaration of the columns or a numbered row of ten fields.
+    "conllu": (
+        r"(?:#.*\n\s*)*?(?:# *global\.columns *="
+        r"|\d[\d.-]*(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$)"
+    ),
     "pubtator": r"[^\s|]+\|[tT]\|",
     "medline": r"PMID- *\d",
+    # After any comments, at least two open brackets and then a word.
     "penn": r"(?:[;*#].*\n\s*)*+(?:\(\s*(?:[A-Z][^\s()]*\s*)?){2,}+[^\s()]+\s*\)",
 }
 _JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
+_XML_START_BYTES = re.compile(rb"\s*<(\?xml|!DOCTYPE|xmi:)")
+_XML_START = re.compile(rf"\s*<(\?xml|({'|'.join(_BY_XML_ROOT)})[\s>])")
+
+
+class UnknownXmlError(InputError):
+    """Well-formed XML of some other kind, which a folder may hold beside its corpus."""
 
 
 def is_archive(source: Source) -> bool:
+    """Return whether the file is a zip or tar archive. A workbook is a zip too, but not one."""
     if source.suffix in FORMATS["excel"].suffixes or source.reading.get("from_format") == "excel":
         return False
     return source.magic.startswith(b"PK\3\4") or source.magic[257:262] == b"ustar"
 
 
-def detect(source: Source) -> str:
+def identify(source: Source) -> str:
+    """Return the name of the file's format. It is detected once, and kept in `source.format`."""
+    if source.format is None:
+        source.format = _detect_format(source)
+    return source.format
+
+
+def _detect_format(source: Source) -> str:
     if named := source.reading.get("from_format"):
-        is_json = named.lower() == "bioc" and _JSON_START.match(source.head)
-        return "bioc-json" if is_json else canonical(named)
-    for magic, name in _BY_MAGIC.items():
+        is_bioc_json = named.lower() == "bioc" and _JSON_START.match(source.head)
+        return "bioc-json" if is_bioc_json else canonical(named)
+    for magic, name in _BY_MAGIC_BYTES.items():
         if source.magic.startswith(magic):
             return name
-    for name in _BY_SUFFIX:
+    for name in _BY_SUFFIX_ALONE:
         if source.suffix in FORMATS[name].suffixes:
             return name
     if source.suffix == ".txt" and sibling(source.path, ".ann").is_file():
         return "brat"
-    if source.suffix in (".xml", ".xmi") or re.match(rb"\s*<(\?xml|!DOCTYPE|xmi:)", source.magic):
+    # XML declares its own encoding, so it is looked for before the text is decoded.
+    if source.suffix in (".xml", ".xmi") or _XML_START_BYTES.match(source.magic):
         return _xml_format(source)
     if source.suffix in (*FORMATS["jsonl"].suffixes, ".bdocjs") or _JSON_START.match(source.head):
-        return _json_format(json_records.sample(source))
-    if re.match(rf"\s*<(\?xml|({'|'.join(_BY_XML_ROOT)})[\s>])", source.head):
+        return _json_format(source)
+    if _XML_START.match(source.head):
         return _xml_format(source)
     return _text_format(source)
-
-
-class UnknownXml(InputError):
-    """Well-formed XML of some other kind, which a folder may hold beside its corpus."""
 
 
 def _xml_format(source: Source) -> str:
@@ -65,69 +87,106 @@ def _xml_format(source: Source) -> str:
 
     root = root_name(source)
     if root not in _BY_XML_ROOT:
-        remedy = "Vermeil reads BioC, PubMed, GATE, GENIA and XMI. For plain text give --from text."
-        raise UnknownXml.at(
-            source.name, None, f"XML with the root <{root}> is not a known format", remedy
+        cause = f"XML with the root <{root}> is not a known format"
+        remedy = (
+            "Vermeil reads BioC, PubMed, GATE, GENIA and XMI. "
+            'For plain text give `from_format="text"`.'
         )
+        raise UnknownXmlError.at(source.name, None, cause, remedy)
     return _BY_XML_ROOT[root]
-
-
-def _json_format(records: list[dict[str, Any]]) -> str:
-    def values(*fields: str) -> list[Any]:
-        return [record[field] for record in records for field in fields if field in record]
-
-    def items(*fields: str) -> list[Any]:
-        return [item for value in values(*fields) if type(value) is list for item in value]
-
-    def have(field: str, found: list[Any]) -> bool:
-        return any(type(item) is dict and field in item for item in found)
-
-    answers = [str(answer).strip().lower() for answer in values("answer")]
-    if values("_input_hash", "_task_hash") or (
-        answers and all(answer in ("accept", "reject", "ignore") for answer in answers)
-    ):
-        return "prodigy"
-    if values("spans", "asked"):
-        return "jsonl"
-    if values("annotation_sets"):
-        return "bdocjs"
-    if items("passages") or have("passages", items("documents", "PubTator3")):
-        return "bioc-json"
-    if values("documents") and values("key"):
-        return "bioc-json"
-    marks = items("label", "labels", "ner")
-    is_task = not values("text") and any(type(data) is dict for data in values("data"))
-    if is_task or values("annotation_id") or have("labels", marks):
-        return "label-studio"
-    if (
-        any(type(mark) is list and len(mark) == 3 and type(mark[2]) is str for mark in marks)
-        or have("start_offset", items("entities", "annotations"))
-        or (not marks and [] in values("label"))
-    ):
-        return "doccano"
-    if items("tokens", "words") and (items("ner_tags", "tags") or not values("text")):
-        return "token-json"
-    return "jsonl"
 
 
 def _text_format(source: Source) -> str:
     from vermeil.formats import conll, delimited, paragraphs
 
     start = source.head.lstrip()
-    for name, pattern in _BY_START.items():
+    for name, pattern in _BY_FIRST_LINES.items():
         if re.match(pattern, start, re.MULTILINE):
             return name
     for name in ("conllu", "pubtator", "conll"):
         if source.suffix in FORMATS[name].suffixes:
             return name
-    if source.suffix in FORMATS["csv"].suffixes:
-        return "conll" if conll.has_tags(source) else "csv"
-    if conll.has_tags(source):
-        return "conll"
-    if source.root is not None:
-        return "text"
-    if delimited.has_header(source):
-        return "csv"
-    if conll.has_bare_tokens(source):
-        return "conll"
-    return "paragraphs" if paragraphs.is_hard_wrapped(source) else "lines"
+    rules: list[tuple[str, Callable[[Source], bool]]] = [
+        ("conll", conll.has_tags),
+        ("csv", lambda source: source.suffix in FORMATS["csv"].suffixes),
+        ("text", lambda source: source.root is not None),  # in a folder, a file is a document
+        ("csv", delimited.has_header),
+        ("conll", conll.has_bare_tokens),
+        ("paragraphs", paragraphs.is_hard_wrapped),
+    ]
+    return next((name for name, matches in rules if matches(source)), "lines")
+
+
+@dataclass(frozen=True)
+class _JsonSample:
+    """The first records of a JSON file."""
+
+    records: list[dict[str, Any]]
+
+    def values(self, *fields: str) -> list[Any]:
+        """Return every value that a record has for one of `fields`."""
+        return [record[field] for record in self.records for field in fields if field in record]
+
+    def items(self, *fields: str) -> list[Any]:
+        """Return the items of those values that are lists."""
+        return [item for value in self.values(*fields) if type(value) is list for item in value]
+
+    def items_have(self, key: str, *fields: str) -> bool:
+        """Return whether any of those items is an object that has `key`."""
+        return any(type(item) is dict and key in item for item in self.items(*fields))
+
+
+_LABEL_FIELDS = ("label", "labels", "ner")
+
+
+def _is_prodigy(sample: _JsonSample) -> bool:
+    answers = {str(answer).strip().lower() for answer in sample.values("answer")}
+    has_decisions = answers and answers <= {"accept", "reject", "ignore"}
+    return bool(sample.values("_input_hash", "_task_hash") or has_decisions)
+
+
+def _is_bioc(sample: _JsonSample) -> bool:
+    return bool(
+        sample.items("passages")
+        or sample.items_have("passages", "documents", "PubTator3")
+        or (sample.values("documents") and sample.values("key"))
+    )
+
+
+def _is_label_studio(sample: _JsonSample) -> bool:
+    has_data = any(type(data) is dict for data in sample.values("data"))
+    return bool(
+        (has_data and not sample.values("text"))
+        or sample.values("annotation_id")
+        or sample.items_have("labels", *_LABEL_FIELDS)
+    )
+
+
+def _is_doccano(sample: _JsonSample) -> bool:
+    spans = sample.items(*_LABEL_FIELDS)
+    return (
+        any(type(span) is list and len(span) == 3 and type(span[2]) is str for span in spans)
+        or sample.items_have("start_offset", "entities", "annotations")
+        or (not spans and [] in sample.values("label"))
+    )
+
+
+def _is_tokenised(sample: _JsonSample) -> bool:
+    has_tags = sample.items("ner_tags", "tags")
+    return bool(sample.items("tokens", "words") and (has_tags or not sample.values("text")))
+
+
+_JSON_RULES: list[tuple[str, Callable[[_JsonSample], object]]] = [
+    ("prodigy", _is_prodigy),
+    ("jsonl", lambda sample: sample.values("spans", "asked")),
+    ("bdocjs", lambda sample: sample.values("annotation_sets")),
+    ("bioc-json", _is_bioc),
+    ("label-studio", _is_label_studio),
+    ("doccano", _is_doccano),
+    ("token-json", _is_tokenised),
+]
+
+
+def _json_format(source: Source) -> str:
+    sample = _JsonSample(json_records.sample(source))
+    return next((name for name, matches in _JSON_RULES if matches(sample)), "jsonl")

@@ -1,4 +1,4 @@
-"""The files to read in a folder or an archive."""
+"""Listing the files in a folder or an archive, and choosing those that hold the corpus."""
 
 import os
 import re
@@ -14,16 +14,17 @@ from typing import IO
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.files.limits import MOST_ARCHIVE_MEMBERS, most_unpacked
-from vermeil.files.output import PathName, errors_naming
+from vermeil.files.output import errors_naming
 from vermeil.files.pending import refuse_unfinished
 from vermeil.files.provenance import RECORDS, is_within, running
 from vermeil.files.source import Source, sibling
 from vermeil.files.staging import StagingFolder
-from vermeil.formats.registry import FORMATS, format_named
-from vermeil.io.detection import UnknownXml, detect, is_archive
+from vermeil.formats.registry import FORMATS, canonical
+from vermeil.io.detection import UnknownXmlError, identify
 from vermeil.settings.files import ReadOptions
 
-_PAPERWORK = re.compile(
+# Documentation, settings, code and images that are often distributed with a corpus.
+_NOT_CORPUS_FILE = re.compile(
     r"(readme|licen[cs]e|copying|changelog|notice)(\.\w+)?|dataset_(info|dict)\.json|state\.json"
     r"|.*\.(conf|dtd|xsd|css|key|ini|db|py|sh|pdf|png|jpe?g|docx?|html?)",
     re.IGNORECASE,
@@ -42,22 +43,15 @@ _TEXT_SUFFIXES = ("", ".txt", ".text", ".md")
 _KNOWN_SUFFIXES = {*_TEXT_SUFFIXES, *(s for f in FORMATS.values() for s in f.suffixes)}
 
 
-def sources_at(name: PathName, reading: ReadOptions) -> list[Source]:
-    """The file, or the corpus files in the folder or archive, in order of name."""
-    if name != "-" and Path(name).is_dir():
-        return _corpus_files(os.fspath(name), _files_below(Path(name), reading))
-    source = Source(name, reading)
-    return _corpus_files(source.name, _unpacked(source)) if is_archive(source) else [source]
-
-
 def is_companion(path: Path) -> bool:
-    """Whether the file is read along with another: brat's text, or a UIMA type system."""
+    """Return whether the file is read along with another: brat's text, or a UIMA type system."""
     return path.name.lower().endswith("typesystem.xml") or (
         path.suffix.lower() == ".txt" and sibling(path, ".ann").is_file()
     )
 
 
-def _files_below(root: Path, reading: ReadOptions) -> list[Source]:
+def list_folder(root: Path, reading: ReadOptions) -> list[Source]:
+    """Return the visible files below `root`, without the running command's own outputs."""
     paths: list[Path] = []
     for parent, folders, files in os.walk(root):
         if RECORDS in folders:
@@ -72,42 +66,64 @@ def _files_below(root: Path, reading: ReadOptions) -> list[Source]:
     ]
 
 
-def _corpus_files(name: str, found: list[Source]) -> list[Source]:
-    if not found:
+def list_archive(archive: Source) -> list[Source]:
+    """Unpack the archive into a temporary folder, and return its files."""
+    staging = StagingFolder.temporary()
+    root = staging.folder / "unpacked"
+    root.mkdir()
+    with (
+        errors_naming(staging.folder.parent),
+        archive.expecting("archive data", also=_ARCHIVE_ERRORS),
+    ):
+        _unpack(archive, root)
+    while len(entries := list(root.iterdir())) == 1 and entries[0].is_dir():
+        root = entries[0]
+    sources = list_folder(root, archive.reading)
+    for source in sources:
+        source.name = f"{archive.name}/{source.path.relative_to(root).as_posix()}"
+        source.archive = staging
+    return sources
+
+
+def select_corpus_files(name: str, files: list[Source]) -> list[Source]:
+    """Return the corpus files among those of the folder or archive `name`, and log the others."""
+    if not files:
         raise InputError.at(name, None, "it holds no files", "Check the path.")
-    named = found[0].reading.get("from_format")
-    if not named or format_named(named).per_document:
-        found = [source for source in found if not is_companion(source.path)]
-    wanted = [source for source in found if not _PAPERWORK.fullmatch(source.path.name)]
-    if named:
-        suffixes = format_named(named).suffixes + (".txt",) * (named.lower() == "brat")
-        wanted = [source for source in wanted if source.suffix in suffixes] or wanted or found
+    given_format = files[0].reading.get("from_format")
+    format = FORMATS[canonical(given_format)] if given_format else None
+    if format is None or format.per_document:
+        files = [source for source in files if not is_companion(source.path)]
+    selected = [source for source in files if not _NOT_CORPUS_FILE.fullmatch(source.path.name)]
+    if format is None:
+        selected = [source for source in selected if _is_corpus_file(source)]
     else:
-        wanted = [source for source in wanted if _is_corpus(source)]
-    if not wanted:
-        remedy = "If each file is a text, give --from text."
+        suffixes = (*format.suffixes, ".txt") if format is FORMATS["brat"] else format.suffixes
+        selected = [source for source in selected if source.suffix in suffixes] or selected or files
+    if not selected:
+        remedy = 'If each file is a text, give `from_format="text"`.'
         raise InputError.at(name, None, "it holds no file in a format that Vermeil knows", remedy)
-    kept = set(wanted)
-    if others := [source.stem + source.suffix for source in found if source not in kept]:
-        examples = ", ".join(others[:3]) + ", ..." * (len(others) > 3)
+    kept = set(selected)
+    if others := [source.stem + source.suffix for source in files if source not in kept]:
+        examples = ", ".join(others if len(others) <= 3 else [*others[:3], "..."])
         log.warning(f"{name}: passed over {count_noun(len(others), 'other file')} ({examples}).")
-    return wanted
+    return selected
 
 
-def _is_corpus(source: Source) -> bool:
-    """Files with a telling extension are read, and their faults are errors. Others are sniffed."""
+def _is_corpus_file(source: Source) -> bool:
+    """A file with a known extension is always read. Any other is judged by its content."""
     if source.suffix in _KNOWN_SUFFIXES - {"", ".xml"}:
         return True
     try:
-        source.format = detect(source)
-    except InputError as error:
-        is_damaged = source.suffix == ".xml" or source.path.suffix.lower() in (".gz", ".bz2", ".xz")
-        if is_damaged and not isinstance(error, UnknownXml) and source.suffix != ".tar":
+        return identify(source) != "text" or source.suffix in _TEXT_SUFFIXES
+    except UnknownXmlError:
+        return False
+    except InputError:
+        # Damaged XML or compressed data is probably part of the corpus, so it is an error.
+        if source.suffix == ".xml" or (source.is_compressed and source.suffix != ".tar"):
             raise
         return False
     finally:
         source.forget_head()
-    return source.format != "text" or source.suffix in _TEXT_SUFFIXES
 
 
 def _unpack(archive: Source, root: Path) -> None:
@@ -117,33 +133,16 @@ def _unpack(archive: Source, root: Path) -> None:
         if room < 0 or number == MOST_ARCHIVE_MEMBERS:
             cause = f"it unpacks to more than {limit:,} bytes or {MOST_ARCHIVE_MEMBERS:,} files"
             raise archive.error(None, cause, "If that is right, unpack it and name the folder.")
+        # Without "..", "/" and drive letters, no member can be written outside `root`.
         parts = PurePosixPath(name.replace("\\", "/")).parts
-        target = root.joinpath(*(p.replace(":", "_") for p in parts if p.strip("./")))
+        target = root.joinpath(*(part.replace(":", "_") for part in parts if part.strip("./")))
         target.parent.mkdir(parents=True, exist_ok=True)
         with target.open("wb") as copy:
             shutil.copyfileobj(stream, copy)
 
 
-def _unpacked(archive: Source) -> list[Source]:
-    folder = StagingFolder.temporary()
-    root = folder.folder / "unpacked"
-    root.mkdir()
-    with (
-        errors_naming(folder.folder.parent),
-        archive.expecting("archive data", also=_ARCHIVE_ERRORS),
-    ):
-        _unpack(archive, root)
-    while len(entries := list(root.iterdir())) == 1 and entries[0].is_dir():
-        root = entries[0]
-    sources = _files_below(root, archive.reading)
-    for source in sources:
-        source.name = f"{archive.name}/{source.path.relative_to(root).as_posix()}"
-        source.archive = folder
-    return sources
-
-
 def _members(archive: Source) -> Iterator[tuple[str, int, IO[bytes]]]:
-    """The name, size and content of each plain file. Links are never followed."""
+    """Yield the name, size and content of each plain file. Links are never followed."""
     if archive.magic.startswith(b"PK"):
         with zipfile.ZipFile(archive.stored) as zipped:
             for entry in zipped.infolist():

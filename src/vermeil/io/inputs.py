@@ -3,28 +3,28 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from pathlib import Path
-from typing import Unpack, cast
+from typing import Unpack
 
-from vermeil import formats
 from vermeil.corpus import Corpus, Document
-from vermeil.errors import UsageError
+from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, refuse_replacing
 from vermeil.files.pending import unfinished
 from vermeil.files.provenance import HOUSEKEEPING, is_within, running
 from vermeil.files.source import Mapper, Source
+from vermeil.formats.registry import FORMATS, format_for
+from vermeil.formats.shared.losses import fitted
 from vermeil.io.folders import is_companion
 from vermeil.io.label_options import Relabelling
 from vermeil.io.label_sets import EachBatch, corpora_of
+from vermeil.io.reading import Part, mark_revisions, open_sources, read_sources
 from vermeil.settings.files import ReadOptions, WriteOptions
 
 # A string is always a path. Wrap text with `Corpus.of(["some text"])`.
 Input = PathName | Corpus | Document
 Inputs = Input | Iterable[Input]
-Part = Source | Corpus
 
 
 def as_list(inputs: Inputs | None) -> list[PathName | Corpus]:
@@ -103,13 +103,13 @@ def open_inputs(inputs: Inputs | None, reading: ReadOptions) -> list[Part]:
         elif isinstance(item, _Spooled):
             parts.append(item.source)
         elif len(named) == 1 or not _comes_with_another(Path(item), named):
-            parts += formats.sources_at(item, reading)
+            parts += open_sources(item, reading)
     return parts
 
 
 def settled(parts: list[Part], mapper: Mapper = map) -> list[Part]:
     """The parts, ready to read: each now knows what later ones revise or delete."""
-    formats.settle_revisions([part for part in parts if isinstance(part, Source)], mapper)
+    mark_revisions(parts, mapper)
     return parts
 
 
@@ -119,11 +119,7 @@ def _comes_with_another(path: Path, named: set[Path]) -> bool:
 
 
 def batches_of(parts: list[Part], tally: DataNotes) -> Iterator[Corpus]:
-    for are_files, run in groupby(parts, lambda part: isinstance(part, Source)):
-        if are_files:
-            yield from formats.read_batches(cast(Iterator[Source], run), tally)
-        else:
-            yield from (batch for part in cast(Iterator[Corpus], run) for batch in part.batches())
+    return read_sources(parts, tally)
 
 
 def read_noting(inputs: Inputs | None, reading: ReadOptions, tally: DataNotes) -> Iterator[Corpus]:
@@ -185,4 +181,29 @@ def write(
 ) -> None:
     """Write a corpus in the format that the extension, or `to_format`, names."""
     whole = corpus if isinstance(corpus, Corpus) else Corpus.of(corpus)
-    formats.write_batches(whole.batches(), output, writing)
+    write_batches(whole.batches(), output, writing)
+
+
+def write_batches(
+    batches: Iterable[Corpus],
+    output: PathName,
+    writing: WriteOptions,
+    notes: DataNotes | None = None,
+) -> None:
+    """Write a stream of batches to one output.
+
+    What the format cannot hold is added to `notes`. Without `notes`, it is logged at the end.
+    """
+    format = format_for(output, writing.get("to_format"))
+    module = format.module
+    losses = notes or DataNotes()
+    if writing.get("scheme") and (not module.HOLDS.tags or format is FORMATS["docbin"]):
+        losses.add("did not use `scheme=...` for {}, since this format has no tags", "file")
+    try:
+        writable = fitted(batches, module.HOLDS, output, writing, losses)
+        module.write(writable, output, writing, losses)
+    except UnicodeEncodeError as error:
+        cause = f"{error.object[max(0, error.start - 20) : error.end]!r} is not valid Unicode"
+        raise InputError.at(output, None, cause, "Remove the lone surrogate.") from None
+    if notes is None:
+        losses.report(str(output))

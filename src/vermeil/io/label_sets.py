@@ -9,15 +9,14 @@ from dataclasses import dataclass, field
 from itertools import chain, groupby
 from pathlib import Path
 
-from vermeil import formats
 from vermeil.corpus import Corpus
 from vermeil.corpus.absence import LabelProfile, asked_only, unasked_labels
 from vermeil.files.notes import DataNotes
 from vermeil.files.source import Source
 from vermeil.io.label_options import Relabelling
+from vermeil.io.reading import Part, holds_one_document, read_sources
 from vermeil.settings.files import ReadOptions
 
-Part = Source | Corpus
 EachBatch = Callable[[Corpus, int], Corpus]  # takes a batch and the number of its group
 
 
@@ -90,7 +89,7 @@ def limit_labels(parts: list[Part], reading: ReadOptions, tally: DataNotes) -> l
 def _files_of(parts: list[Part]) -> Iterator[_File]:
     def place(item: tuple[int, Part]) -> Path | int:
         number, part = item
-        is_shared = isinstance(part, Source) and formats.is_one_document(part)
+        is_shared = isinstance(part, Source) and holds_one_document(part)
         return part.path.parent if isinstance(part, Source) and is_shared else number
 
     for _, run in groupby(enumerate(parts), place):
@@ -106,12 +105,12 @@ def _files_of(parts: list[Part]) -> Iterator[_File]:
 def _batches(file: _File, tally: DataNotes) -> Iterator[Corpus]:
     if isinstance(corpus := file.parts[0], Corpus):
         return iter([corpus])
-    return formats.read_batches([p for p in file.parts if isinstance(p, Source)], tally)
+    return read_sources([p for p in file.parts if isinstance(p, Source)], tally)
 
 
 def _profile(file: _File, batches: Iterable[Corpus]) -> None:
     first = file.parts[0]
-    is_article = isinstance(first, Source) and formats.is_one_document(first)
+    is_article = isinstance(first, Source) and holds_one_document(first)
     for batch in batches:
         file.profile.add(batch, len(batch) == 1 and not (is_article or file.profile.documents))
 
