@@ -11,60 +11,58 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 
-from vermeil.results import percent
-
 import vermeil
 from benchmarks import corpora
 from benchmarks.common import VERMEIL, measure, parser
 from benchmarks.crowd_workers import Crowd
 from vermeil import Corpus
 from vermeil.corpus.excerpts import cut
+from vermeil.results import Table, percent
 from vermeil.scoring import score
-from vermeil.tables import text_table
 from vermeil.workflows.tasks.batch import load_batch
 
 GOLD_TWEETS = 300
 MAJORITY = 3
-FIRST_ROUND = 0.68  # of the loop's judgments; the rest is for check questions and follow-ups
 
 
 @dataclass(frozen=True)
-class Bought:
+class CrowdLabels:
+    """The merged labels of a crowd, and the number of judgments that they cost."""
+
     merged: Corpus
     judgments: int
 
 
-def plain(
+def majority_vote(
     raw: Corpus, labels: list[str], crowd: Crowd, tweets: int, seed: int, folder: Path
-) -> Bought:
+) -> CrowdLabels:
     chosen = vermeil.select(raw, budget=tweets, unit="sentences", random=True, seed=seed).corpus
     vermeil.tasks.export(
         chosen, folder / "plain", to="label-studio", labels=labels, workers=MAJORITY
     )
     crowd.work_on(folder / "plain", folder / "plain.json")
     imported = vermeil.tasks.import_(folder / "plain.json", batch=folder / "plain")
-    return Bought(vermeil.merge(imported.corpus, method="vote").corpus, imported.judgments)
+    return CrowdLabels(vermeil.merge(imported.corpus, method="vote").corpus, imported.judgments)
 
 
 def loop(
     raw: Corpus, gold: Corpus, crowd: Crowd, judgments: int, seed: int, folder: Path
-) -> Bought:
-    """The commands of the crowd guide, with a budget in judgments, until it is spent."""
-    budget = FIRST_ROUND * judgments
+) -> CrowdLabels:
+    """Run the commands of the crowd guide. At a price of 1, the budget counts judgments."""
     chosen = vermeil.select(
-        raw, gold=gold, budget=budget, unit="sentences", per_label=True, seed=seed, jobs=1
+        raw, gold=gold, budget=judgments, price=1, per_label=True, seed=seed, jobs=1
     )
     batch, rest = folder / "loop", folder / "rest"
     vermeil.tasks.export(chosen.corpus, batch, to="label-studio", gold=gold, seed=seed)
     results, open_tasks, spent = [], batch, 0
-    while open_tasks.exists() and spent < judgments:
+    while open_tasks.exists():
         results.append(folder / f"round-{len(results)}.json")
-        crowd.work_on(open_tasks, results[-1], judgments - spent)
+        crowd.work_on(open_tasks, results[-1])
         imported = vermeil.tasks.import_(results, batch=batch, follow_up=rest)
         if imported.judgments == spent:
             break
         open_tasks, spent = rest, imported.judgments
-    return Bought(vermeil.merge(imported.corpus, seed=seed).corpus, spent)
+    return CrowdLabels(vermeil.merge(imported.corpus, seed=seed).corpus, spent)
 
 
 def simulate(
@@ -73,13 +71,13 @@ def simulate(
     gold, hidden = corpora.draw_sentences(train, GOLD_TWEETS, seed)
     raw, truth = hidden.unannotated(), Corpus.concat([hidden, gold])
     with tempfile.TemporaryDirectory() as name:
-        usual = plain(raw, gold.labels, Crowd(truth, seed), tweets, seed, Path(name))
+        usual = majority_vote(raw, gold.labels, Crowd(truth, seed), tweets, seed, Path(name))
         own = loop(raw, gold, Crowd(truth, seed), usual.judgments // 2, seed, Path(name))
 
     def f1(model: vermeil.Tagger) -> float:
         return score(test, model.tag(test), strict=True).f1
 
-    def row(bought: Bought | None, with_silver: bool = False) -> list[float]:
+    def row(bought: CrowdLabels | None, with_silver: bool = False) -> list[float]:
         known = [gold, bought.merged] if bought else [gold]
         figures = [
             bought.judgments if bought else 0,
@@ -111,7 +109,7 @@ def report_simulation(data: Path, dev: bool, tweets: int, seeds: int, silver: bo
         cells = [f"{percent(mean(f1s))} ({', '.join(map(percent, f1s))})" for f1s in models]
         cells = [cell if cell[0].isdigit() else "-" for cell in cells]
         rows.append([name, round(mean(judgments)), percent(mean(labels)), *cells])
-    print(text_table(["", "Judgments", "F1 of the labels", "F1, train --raw", "F1, silver"], rows))
+    print(Table(["", "Judgments", "F1 of the labels", "F1, train --raw", "F1, silver"], rows))
 
 
 def report_speed(data: Path) -> None:
@@ -141,7 +139,7 @@ def report_speed(data: Path) -> None:
                 ),
             ]
         )
-    print(text_table(["Tasks", "Export", "Import, two answers each"], rows))
+    print(Table(["Tasks", "Export", "Import, two answers each"], rows))
 
 
 def main() -> None:

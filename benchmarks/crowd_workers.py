@@ -17,7 +17,7 @@ from vermeil.workflows.tasks.batch import load_batch
 
 
 @dataclass(frozen=True)
-class Habits:
+class WorkerErrorRates:
     miss: float  # a span of the asked label is overlooked
     boundary: float  # or gets a word more or less
     confuse: float  # a span of another label is marked
@@ -25,10 +25,10 @@ class Habits:
     skip: float = 0.01
 
 
-CAREFUL = Habits(miss=0.10, boundary=0.05, confuse=0.03, invent=0.01)
-SLOPPY = Habits(miss=0.30, boundary=0.15, confuse=0.10, invent=0.04)
-IDLE = Habits(miss=1, boundary=0, confuse=0, invent=0, skip=0)
-GUESSING = Habits(miss=0.8, boundary=0.5, confuse=0.2, invent=0.2, skip=0)
+CAREFUL = WorkerErrorRates(miss=0.10, boundary=0.05, confuse=0.03, invent=0.01)
+SLOPPY = WorkerErrorRates(miss=0.30, boundary=0.15, confuse=0.10, invent=0.04)
+IDLE = WorkerErrorRates(miss=1, boundary=0, confuse=0, invent=0, skip=0)
+GUESSING = WorkerErrorRates(miss=0.8, boundary=0.5, confuse=0.2, invent=0.2, skip=0)
 CROWD = [CAREFUL] * 12 + [SLOPPY] * 5 + [IDLE] * 2 + [GUESSING]
 
 
@@ -38,28 +38,29 @@ class Crowd:
         self.truth = {document.text: document.spans or () for document in truth}
         self.random = Random(seed)
 
-    def work_on(self, folder: Path, results: Path, most_judgments: float = float("inf")) -> None:
+    def work_on(self, folder: Path, results: Path) -> None:
         """Write what the server would export, handing each task to workers who have not had it."""
         exported = []
         for project in load_batch(folder).projects:
             for task in project.tasks:
                 free = [n for n in range(len(CROWD)) if str(n) not in task.done_by]
                 self.random.shuffle(free)
-                annotations, wanted = [], min(task.workers, most_judgments)
+                annotations, wanted = [], task.workers
                 while wanted and free:
-                    habits = CROWD[worker := free.pop()]
-                    skips = self.random.random() < habits.skip
-                    spans = [] if skips else self._answer(task.text, project.labels[0], habits)
+                    rates = CROWD[worker := free.pop()]
+                    skips = self.random.random() < rates.skip
+                    spans = [] if skips else self._answer(task.text, project.labels[0], rates)
                     result = label_studio.result_of(spans, task.text)
                     annotations.append(
                         {"completed_by": worker, "was_cancelled": skips, "result": result}
                     )
-                    wanted, most_judgments = wanted - (not skips), most_judgments - (not skips)
+                    if not skips:
+                        wanted -= 1
                 data = {"task": task.key, "text": task.text}
                 exported.append({"data": data, "annotations": annotations})
         results.write_bytes(orjson.dumps(exported))
 
-    def _answer(self, text: str, label: str, habits: Habits) -> list[Span]:
+    def _answer(self, text: str, label: str, rates: WorkerErrorRates) -> list[Span]:
         def errs(rate: float, start: int) -> bool:
             hardness = Random(f"{text} {start} {label}").expovariate(1)
             return rate == 1 or self.random.random() < rate * hardness
@@ -68,12 +69,12 @@ class Crowd:
         marks = []
         for span in self.truth[text]:
             is_asked = span.label == label
-            if errs(habits.miss if is_asked else habits.confuse, span.start) != is_asked:
+            if errs(rates.miss if is_asked else rates.confuse, span.start) != is_asked:
                 ends = [end for _, end in words if span.start < end < span.end][-1:]
                 ends += [end for _, end in words if end > span.end][:1]
-                slips = ends and self.random.random() < habits.boundary
+                slips = ends and self.random.random() < rates.boundary
                 marks.append((span.start, self.random.choice(ends) if slips else span.end))
-        marks += [w for w in words if text[w[0]].isupper() and errs(habits.invent, -1 - w[0])]
+        marks += [w for w in words if text[w[0]].isupper() and errs(rates.invent, -1 - w[0])]
         flat: list[Span] = []
         for start, end in marks:
             if all(end <= other.start or other.end <= start for other in flat):

@@ -11,8 +11,8 @@ from vermeil import Document, Region
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.segmentation.tokens import learn_conventions, segment
 from vermeil.workflows.tasks.batch import Task, load_batch
-from vermeil.workflows.tasks.tools import tool_named
-from vermeil.workflows.tasks.words import words_of
+from vermeil.workflows.tasks.passages import word_offsets
+from vermeil.workflows.tasks.tools import get_tool
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +79,7 @@ def test_what_goes_to_the_tool_does_not_depend_on_being_a_check(export, raw, gol
     batch = load_batch(tmp_path / "b")
     for task in batch.tasks:
         task.truth, task.doc, task.start = None, 0, 0
-    for name, content in tool_named(to).files(batch.projects[0], batch).items():
+    for name, content in get_tool(to).project_files(batch.projects[0], batch).items():
         assert Path(tmp_path, "b", name).read_bytes() == content
 
 
@@ -137,6 +137,6 @@ def test_gold_that_was_not_asked_or_cannot_be_marked_is_no_check(export, caplog)
 
     # Words are divided where the gold's spans end, so a span inside a word can be marked.
     gold = [*examples, annotated("Bobby left.", PER=["Bob"])]
-    [words] = words_of([Task("Bobby left.")], learn_conventions(vermeil.Corpus.of(gold)))
+    [words] = word_offsets([Task("Bobby left.")], learn_conventions(vermeil.Corpus.of(gold)))
     assert [0, 3] in words
     assert "only 1 check question" in caplog.text

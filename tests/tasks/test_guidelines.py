@@ -1,13 +1,13 @@
 import pytest
 
-from vermeil.workflows.tasks.guidelines import Guidelines
+from vermeil.workflows.tasks.instructions import Guidelines
 
 LABELS = ["PER", "LOC", "ORG"]
 
 
 def shown_with(text, phrase, labels=LABELS):
     guidelines = Guidelines(text, labels)
-    return [label for label in labels if phrase in "\n".join(guidelines.paragraphs_for([label]))]
+    return [label for label in labels if phrase in "\n".join(guidelines.paragraphs([label]))]
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_several_labels_subheadings_and_hashtags():
 def test_a_section_that_matches_no_task_is_reported(caplog):
     text = "# PER\nPets count.\n#ORGG\nBands count.\n# LOC\nSeas count."
     assert shown_with(text, "Bands") == LABELS
-    Guidelines(text, LABELS).report([["PER"], ["ORG"]])
+    Guidelines(text, LABELS).warn_about_sections([["PER"], ["ORG"]])
     general, unused = caplog.messages
     assert "shown with every label: '#ORGG'" in general
     assert "left out" in unused and "'LOC'" in unused

@@ -3,6 +3,7 @@ import json
 import shutil
 import zipfile
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -338,3 +339,41 @@ def test_a_batch_of_the_first_format_still_opens(take):
     record = Path("batch-1/batch.json")
     record.write_text(json.dumps(json.loads(record.read_text("utf-8")) | {"version": 99}))
     assert "Upgrade Vermeil" in take("results.json", batch="batch-1", status=1).err
+
+
+def test_checks_and_follow_ups_repair_the_labels_of_a_careless_crowd(tmp_path):
+    """Of every three workers, one marks nothing and the others miss a tenth of the spans."""
+    truth, gold = vermeil.read(SAMPLE / "test.jsonl")[:30], vermeil.read(SAMPLE / "gold.jsonl")
+    known, random = [*truth, *gold], Random(0)
+    batch, follow_up = tmp_path / "b", tmp_path / "b-follow-up"
+
+    def people_in(text):
+        document = next(doc for doc in known if text in doc.text)
+        at = document.text.index(text)
+        people = [span for span in document.spans if span.label == "PER"]
+        return [(s.start - at, s.end - at, "PER") for s in people if at <= s.start < at + len(text)]
+
+    def work_on(folder, path):
+        records = []
+        for task in load_batch(folder).tasks:
+            free = [worker for worker in range(9) if str(worker) not in task.done_by]
+            annotations = []
+            for worker in random.sample(free, min(task.workers, len(free))):
+                miss_rate = 0.1 if worker % 3 else 1
+                spans = [span for span in people_in(task.text) if random.random() > miss_rate]
+                annotations.append({"completed_by": worker, "result": [item(*s) for s in spans]})
+            records.append({"data": {"task": task.key}, "annotations": annotations})
+        return write_lines(path, [records])
+
+    def f1(imported):
+        merged = vermeil.merge(imported.corpus).corpus
+        return vermeil.evaluate(truth, merged).f1
+
+    vermeil.tasks.export(truth, batch, to="label-studio", labels=["PER"], gold=gold, checks=0.3)
+    results = [work_on(batch, tmp_path / "0.json")]
+    first = last = vermeil.tasks.import_(results, batch=batch, follow_up=follow_up)
+    while last.follow_up and len(results) < 5:
+        results.append(work_on(follow_up, tmp_path / f"{len(results)}.json"))
+        last = vermeil.tasks.import_(results, batch=batch, follow_up=follow_up)
+    assert last.distrusted == ["0", "3", "6"]
+    assert f1(first) < 0.92 and f1(last) > 0.97

@@ -128,7 +128,7 @@ def test_an_adjudicator_chooses_one_of_the_answers(cli, label_studio, browser): 
 def test_an_interrupted_push_makes_no_duplicates(
     cli, label_studio, api, monkeypatch, request_line, fault
 ):
-    monkeypatch.setattr(server, "PAGE", 3)
+    monkeypatch.setattr(server, "PAGE_SIZE", 3)
     plain_batch(cli, 7)
     projects = api.get("/api/projects/").json()["count"]
     with faulty_proxy(label_studio, request_line, fault) as address:
@@ -152,7 +152,7 @@ def test_an_upload_that_arrives_late_is_cleared_up(cli, api):
 
 
 def test_a_pull_reads_every_page_and_agrees_with_the_export(cli, api, monkeypatch):
-    monkeypatch.setattr(server, "PAGE", 2)
+    monkeypatch.setattr(server, "PAGE_SIZE", 2)
     plain_batch(cli, 5, "--workers", "1")
     assert "push" in cli("tasks", "pull", "b", status=1).err
     project = project_of(cli("tasks", "push", "b", "--json"))

@@ -1,9 +1,10 @@
-"""What paid annotation costs. `select` and `tasks` both count with this, so a budget holds from
-the selection to the last follow-up round.
+"""The cost of paid annotation.
 
-A judgment is one worker's answer to one task, and all sums are in whole judgments. A selection
-carries its budget in the field `budget`, in which each document has its own share. Selections can
-therefore be divided or joined, and the shares still add up.
+`select` and `tasks` both count costs here, so a budget holds from the selection to the last
+follow-up round. A judgment is one worker's answer to one task, and all sums are in whole judgments.
+
+A selection records its budget in the field `budget`, in which each document has its own share.
+Selections can therefore be divided or joined, and the shares still add up.
 """
 
 import math
@@ -16,33 +17,37 @@ from vermeil.corpus import Corpus
 from vermeil.errors import InputError
 from vermeil.feedback import log
 
-FIELD = "budget"
+BUDGET_FIELD = "budget"
 DEFAULT_WORKERS = 2
 DEFAULT_CHECKS = 0.1  # check questions for each real task
-FOLLOW_UP_SHARE = 0.15  # of a budget, held back from the first round
+FOLLOW_UP_SHARE = 0.15  # This share of a budget is held back from the first round.
 
 
-def share_of(count: int, share: float) -> int:
+def round_up_share(count: int, share: float) -> int:
+    """Return `share` of `count`, rounded up after removing floating-point error."""
     return math.ceil(round(count * share, 6))
 
 
 def judgments_for(amount: float, price: float) -> int:
-    """How many judgments `amount` pays for. Rounding lets 0.3 pay for three at 0.1."""
+    """Return how many judgments `amount` pays for. Rounding lets 0.3 pay for three at 0.1."""
     return math.floor(round(min(amount / price, 2**60), 6))
 
 
 def first_round_limit(amount: float, price: float) -> int:
-    """The judgments that the first round may take."""
-    return share_of(judgments_for(amount, price), 1 - FOLLOW_UP_SHARE)
+    """Return how many judgments the first round may take."""
+    return round_up_share(judgments_for(amount, price), 1 - FOLLOW_UP_SHARE)
 
 
 def check_judgments(project_sizes: Iterable[int], workers: int, checks: float) -> int:
-    """The most judgments that check questions add to projects with so many real tasks."""
-    return workers * sum(share_of(size, checks) for size in project_sizes)
+    """Return the most judgments that check questions add to projects of these sizes."""
+    return workers * sum(round_up_share(size, checks) for size in project_sizes)
 
 
 def most_within(limit: int, count: int, judgments: Callable[[int], int]) -> int:
-    """The largest number up to `count` whose `judgments` are within `limit`, or else 0."""
+    """Return the largest n up to `count` for which `judgments(n)` is within `limit`, or else 0.
+
+    This is a binary search, so `judgments` must never decrease as n grows.
+    """
     return bisect_right(range(1, count + 1), limit, key=judgments)
 
 
@@ -57,31 +62,34 @@ class RecordedBudget:
 
 
 def with_budget(selection: Corpus, budget: RecordedBudget | None) -> Corpus:
-    """The selection with `budget` in place of any earlier one, shared by the questions asked."""
+    """Return the selection with `budget` in place of any earlier one.
+
+    Each document's share is in proportion to the number of questions that it asks.
+    """
     extras = [
-        {name: value for name, value in (own or {}).items() if not is_budget_field(name, value)}
-        for own in selection.extras
+        {name: value for name, value in (fields or {}).items() if not is_budget_field(name, value)}
+        for fields in selection.extras
     ]
     if budget:
-        sizes = [sum(len(r.labels or [None]) for r in own or ()) for own in selection.asked]
-        each, record = budget.amount / max(sum(sizes), 1), asdict(budget)
-        for own, size in zip(extras, sizes, strict=True):
-            own[FIELD] = record | {"amount": each * size}
-    return replace(selection, extras=[own or None for own in extras])
+        sizes = [sum(len(r.labels or [None]) for r in fields or ()) for fields in selection.asked]
+        per_question, record = budget.amount / max(sum(sizes), 1), asdict(budget)
+        for fields, size in zip(extras, sizes, strict=True):
+            fields[BUDGET_FIELD] = record | {"amount": per_question * size}
+    return replace(selection, extras=[fields or None for fields in extras])
 
 
 def is_budget_field(name: str, value: Any) -> bool:
-    """False for a field of the user's that has the same name."""
-    fields = RecordedBudget.__dataclass_fields__
-    return name == FIELD and isinstance(value, dict) and value.keys() == fields.keys()
+    """Tell a recorded budget from any other field, even a user's field of the same name."""
+    keys = RecordedBudget.__dataclass_fields__.keys()
+    return name == BUDGET_FIELD and isinstance(value, dict) and value.keys() == keys
 
 
-def budget_in(selection: Corpus) -> RecordedBudget | None:
-    """The sum of the documents' shares, at the highest price and number of workers among them."""
+def read_budget(selection: Corpus) -> RecordedBudget | None:
+    """Add up the documents' shares, and take the highest price and number of workers among them."""
     shares = [
-        _share(selection, doc, own[FIELD])
-        for doc, own in enumerate(selection.extras)
-        if own and is_budget_field(FIELD, own.get(FIELD))
+        _read_share(selection, doc, fields[BUDGET_FIELD])
+        for doc, fields in enumerate(selection.extras)
+        if fields and is_budget_field(BUDGET_FIELD, fields.get(BUDGET_FIELD))
     ]
     if not shares:
         return None
@@ -89,7 +97,7 @@ def budget_in(selection: Corpus) -> RecordedBudget | None:
     if len(shares) < len(selection):
         log.warning(
             f"Only {len(shares):,} of the {len(selection):,} documents were selected for a budget "
-            f"in money. Their {amount:,.10g} must pay for all, unless you give --budget."
+            f"in money. Their {amount:,.10g} must pay for all, unless you give `budget=...`."
         )
     return RecordedBudget(
         amount,
@@ -99,12 +107,13 @@ def budget_in(selection: Corpus) -> RecordedBudget | None:
     )
 
 
-def _share(selection: Corpus, doc: int, record: dict[str, Any]) -> RecordedBudget:
+def _read_share(selection: Corpus, doc: int, record: dict[str, Any]) -> RecordedBudget:
     share = RecordedBudget(**record)
-    numbers = (share.amount, share.price, 1 if share.workers is None else share.workers)
-    if type(numbers[2]) is int and all(type(n) in (int, float) and n > 0 for n in numbers):
+    workers = 1 if share.workers is None else share.workers
+    numbers = (share.amount, share.price, workers)
+    if type(workers) is int and all(type(n) in (int, float) and n > 0 for n in numbers):
         return share
     raise InputError(
-        f'{selection.describe(doc)}: the amount, price and workers in "{FIELD}" must be numbers '
+        f'{selection.describe(doc)}: the amount, price and workers in "{BUDGET_FIELD}" must be numbers '
         "above 0. Correct them, or remove the field."
     )

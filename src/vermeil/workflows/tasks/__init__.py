@@ -1,1 +1,1 @@
-"""Annotation tasks: from a selection to an annotation tool, and from its results to layers."""
+"""Sends a selection to an annotation tool as tasks, and turns the answers into layers."""

@@ -1,4 +1,4 @@
-"""What the `tasks` commands report."""
+"""The results of the `tasks` functions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -6,39 +6,31 @@ from typing import Any
 
 from vermeil.corpus import Corpus
 from vermeil.feedback import count_noun
-from vermeil.results import percent
-from vermeil.tables import text_table
-from vermeil.workflows.tasks.batch import Batch, Project
-from vermeil.workflows.tasks.follow_up import Progress
-from vermeil.workflows.tasks.server import Upload
-from vermeil.workflows.tasks.workers import Worker
-
-_LEFT_OUT = {
-    "draft": "in draft",
-    "unconfirmed": "that nobody may have read (if you exported only confirmed texts: --all-read)",
-    "invalid": "with a bad span or a changed text",
-    "rejected": "that you rejected",
-    "repeated": "to a task that the same worker also answered in another upload (if the name "
-    "stands for two people, import their files one by one)",
-    "earlier round": "from an earlier round (to take every round, name the original batch)",
-    "another batch": "to tasks that are not in this batch",
-}
+from vermeil.results import Result, Table, percent
+from vermeil.workflows.tasks.batch import Project, TaskBatch
 
 
-def _money(amount: float | None) -> str:
+def _format_money(amount: float | None) -> str:
     if amount is None:
         return "-"
     return f"{amount:,.2f}" if round(amount, 2) == amount else f"{amount:,.6f}".rstrip("0")
 
 
 @dataclass(frozen=True)
-class Exported:
-    """`tasks` and `judgments` include the check questions, which are paid for too."""
+class Exported(Result):
+    """A batch that was written. `tasks`, `judgments` and `cost` include the check questions.
 
-    batch: Batch = field(repr=False)
+    Attributes:
+        batch: The batch itself.
+        folder: Where it was written.
+        files: The files to upload to the tool, relative to `folder`.
+        unfiltered: How many tasks there would have been without pre-empting.
+    """
+
+    batch: TaskBatch = field(repr=False)
     folder: str
     files: Sequence[str]
-    unfiltered: int = 0  # the tasks that every sentence and label would have made
+    unfiltered: int = 0
 
     @property
     def tasks(self) -> int:
@@ -54,11 +46,11 @@ class Exported:
 
     @property
     def cost(self) -> float | None:
-        return self._cost_of(self.judgments)
+        return self._cost(self.judgments)
 
     @property
     def saved(self) -> dict[str, Any]:
-        """What asking about the rest would have taken, at the same number of workers."""
+        """What pre-empting saved, assuming the same mean number of workers for each task."""
         real = [task.workers for task in self.batch.tasks if not task.is_check]
         tasks = max(self.unfiltered - len(real), 0)
         judgments = round(tasks * sum(real) / len(real))
@@ -66,20 +58,25 @@ class Exported:
         return {
             "tasks": tasks,
             "judgments": judgments,
-            "cost": self._cost_of(judgments),
+            "cost": self._cost(judgments),
             "share": share,
         }
 
-    def _cost_of(self, judgments: int) -> float | None:
+    def describe_size(self) -> str:
+        cost = "" if self.cost is None else f", at a cost of {_format_money(self.cost)}"
+        tasks, judgments = count_noun(self.tasks, "task"), count_noun(self.judgments, "judgment")
+        return f"It has {tasks} and needs {judgments}{cost}."
+
+    def _cost(self, judgments: int) -> float | None:
         return None if self.batch.price is None else round(judgments * self.batch.price, 6)
 
-    def _counts(self, project: Project) -> dict[str, Any]:
+    def _project_counts(self, project: Project) -> dict[str, Any]:
         judgments = sum(task.workers for task in project.tasks)
         return {
             "tasks": len(project.tasks),
             "checks": sum(task.is_check for task in project.tasks),
             "judgments": judgments,
-            "cost": self._cost_of(judgments),
+            "cost": self._cost(judgments),
         }
 
     def to_json(self) -> dict[str, Any]:
@@ -95,45 +92,87 @@ class Exported:
             "budget": self.batch.budget,
             "saved": self.saved,
             "projects": [
-                {"labels": list(project.labels), "folder": project.folder, **self._counts(project)}
+                {
+                    "labels": list(project.labels),
+                    "folder": project.folder,
+                    **self._project_counts(project),
+                }
                 for project in self.batch.projects
             ],
         }
 
-    def __str__(self) -> str:
-        rows = [
-            [", ".join(p.labels), c["tasks"], c["checks"], c["judgments"], _money(c["cost"])]
-            for p in self.batch.projects
-            for c in [self._counts(p)]
-        ]
-        cost = "" if self.cost is None else f", costing {_money(self.cost)}"
-        lines = [
-            text_table(["Labels", "Tasks", "Of them checks", "Judgments", "Cost"], rows),
-            f"\nWrote {count_noun(self.tasks, 'task')} for {self.batch.tool} to {self.folder}: "
-            f"{count_noun(self.judgments, 'judgment')}{cost}.",
+    def summary(self) -> list[str | Table]:
+        rows = []
+        for project in self.batch.projects:
+            *counts, cost = self._project_counts(project).values()
+            rows.append([", ".join(project.labels), *counts, _format_money(cost)])
+        lines: list[str | Table] = [
+            Table(["Labels", "Tasks", "Check questions", "Judgments", "Cost"], rows),
+            f"Wrote a batch for {self.batch.tool} to {self.folder}. {self.describe_size()}",
         ]
         if self.batch.budget is not None and self.cost is not None:
             lines.append(
-                f"That leaves {_money(round(self.batch.budget - self.cost, 6))} of the budget of "
-                f"{_money(self.batch.budget)} for follow-up rounds."
+                f"That leaves {_format_money(round(self.batch.budget - self.cost, 6))} of the budget of "
+                f"{_format_money(self.batch.budget)} for follow-up rounds."
             )
         if (saved := self.saved)["tasks"]:
-            cost = "" if saved["cost"] is None else f", or {_money(saved['cost'])}"
+            cost = "" if saved["cost"] is None else f", or {_format_money(saved['cost'])}"
             lines.append(
-                f"Pre-empting saved {count_noun(saved['tasks'], 'task')} ({percent(saved['share'])}%): "
-                f"{count_noun(saved['judgments'], 'judgment')}{cost}."
+                f"Pre-empting saved {count_noun(saved['tasks'], 'task')} ({percent(saved['share'])}%), "
+                f"which is {count_noun(saved['judgments'], 'judgment')}{cost}."
             )
-        return "\n".join(lines)
+        return lines
+
+
+@dataclass
+class WorkerStats:
+    """One worker's counts of answers, and the pay that is due."""
+
+    name: str
+    tasks: int = 0  # answered tasks, including check questions
+    skipped: int = 0
+    invalid: int = 0
+    rejected: int = 0
+    checks_right: int = 0
+    checks: int = 0
+    pay: float | None = None
+
+    @property
+    def accuracy(self) -> float:
+        return self.checks_right / self.checks if self.checks else float("nan")
 
 
 @dataclass(frozen=True)
-class Imported:
-    """`corpus` has a line for each worker and document."""
+class BatchProgress:
+    """How many tasks are in each state, not counting check questions."""
+
+    finished: int
+    unfinished: int
+    disputed: int
+    follow_up: TaskBatch | None
+    budget_left: float | None = None  # after paying for the answers so far
+    over_budget: int = 0  # tasks whose follow-up the budget cannot pay for
+
+
+@dataclass(frozen=True)
+class Imported(Result):
+    """The workers' answers to a batch.
+
+    Attributes:
+        corpus: The layers, with a line for each worker and document.
+        workers: Each worker's counts, accuracy and pay.
+        distrusted: The workers who failed too many check questions to finish a task.
+        progress: How many tasks are finished, unfinished and disputed.
+        left_out: How many answers were left out for each reason.
+        faults: A message for each invalid answer.
+        files: The files to which the layers were written.
+        follow_up: The follow-up batch, if one was written.
+    """
 
     corpus: Corpus
-    workers: Sequence[Worker]
-    distrusted: Sequence[str]  # failed too many check questions to finish a task
-    progress: Progress = field(repr=False)
+    workers: Sequence[WorkerStats]
+    distrusted: Sequence[str]
+    progress: BatchProgress = field(repr=False)
     left_out: Mapping[str, int]
     faults: Sequence[str]
     files: Sequence[str] = ()
@@ -167,54 +206,69 @@ class Imported:
             "follow_up": self.follow_up and self.follow_up.to_json(),
         }
 
-    def __str__(self) -> str:
+    def summary(self) -> list[str | Table]:
         header = ["Worker", "Tasks", "Skipped", "Invalid", "Checks", "Accuracy", "Pay due", ""]
         rows = [
             [
-                *(w.name, w.tasks, w.skipped, w.invalid, f"{w.checks_right}/{w.checks}"),
-                *(percent(w.accuracy), _money(w.pay), "distrusted" * (w.name in self.distrusted)),
+                worker.name,
+                worker.tasks,
+                worker.skipped,
+                worker.invalid,
+                f"{worker.checks_right}/{worker.checks}",
+                percent(worker.accuracy),
+                _format_money(worker.pay),
+                "distrusted" if worker.name in self.distrusted else "",
             ]
-            for w in self.workers
+            for worker in self.workers
         ]
-        state, due = self.progress, "" if self.pay is None else f", with {_money(self.pay)} due"
-        lines = [text_table(header, rows) + "\n"] if rows else []
+        progress = self.progress
+        due = "" if self.pay is None else f", for which {_format_money(self.pay)} is due"
+        lines: list[str | Table] = [Table(header, rows)] if rows else []
         lines.append(
-            f"{count_noun(self.judgments, 'judgment')}{due}. Tasks: {state.finished:,} finished, "
-            f"{state.unfinished:,} unfinished, {state.disputed:,} disputed."
+            f"The workers gave {count_noun(self.judgments, 'judgment')}{due}. The batch has "
+            f"{count_noun(progress.finished, 'finished task')}, {progress.unfinished:,} unfinished and "
+            f"{progress.disputed:,} disputed."
         )
-        if state.budget_left is not None and state.budget_left >= 0:
-            lines.append(f"{_money(state.budget_left)} of the budget is left.")
-        if state.over_budget:
+        if progress.budget_left is not None and progress.budget_left >= 0:
+            lines.append(f"{_format_money(progress.budget_left)} of the budget is left.")
+        if progress.over_budget:
             lines.append(
-                f"The budget does not pay for following up {count_noun(state.over_budget, 'task')}. "
-                "To do so, import again with a higher --budget."
+                f"The budget does not pay for following up {count_noun(progress.over_budget, 'task')}. "
+                "To spend more, import again with a higher `budget=...`."
             )
         if self.files:
             place = self.files[0] if len(self.files) == 1 else count_noun(len(self.files), "file")
             lines.append(
                 f"Wrote the layers of {count_noun(len(self.workers), 'worker')} to {place}."
             )
-        if rest := self.follow_up:
-            cost = "" if rest.cost is None else f", costing {_money(rest.cost)}"
+        if follow_up := self.follow_up:
             lines.append(
-                f"Wrote a follow-up batch to {rest.folder}: {count_noun(rest.tasks, 'task')}, "
-                f"{count_noun(rest.judgments, 'judgment')}{cost}."
+                f"Wrote a follow-up batch to {follow_up.folder}. {follow_up.describe_size()}"
             )
-        return "\n".join(lines)
-
-
-def left_out_message(reason: str, count: int) -> str:
-    return f"Left out {count_noun(count, 'answer')} {_LEFT_OUT[reason]}."
+        return lines
 
 
 @dataclass(frozen=True)
-class Pushed:
-    projects: Sequence[Upload]
+class ProjectUpload:
+    """What a push did in one Label Studio project."""
+
+    labels: Sequence[str]
+    url: str  # the link for workers
+    added: int
+    present: int  # tasks that were already on the server
+    reopened: int  # those among them that now wait for more workers
+
+
+@dataclass(frozen=True)
+class Pushed(Result):
+    """The projects of a batch on a Label Studio server."""
+
+    projects: Sequence[ProjectUpload]
 
     def to_json(self) -> dict[str, Any]:
         return {"projects": [asdict(project) for project in self.projects]}
 
-    def __str__(self) -> str:
+    def summary(self) -> list[str | Table]:
         rows = [[", ".join(p.labels), p.url, p.added, p.present, p.reopened] for p in self.projects]
         header = ["Labels", "Send workers to", "Added", "Already there", "Reopened"]
-        return text_table(header, rows, left=2)
+        return [Table(header, rows, left=2)]

@@ -1,4 +1,4 @@
-"""Prodigy: a source for `ner.manual`, and the output of `db-out`."""
+"""Writes a source for Prodigy's `ner.manual`, and reads the output of `db-out`."""
 
 import zlib
 from collections.abc import Iterator, Sequence
@@ -9,44 +9,48 @@ from vermeil.files.source import Source
 from vermeil.formats import prodigy
 from vermeil.formats.shared import json_records
 from vermeil.formats.shared.json_records import Record
-from vermeil.workflows.tasks.answers import PLACING, Answer, Status
-from vermeil.workflows.tasks.batch import Batch, Project, Task, as_json
-from vermeil.workflows.tasks.instructions import in_plain_text, notes_on
-from vermeil.workflows.tasks.tools import KEY, by_workers
-from vermeil.workflows.tasks.words import Words, words_of
+from vermeil.workflows.tasks.answers import SPAN_RESOLVER, AnswerStatus, WorkerAnswer
+from vermeil.workflows.tasks.batch import Project, Task, TaskBatch, json_line
+from vermeil.workflows.tasks.instructions import format_instructions, task_notes
+from vermeil.workflows.tasks.passages import WordOffsets, word_offsets
+from vermeil.workflows.tasks.tools import KEY_FIELD, group_by_workers
 
-_STATUS = {"accept": Status.ANSWERED, "ignore": Status.SKIPPED, "reject": Status.SKIPPED}
+_STATUS = {
+    "accept": AnswerStatus.ANSWERED,
+    "ignore": AnswerStatus.SKIPPED,
+    "reject": AnswerStatus.SKIPPED,
+}
 
 
-def files(project: Project, batch: Batch) -> dict[str, bytes]:
-    def line(task: Task, words: Words) -> bytes:
-        # Prodigy shows a text once, unless it comes with hashes that differ.
-        own = zlib.crc32(task.key.encode()) - 2**31
-        fields = {KEY: task.key, "meta": notes_on(task, project)}
-        spans = [Span(*mark) for mark in task.suggested]
+def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
+    def line(task: Task, words: WordOffsets) -> bytes:
+        # Prodigy skips a repeated text unless its hashes, which are signed 32-bit integers, differ.
+        task_hash = zlib.crc32(task.key.encode()) - 2**31
+        fields = {KEY_FIELD: task.key, "meta": task_notes(task, project)}
+        spans = [Span(*span) for span in task.suggested]
         document = Document(task.text, spans, tokens=[(a, b) for a, b in words], extras=fields)
         record = prodigy.record_of(document, accepted=False)
-        return as_json(record | {"_input_hash": own, "_task_hash": own})
+        return json_line(record | {"_input_hash": task_hash, "_task_hash": task_hash})
 
     return {
-        name: b"".join(map(line, tasks, words_of(tasks, batch.conventions)))
-        for name, tasks in by_workers(project, batch, ".jsonl").items()
-    } | {"instructions.txt": in_plain_text(project).encode()}
+        name: b"".join(map(line, tasks, word_offsets(tasks, batch.conventions)))
+        for name, tasks in group_by_workers(project, batch, ".jsonl").items()
+    } | {"instructions.txt": format_instructions(project).encode()}
 
 
-def answers(sources: Sequence[Source]) -> Iterator[Answer]:
+def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
     for source in sources:
         for line, record in json_records.records(source):
-            yield Answer(
-                record.get(KEY),
+            yield WorkerAnswer(
+                record.get(KEY_FIELD),
                 str(record.get("_annotator_id") or record.get("_session_id") or source.name),
                 f"{source.name}, line {line}" if line else source.name,
-                _STATUS.get(str(record.get("answer")), Status.DRAFT),
-                partial(_spans, record),
+                _STATUS.get(str(record.get("answer")), AnswerStatus.DRAFT),
+                partial(_read_spans, record),
                 record.get("text"),
                 time=str(record.get("_timestamp", "")),
             )
 
 
-def _spans(record: Record, task: Task) -> Sequence[Span]:
-    return prodigy.document_of(record, PLACING).spans or ()
+def _read_spans(record: Record, task: Task) -> Sequence[Span]:
+    return prodigy.document_of(record, SPAN_RESOLVER).spans or ()
