@@ -9,7 +9,7 @@ from vermeil.results import Result
 from vermeil.settings.flags import with_flags
 
 # The keys of `--json` whose values are messages, which may name options.
-_MESSAGE_KEYS = frozenset(["no_estimate", "notes", "warnings", "withheld"])
+_MESSAGE_KEYS = frozenset(["losses", "no_estimate", "notes", "warnings", "withheld"])
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON, for scripts.")]
 Seed = Annotated[
