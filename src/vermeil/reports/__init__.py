@@ -1,5 +1,6 @@
-"""Self-contained HTML pages, drawn from result objects.
+"""Self-contained HTML pages that show results.
 
-A page is a `page.Page` of blocks from `blocks`, `charts` and `passages`. Blocks escape every plain
-string that they are given. Each command's module has `page_of(result)` and `write_report(result, path)`.
+A page is a `page.Page` that holds blocks from `blocks`, `charts` and `passages`. Blocks escape
+every plain string that they are given. Each command has a module with `page_of(result)` and
+`write_report(result, path)`.
 """

@@ -22,11 +22,14 @@ Axes = Any
 
 _WIDTH, _HEIGHT = 4.7, 2.9  # inches
 _LEGEND_WIDTH = 54  # characters
-_LONGEST_NAME = 26
-# Matplotlib wants real colours, so it gets stand-ins that become the style sheet's variables.
+_MAX_NAME_LENGTH = 26
+_MAX_MARKERS = 12  # A line with more points has no markers.
+_MAX_LOG_TICKS = 8
+_HISTOGRAM_BINS = 20
+# Matplotlib needs real colours, so it gets placeholders that are replaced by CSS variables.
 _VARIABLES = ("ink", "quiet", "rule", "page", *(f"c{i}" for i in range(10)))
-_STAND_INS = {name: f"#0101{i:02x}" for i, name in enumerate(_VARIABLES)}
-INK, QUIET, _RULE, _PAGE, *COLOURS = _STAND_INS.values()
+_PLACEHOLDERS = {name: f"#0101{i:02x}" for i, name in enumerate(_VARIABLES)}
+INK, QUIET, _RULE, _PAGE, *COLOURS = _PLACEHOLDERS.values()
 _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "vermeil",
@@ -48,42 +51,45 @@ _STYLE = {
     "legend.handlelength": 1.4,
     "legend.columnspacing": 1.2,
 }
-_drawing = threading.Lock()  # Matplotlib's settings are global
+_matplotlib_lock = threading.Lock()  # Matplotlib's settings are global.
 
 
 @dataclass(frozen=True)
 class Series:
-    """Values, with the ends of their intervals if they have any. Bars need no `x`."""
+    """One line, or one set of bars or points. `low` and `high` bound each value's interval."""
 
     name: str
     y: ArrayLike
-    x: ArrayLike = ()
+    x: ArrayLike = ()  # Bars have none.
     low: ArrayLike | None = None
     high: ArrayLike | None = None
-    dashed: bool = False  # for a baseline
+    dashed: bool = False  # Marks a baseline.
 
 
 def chart(caption: str, draw: Callable[[Axes], object], height: float = _HEIGHT) -> Markup:
-    """Any chart: `draw` gets the axes, and should use only INK, QUIET and COLOURS."""
+    """Draw any chart. `draw` receives the axes, and should use only INK, QUIET and COLOURS."""
     _import_matplotlib()
     import matplotlib.style
     from matplotlib.figure import Figure
 
-    drawn = io.StringIO()
-    with _drawing, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+    svg = io.StringIO()
+    with _matplotlib_lock, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser sets the text
         canvas = Figure((_WIDTH, height), layout="constrained")
         axes = canvas.add_subplot()
         axes.set_prop_cycle(color=COLOURS)
         draw(axes)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        canvas.savefig(drawn, format="svg", transparent=True, metadata=metadata)
-    return figure(caption, _inline(drawn.getvalue(), caption))
+        canvas.savefig(svg, format="svg", transparent=True, metadata=metadata)
+    return figure(caption, _inline_svg(svg.getvalue(), caption))
 
 
 def _import_matplotlib() -> None:
-    """Without a writable home, Matplotlib would warn and list the fonts afresh at every run."""
-    with _drawing:
+    """Give Matplotlib a cache folder if the home folder is not writable.
+
+    Otherwise it would print a warning and list the fonts again on every run.
+    """
+    with _matplotlib_lock:
         if "matplotlib" in sys.modules or os.environ.get("MPLCONFIGDIR"):
             return
         if os.access(os.path.expanduser("~"), os.W_OK) or not (folder := user_cache_folder()):  # noqa: PTH111
@@ -96,30 +102,32 @@ def _import_matplotlib() -> None:
             del os.environ["MPLCONFIGDIR"]
 
 
-def _inline(svg: str, caption: str) -> Markup:
-    def recoloured(tag: re.Match[str]) -> str:
-        text = re.sub(r'(?<=^<g) id="[^"]*"', "", tag[0])  # would repeat from chart to chart
-        for name, stand_in in _STAND_INS.items():
-            text = text.replace(stand_in, f"var(--{name})")
+def _inline_svg(svg: str, caption: str) -> Markup:
+    """Turn an SVG file into an element that takes its colours from the page."""
+
+    def recolour(tag: re.Match[str]) -> str:
+        text = re.sub(r'(?<=^<g) id="[^"]*"', "", tag[0])  # Ids would repeat between charts.
+        for name, placeholder in _PLACEHOLDERS.items():
+            text = text.replace(placeholder, f"var(--{name})")
         return text
 
     box, body = re.findall(r'<svg[^>]* viewBox="([^"]*)"[^>]*>(.*)</svg>', svg, re.DOTALL)[0]
     body = re.sub(r"<style.*?</style>", "", body, flags=re.DOTALL)
     # Matplotlib has escaped the text, so every angle bracket belongs to a tag.
-    content = Markup(re.sub(r"<[^>]*>", recoloured, body))
+    content = Markup(re.sub(r"<[^>]*>", recolour, body))
     return Markup('<svg viewBox="{}" role="img" aria-label="{}">{}</svg>').format(
         box, caption, content
     )
 
 
-def _short(name: str) -> str:
-    name, half = " ".join(name.split()), _LONGEST_NAME // 2
-    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
+def _shorten(name: str) -> str:
+    name, half = " ".join(name.split()), _MAX_NAME_LENGTH // 2
+    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[: half - 1]}…{name[-half:]}"
 
 
-def _legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
+def _add_legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
     if len(names) > 1:
-        short = list(map(_short, names))
+        short = list(map(_shorten, names))
         fits_a_row = sum(len(name) + 6 for name in short) <= _LEGEND_WIDTH
         across = len(short) if fits_a_row else max(1, _LEGEND_WIDTH // (max(map(len, short)) + 6))
         axes.figure.legend(handles, short, loc="outside upper center", ncols=across)
@@ -134,12 +142,15 @@ def lines(
     log_x: bool = False,
     points: Mapping[str, tuple[float, float]] | None = None,
 ) -> Markup:
-    """Lines with their intervals as bands. Each of `points` is named, or has its series' colour."""
+    """Draw a line chart, with intervals as bands.
+
+    A point that has the name of a series takes its colour. Any other point is labelled.
+    """
 
     def draw(axes: Axes) -> None:
         handles = []
         for one in series:
-            marker = "o" if np.size(one.x) <= 12 and not one.dashed else ""
+            marker = "o" if np.size(one.x) <= _MAX_MARKERS and not one.dashed else ""
             handles += axes.plot(one.x, one.y, marker + ("--" if one.dashed else "-"), markersize=4)
             if one.low is not None:
                 colour = handles[-1].get_color()
@@ -149,7 +160,7 @@ def lines(
             axes.set_xscale("log")
             axes.minorticks_off()
             axes.xaxis.set_major_formatter("{x:,.10g}")
-            if len(ticks) <= 8:
+            if len(ticks) <= _MAX_LOG_TICKS:
                 axes.set_xticks(ticks)
         colours = {one.name: line.get_color() for one, line in zip(series, handles, strict=True)}
         for name, (x, y) in (points or {}).items():
@@ -161,7 +172,7 @@ def lines(
             axes.annotate(name, (x, y), (6 * side, -13), textcoords="offset points", ha=align)
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.grid()
-        _legend(axes, handles, [one.name for one in series])
+        _add_legend(axes, handles, [one.name for one in series])
 
     return chart(caption, draw, _HEIGHT + 0.1 * len(series))
 
@@ -169,7 +180,7 @@ def lines(
 def bars(
     caption: str, names: Sequence[str], series: Sequence[Series], axis: str, written: str = "{:.1f}"
 ) -> Markup:
-    """A group of horizontal bars for each name, with one bar from each series."""
+    """Draw a group of horizontal bars for each name. `written` formats a bar's value."""
 
     def draw(axes: Axes) -> None:
         thickness, handles = 0.78 / len(series), []
@@ -181,46 +192,47 @@ def bars(
                     [values - np.asarray(one.low), np.asarray(one.high) - values], 0
                 )
             at = np.arange(len(names)) + (number - (len(series) - 1) / 2) * thickness
-            drawn = axes.barh(at, np.nan_to_num(values), thickness * 0.9, xerr=errors, ecolor=INK)
+            bar_set = axes.barh(at, np.nan_to_num(values), thickness * 0.9, xerr=errors, ecolor=INK)
             texts = ["" if value != value else written.format(value) for value in values]
-            axes.bar_label(drawn, texts, padding=3, fontsize=9)
-            handles.append(drawn)
-        axes.set_yticks(range(len(names)), list(map(_short, names)), color=INK)
+            axes.bar_label(bar_set, texts, padding=3, fontsize=9)
+            handles.append(bar_set)
+        axes.set_yticks(range(len(names)), list(map(_shorten, names)), color=INK)
         axes.tick_params(axis="y", length=0)
         axes.set(xlabel=axis, ylim=(len(names) - 0.5, -0.5), xmargin=0.13)
         axes.locator_params(axis="x", nbins=5, integer=True)
         axes.xaxis.set_major_formatter("{x:,.10g}")
-        _legend(axes, handles, [one.name for one in series])
+        _add_legend(axes, handles, [one.name for one in series])
 
     height = 0.8 + len(names) * (0.12 + 0.18 * len(series)) + 0.3 * (len(series) > 1)
     return chart(caption, draw, height)
 
 
 def histogram(caption: str, shares: Mapping[str, ArrayLike], x_label: str, y_label: str) -> Markup:
-    """Stacked counts of values from 0 to 1."""
+    """Draw a stacked histogram of values from 0 to 1."""
 
     def draw(axes: Axes) -> None:
-        edges, below, handles = np.linspace(0, 1, 21), np.zeros(20), []
+        edges, width = np.linspace(0, 1, _HISTOGRAM_BINS + 1, retstep=True)
+        below, handles = np.zeros(_HISTOGRAM_BINS), []
         for values in shares.values():
             counts = np.histogram(np.clip(np.asarray(values, float), 0, 1), edges)[0]
-            handles.append(axes.bar(edges[:-1] + 0.025, counts, 0.045, below))
+            handles.append(axes.bar(edges[:-1] + width / 2, counts, 0.9 * width, below))
             below = below + counts
         axes.set(xlabel=x_label, ylabel=y_label, xlim=(0, 1), ylim=(0, max(below.max(), 1) * 1.05))
         axes.locator_params(axis="y", nbins=5, integer=True)
         axes.yaxis.set_major_formatter("{x:,.0f}")
         axes.grid(axis="y")
-        _legend(axes, handles, list(shares))
+        _add_legend(axes, handles, list(shares))
 
     return chart(caption, draw)
 
 
 def scatter(caption: str, series: Sequence[Series], x_label: str, y_label: str) -> Markup:
-    """Points whose coordinates are percentages."""
+    """Draw a scatter plot whose coordinates are percentages."""
 
     def draw(axes: Axes) -> None:
         handles = [axes.scatter(one.x, one.y, 30, alpha=0.75, linewidths=0) for one in series]
         axes.set(xlabel=x_label, ylabel=y_label, xlim=(-3, 103), ylim=(-3, 103))
         axes.grid()
-        _legend(axes, handles, [one.name for one in series])
+        _add_legend(axes, handles, [one.name for one in series])
 
     return chart(caption, draw)

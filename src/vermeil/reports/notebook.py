@@ -1,6 +1,7 @@
-"""What a notebook shows for a corpus, a document or a result."""
+"""The HTML that a notebook shows for a corpus, a document or a result."""
 
 import importlib
+from functools import cache, singledispatch
 
 from vermeil.corpus import Corpus, Document
 from vermeil.feedback import count_noun
@@ -9,40 +10,50 @@ from vermeil.reports.page import Page
 from vermeil.reports.view import view_of
 from vermeil.scoring import Scores
 
-_DOCUMENTS = 5
-# The module of `reports` that draws each class of result. Only the one needed is imported.
-_PAGES = {
-    "Agreement": "agree",
-    "Audit": "audit",
-    "Evaluation": "evaluate",
-    "Merged": "merge",
-    "Preempted": "preempt",
-    "Selected": "select",
-    "Silver": "silver",
-    "Study": "study",
-    "View": "view",
-}
+_MAX_DOCUMENTS = 5
+# A notebook shows the results of these commands as their reports.
+_REPORTS = ("agree", "audit", "evaluate", "merge", "preempt", "select", "silver", "study", "view")
 
 
 def notebook_html(value: object) -> str | None:
-    """None, which makes a notebook fall back on plain text, for a value that has no page."""
-    if isinstance(value, Document):
-        page = _corpus_page(Corpus.of([value]), "")
-    elif isinstance(value, Corpus):
-        amounts = f"{count_noun(len(value), 'document')}, {count_noun(len(value.spans), 'span')}"
-        first = f" These are the first {_DOCUMENTS}." if len(value) > _DOCUMENTS else ""
-        page = _corpus_page(value[:_DOCUMENTS], f"{value.name}: {amounts}.{first}")
-    elif isinstance(value, Scores):
-        page = Page("", "", [blocks.table(*value.table(), total=True)])
-    elif name := _PAGES.get(type(value).__name__):
-        page = importlib.import_module(f"vermeil.reports.{name}").page_of(value)
-    else:
-        return None
-    return page.html(whole=False)
+    """Return an HTML fragment, or None if the notebook should show the value as plain text."""
+    if not isinstance(value, Corpus | Document):
+        _register_reports()
+    page = _page_of(value)
+    return page.html(whole=False) if page else None
 
 
-def _corpus_page(corpus: Corpus, lead: str) -> Page:
-    view = view_of([corpus], _DOCUMENTS)
+@singledispatch
+def _page_of(value: object) -> Page | None:
+    return None
+
+
+@cache
+def _register_reports() -> None:
+    """Register each `page_of` for the type of its parameter. This imports every workflow."""
+    for name in _REPORTS:
+        _page_of.register(importlib.import_module(f"vermeil.reports.{name}").page_of)
+
+
+@_page_of.register
+def _document_page(document: Document) -> Page:
+    return _highlighted_page(Corpus.of([document]), "")
+
+
+@_page_of.register
+def _corpus_page(corpus: Corpus) -> Page:
+    amounts = f"{count_noun(len(corpus), 'document')}, {count_noun(len(corpus.spans), 'span')}"
+    first = f" These are the first {_MAX_DOCUMENTS}." if len(corpus) > _MAX_DOCUMENTS else ""
+    return _highlighted_page(corpus[:_MAX_DOCUMENTS], f"{corpus.name}: {amounts}.{first}")
+
+
+@_page_of.register
+def _scores_page(scores: Scores) -> Page:
+    return Page("", "", [blocks.table(*scores.table(), total=True)])
+
+
+def _highlighted_page(corpus: Corpus, lead: str) -> Page:
+    view = view_of([corpus], _MAX_DOCUMENTS)
     left_out = len(view.sentences.table) - len(view.shown)
     more = f"Not shown: {count_noun(left_out, 'more sentence')}." if left_out else ""
     return Page("", lead, [view.highlighted(False, corpus.spans.labels), blocks.paragraph(more)])

@@ -1,4 +1,4 @@
-"""The frame that every page shares."""
+"""`Page`, which puts blocks into one HTML file with the shared style sheet and script."""
 
 import base64
 import hashlib
@@ -21,17 +21,19 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 
-Block = Markup | None  # None is left out, so that a part can be conditional
+Block = Markup | None  # A page leaves out None, so a block can be conditional.
 
 
 @dataclass(frozen=True)
 class Page:
+    """A report with a title, an opening paragraph (`lead`) and a sequence of blocks."""
+
     title: str
     lead: str
     blocks: Sequence[Block]
 
     def html(self, whole: bool = True) -> str:
-        """A whole document, or else a fragment for a notebook, whose styles reach nothing else."""
+        """Return an HTML document or, if not `whole`, a fragment with scoped styles for a notebook."""
         script = (_FOLDER / "filters.js").read_text("utf-8")
         return TEMPLATES.get_template("page.html" if whole else "content.html").render(
             page=self,
@@ -41,6 +43,7 @@ class Page:
         )
 
     def write(self, path: PathName) -> None:
+        """Write the page. It never replaces a file whose name does not end in `.html`."""
         _refuse_replacing_data(Path(path))
         content = self.html().encode("utf-8", "xmlcharrefreplace")
         with atomic_write(path) as stream:
@@ -48,7 +51,7 @@ class Page:
 
 
 def _refuse_replacing_data(path: Path) -> None:
-    """`--report a.jsonl b.jsonl`, typed as if the option took no value, must not cost a corpus."""
+    """Protect a corpus from a user who forgets that the report option takes a file name."""
     if path.is_file() and path.stat().st_size and not {".html", ".htm"} & set(path.suffixes):
         cause = "a page would replace this file"
         raise InputError.at(path, None, cause, "Give the page a name that ends in .html.")
