@@ -60,7 +60,7 @@ def test_a_kernel_is_compiled_again_only_when_what_it_uses_changes(tmp_path, ver
     def run(**files):
         for name, content in files.items():
             (tmp_path / "toy" / f"{name}.py").write_text(content)
-        script = f"import vermeil.compiled.fast_cache as f; f.TESTED_VERSIONS = {versions}; {RUN}"
+        script = f"import vermeil.compiled.cache as f; f.TESTED_VERSIONS = {versions}; {RUN}"
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         command = [sys.executable, "-B", "-c", script]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()

@@ -1,11 +1,15 @@
-"""Names for the array types, and the index arithmetic that columnar code keeps needing."""
+"""Aliases for array types, and index arithmetic for ragged arrays.
+
+A ragged array is stored as one flat array of consecutive runs, and their *bounds*: run `i` is
+`flat[bounds[i] : bounds[i + 1]]`.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-# Widths vary (and NumPy's stubs narrow them unhelpfully), so these say only what is meant.
+# Element widths vary, and NumPy's stubs narrow them unhelpfully, so these only document the intent.
 Ints = NDArray[Any]
 Floats = NDArray[Any]
 Bools = NDArray[Any]
@@ -13,18 +17,18 @@ Hashes = NDArray[np.uint64]
 
 
 def bounds_of(lengths: Ints) -> Ints:
-    """Where each of some consecutive runs starts, followed by where the last one ends."""
+    """Return the bounds of runs with these lengths: `[2, 3]` gives `[0, 2, 5]`."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=bounds[1:])
     return bounds
 
 
 def run_numbers(bounds: Ints) -> Ints:
-    """For each item of some consecutive runs, the number of its run."""
+    """Return the number of the run that holds each item: `[0, 2, 3]` gives `[0, 0, 1]`."""
     return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
 
 
 def ranges(start: Ints, end: Ints) -> Ints:
-    """All of `range(start[i], end[i])`, one after another."""
+    """Return the concatenation of `range(start[i], end[i])` for every `i`."""
     bounds = bounds_of(end - start)
     return np.arange(bounds[-1]) + np.repeat(start - bounds[:-1], end - start)

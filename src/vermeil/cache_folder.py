@@ -1,4 +1,4 @@
-"""A folder for caches that only the user can write to, even when the user has no home."""
+"""Finds a cache folder that only the user can write to, even when the user has no home."""
 
 import os
 import stat
@@ -12,10 +12,10 @@ from pathlib import Path
 
 @cache
 def user_cache_folder() -> Path | None:
-    """`~/.cache/vermeil`, or else a folder among the temporary files, or else None.
+    """Return `~/.cache/vermeil`, or else a folder among the temporary files, or else None.
 
     Numba's caches hold pickles and machine code, so whoever can write them can run code as the
-    user. A folder that someone else owns, or could change or replace, is passed over.
+    user. A folder that someone else owns, or could change or replace, is therefore skipped.
     """
     for folder in _candidates():
         with suppress(OSError):
@@ -27,7 +27,7 @@ def user_cache_folder() -> Path | None:
 
 
 def is_writable(folder: Path) -> bool:
-    """Whether files can be made in the folder, which is created if need be."""
+    """Return whether files can be made in the folder, which is created if need be."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

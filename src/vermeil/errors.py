@@ -7,27 +7,30 @@ from types import ModuleType
 
 
 class VermeilError(Exception):
-    """Something the user can put right. The message gives the place, the cause and the remedy."""
+    """A problem that the user can fix. The message gives the place, the cause and the remedy."""
 
 
 class InputError(VermeilError):
-    """A file or corpus cannot be used as it is. Exit status 1."""
+    """A file or corpus cannot be used as it is. The command line exits with status 1."""
 
     @classmethod
     def at(cls, file: object, line: int | None, cause: str, remedy: str) -> "InputError":
+        """Return an error that reads "FILE, line N: CAUSE. REMEDY"."""
         place = f"{file}, line {line}" if line else f"{file}"
         return cls(f"{place}: {cause}. {remedy}")
 
 
 class UsageError(VermeilError):
-    """The arguments do not make sense, whatever the files hold. Exit status 2."""
+    """The arguments are wrong, whatever the files hold. The command line exits with status 2."""
 
     @classmethod
     def unknown(cls, kind: str, name: str, known: Iterable[str]) -> "UsageError":
+        """Return an error for an unknown name, which lists the valid ones."""
         return cls(f"There is no {kind} named {name!r}. Choose from: {', '.join(known)}.")
 
 
 def is_out_of_room(error: BaseException) -> bool:
+    """Return whether the error means a full disk, a used-up quota or a file that is too large."""
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 

@@ -11,22 +11,23 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # Warnings tell what happened to the user's data, and Python shows them by default.
-# `info` narrates, and only the command line shows it.
+# Info messages report progress, and only the command line shows them.
 log = logging.getLogger("vermeil")
 
-_QUIET_SECONDS = 0.5
-_one_bar = threading.Lock()
+_BAR_DELAY_SECONDS = 0.5
+_bar_lock = threading.Lock()
 _muted = threading.local()
 log.addFilter(lambda record: not getattr(_muted, "on", False))
 
 
 def count_noun(number: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 span" or "1,200 spans"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 @contextmanager
 def muted() -> Iterator[None]:
-    """Silence this thread, for inner runs (such as folds) that would repeat a message."""
+    """Silence this thread's messages, for inner runs such as folds that would repeat them."""
     before, _muted.on = getattr(_muted, "on", False), True
     try:
         yield
@@ -36,22 +37,22 @@ def muted() -> Iterator[None]:
 
 @contextmanager
 def progress(title: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances a bar.
+    """Yield a function that advances a progress bar.
 
-    The bar appears only on a terminal, for the outermost job, once the job has proved slow.
+    The bar appears only on a terminal, only for the outermost job, and only after a short delay.
     """
-    if not (sys.stderr.isatty() and _one_bar.acquire(blocking=False)):
+    if not (sys.stderr.isatty() and _bar_lock.acquire(blocking=False)):
         yield lambda amount: None
         return
     with ExitStack() as stack:
-        stack.callback(_one_bar.release)
+        stack.callback(_bar_lock.release)
         began, done = time.monotonic(), 0.0
         bar: Any = None
 
         def advance(amount: float) -> None:
             nonlocal bar, done
             done += amount
-            if bar is None and time.monotonic() - began > _QUIET_SECONDS:
+            if bar is None and time.monotonic() - began > _BAR_DELAY_SECONDS:
                 bar = stack.enter_context(_new_bar())
                 bar.add_task(title, total=total)
             if bar is not None:
@@ -61,6 +62,7 @@ def progress(title: str, total: float | None = None) -> Iterator[Callable[[float
 
 
 def track(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
+    """Yield the items, and advance a progress bar after each."""
     with progress(title, total) as advance:
         for item in items:
             yield item

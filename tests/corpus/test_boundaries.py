@@ -11,7 +11,7 @@ from tests.corpus.test_segmentation import sentences
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.segmentation.conventions import Conventions
 from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
-from vermeil.corpus.segmentation.sentences import LONGEST_SENTENCE
+from vermeil.corpus.segmentation.sentences import MAX_SENTENCE_TOKENS
 from vermeil.corpus.segmentation.tokens import learn_conventions, segment
 
 PLACES = ["Berlin", "Paris", "London", "Madrid", "Oslo", "Bergen"]
@@ -122,8 +122,8 @@ def test_text_that_was_not_asked_about_does_not_count_against_an_affix():
 
 def test_joined_sentences_keep_to_the_longest_length():
     conventions = learn_conventions(Corpus.of([marked("[Go! Go]")]))
-    found = sentences("Go! " * LONGEST_SENTENCE, conventions)
-    assert max(len(sentence.split()) for sentence in found) <= LONGEST_SENTENCE
+    found = sentences("Go! " * MAX_SENTENCE_TOKENS, conventions)
+    assert max(len(sentence.split()) for sentence in found) <= MAX_SENTENCE_TOKENS
 
 
 def test_any_span_without_white_space_at_its_edges_fits_after_learning():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.segmentation.conventions import Conventions
 from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
-from vermeil.corpus.segmentation.sentences import LONGEST_SENTENCE
+from vermeil.corpus.segmentation.sentences import MAX_SENTENCE_TOKENS
 from vermeil.corpus.segmentation.tokens import learn_conventions, segment
 
 AWKWARD = st.text(
@@ -106,8 +106,12 @@ def test_every_printed_character_is_in_exactly_one_token(texts, conventions):
 
 
 def test_text_with_no_full_stop_is_divided_but_not_truncated():
-    found = sentences("word " * (2 * LONGEST_SENTENCE + 7))
-    assert [len(sentence.split()) for sentence in found] == [LONGEST_SENTENCE, LONGEST_SENTENCE, 7]
+    found = sentences("word " * (2 * MAX_SENTENCE_TOKENS + 7))
+    assert [len(sentence.split()) for sentence in found] == [
+        MAX_SENTENCE_TOKENS,
+        MAX_SENTENCE_TOKENS,
+        7,
+    ]
 
 
 def test_given_tokens_and_sentences_stay_beside_raw_documents():

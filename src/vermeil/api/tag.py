@@ -1,4 +1,4 @@
-"""`tag`: a model's spans over any text."""
+"""The `tag` function, which finds spans in text with a trained model."""
 
 from collections.abc import Callable
 from functools import partial
@@ -51,21 +51,40 @@ def tag(
     scheduler: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Corpus | Written:
-    """Return the tagged corpus or, given `output`, stream it there in flat memory.
+    """Find spans in text with a trained model.
 
-    An `output` that ends in `/` gets a shard for each input, made on `jobs` cores or by the
-    workers of a Dask `scheduler`. Shards that an earlier run finished are kept. `map_labels`,
-    `keep_labels` and `drop_labels` act on the model's spans.
+    Args:
+        model: A model folder, or a tagger from `train` or `load`.
+        files: The text to tag, as files, folders or a `Corpus`. Its own spans are replaced.
+        output: A file to stream the result to, in constant memory. A name that ends in `/` is a
+            folder with one shard for each input file, and shards that an earlier run finished
+            are kept.
+        to_format: The format of the output. By default its extension decides.
+        jobs: How many cores to use. The default is all of them.
+        scheduler: The address of a Dask scheduler, whose workers then make the shards.
+        **reading: The options for reading the files, as for `read`. `map_labels`, `keep_labels`
+            and `drop_labels` act on the model's spans.
+
+    Returns:
+        The tagged corpus or, if `output` is given, a summary of what was written.
+
+    Example:
+        >>> tagged = vermeil.tag("model", "raw.jsonl")
+        >>> written = vermeil.tag("model", "raw.jsonl", "found.jsonl")
     """
     writing = WriteOptions(to_format=to_format)
     check_scheduler(scheduler, output, writing)
     tagger = model if isinstance(model, Tagger) else storage.load(model)
-    transform = _relabelled_output(tagger, reading)
-    options = {key: reading.pop(key, None) for key in _LABEL_OPTIONS}  # type: ignore[misc]
+    transform = _tagging_function(tagger, reading)
+    label_options = {key: reading.pop(key, None) for key in _LABEL_OPTIONS}  # type: ignore[misc]
     if output is None:
         return Corpus.concat(ordered_map(transform, read_batches(files, **reading), jobs))
     if not (isinstance(model, Tagger) or is_sharded(output, writing)):
         refuse_replacing(output, Path(model).iterdir())
+
+    def fingerprint() -> object:
+        return storage.tagger_state(tagger), label_options
+
     return stream(
         files,
         transform,
@@ -75,21 +94,20 @@ def tag(
         title="Tagging",
         jobs=jobs,
         scheduler=scheduler,
-        fingerprint=(lambda: (storage.tagger_state(tagger), options))
-        if is_built_in(tagger)
-        else None,
+        fingerprint=fingerprint if is_built_in(tagger) else None,
     )
 
 
-def _relabelled_output(tagger: Tagger, reading: ReadOptions) -> Callable[[Corpus], Corpus]:
-    """`tagger.tag`, followed by the options that rename and leave out labels."""
+def _tagging_function(tagger: Tagger, reading: ReadOptions) -> Callable[[Corpus], Corpus]:
+    """Return a function that tags a batch, and then renames and drops labels as asked."""
     labels, notes = Relabelling(reading), DataNotes()
     if not labels.has_options:
         return tagger.tag
     if tagger.labels and not any(list(map(labels.name_for, tagger.labels))):
         raise UsageError(
             f"The options leave out every label of the model ({', '.join(tagger.labels)}). "
-            "--keep-label and --drop-label take the names that labels have after --map."
+            "`keep_labels=...` and `drop_labels=...` take the names that labels have after "
+            "`map_labels=...`."
         )
     labels.met.update(tagger.labels)
     labels.report_unmet(notes)

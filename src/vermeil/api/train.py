@@ -1,4 +1,4 @@
-"""`train`: a tagger from annotated text."""
+"""The `train` function, which trains a tagger on annotated text."""
 
 from typing import Unpack
 
@@ -22,10 +22,24 @@ def train(
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Tagger:
-    """Train on the gold in `files`, and save the model in the folder `output` if one is given.
+    """Train a tagger on annotated text, and optionally save it.
 
-    `silver` is annotation that counts for less. `raw` is unannotated text, from which the `crf`
-    learns about words.
+    Args:
+        files: The gold annotation, as files, folders or a `Corpus`.
+        output: The folder to save the model in. With None, nothing is saved.
+        silver: Less reliable annotation, which counts half as much as the gold.
+        raw: Unannotated text, from which the `crf` learns word vectors and clusters.
+        tagger: The name of a tagger, such as "crf", "hmm" or "encoder:MODEL", or a `Tagger`
+            object, which is trained in place.
+        seed: The random seed. The same input and seed give the same model.
+        **reading: The options for reading the files, as for `read`.
+
+    Returns:
+        The trained tagger. Call it on a string, or pass it to `tag`.
+
+    Example:
+        >>> model = vermeil.train("gold.conll", "model", raw="raw.jsonl")
+        >>> spans = model("Ada left Leeds.")
     """
     files, silver, raw = as_list(files), as_list(silver), as_list(raw)
     model = new_tagger(tagger, seed) if isinstance(tagger, str) else tagger

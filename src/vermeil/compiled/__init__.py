@@ -1,19 +1,21 @@
-"""What every Numba kernel is built from: the decorators, hashing and vector arithmetic."""
+"""The decorators that compile functions with Numba. Such a function is called a kernel."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
 
-from vermeil.compiled.cache import enable_cache
-from vermeil.compiled.fast_cache import speed_up_loading
+from vermeil.compiled.cache import enable_cache, speed_up_loading
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 def kernel(function: F, **options: bool) -> F:
-    """Compile on first use and cache on disk. Define the constants that it uses above it."""
+    """Compile a function on first use, and cache the machine code on disk.
+
+    Define the constants that it uses above it, so that the cache notices when they change.
+    """
     compiled = numba.njit(**_OPTIONS, **options)(function)
     if compiled is function:  # under NUMBA_DISABLE_JIT
         return function
@@ -24,11 +26,13 @@ def kernel(function: F, **options: bool) -> F:
 
 
 def inner_kernel(function: F) -> F:
-    """A kernel that creates no arrays, and so need not count references to any. In a function that
-    runs once per token or sentence, that counting costs more than the work."""
+    """Compile a kernel that creates no arrays, and so needs no reference counting.
+
+    In a function that runs once for each token or sentence, the counting costs more than the work.
+    """
     return kernel(function, _nrt=False)
 
 
 def inlined(function: F) -> F:
-    """A small helper of kernels, which LLVM folds into its callers. It may not create arrays."""
+    """Compile a small helper that LLVM inlines into its callers. It may not create arrays."""
     return numba.njit(**_OPTIONS, _nrt=False, forceinline=True, no_cpython_wrapper=True)(function)

@@ -1,4 +1,4 @@
-"""64-bit hashes and an open-addressing table over them.
+"""Fast 64-bit hashes of text, a hash table with linear probing, and a Bloom filter.
 
 Saved models hold these hashes, so changing a constant here changes the model format.
 """
@@ -12,10 +12,10 @@ from vermeil.arrays import Hashes, Ints, bounds_of
 from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.simd import prefetch
 
-SEED = np.uint64(0xCBF29CE484222325)
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_AHEAD = 24  # keys; a large table is fetched from memory while earlier keys are compared
-_HALF = np.uint64(32)
+SEED = np.uint64(0xCBF29CE484222325)  # the offset basis of FNV-1
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2**64 divided by the golden ratio
+_PREFETCH_DISTANCE = 24  # A key's slot is fetched from memory this many keys ahead.
+_HALF_BITS = np.uint64(32)
 
 Hash = Any  # np.uint64 inside kernels
 
@@ -23,12 +23,13 @@ Hash = Any  # np.uint64 inside kernels
 @inlined
 def mix(state: Hash, value: Any) -> Hash:
     """Fold one more value into a hash. Order matters."""
-    product = (state ^ np.uint64(value)) * _ODD
-    return product ^ (product >> _HALF)
+    product = (state ^ np.uint64(value)) * _MULTIPLIER
+    return product ^ (product >> _HALF_BITS)
 
 
 @inlined
 def hash_range(codes: Ints, start: int, end: int) -> Hash:
+    """Return the hash of the code points `codes[start:end]`."""
     state = SEED
     for i in range(start, end):
         state = mix(state, codes[np.uint64(i)])
@@ -37,6 +38,7 @@ def hash_range(codes: Ints, start: int, end: int) -> Hash:
 
 @kernel
 def hash_ranges(codes: Ints, start: Ints, end: Ints) -> Hashes:
+    """Return the hash of `codes[start[i] : end[i]]` for every `i`."""
     hashes = np.empty(len(start), np.uint64)
     for i in range(len(start)):
         hashes[i] = hash_range(codes, start[i], end[i])
@@ -44,14 +46,17 @@ def hash_ranges(codes: Ints, start: Ints, end: Ints) -> Hashes:
 
 
 def code_points(text: str) -> Ints:
+    """Return a text as an array of Unicode code points."""
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
 def text_of(codes: Ints) -> str:
+    """Return the text that an array of code points spells."""
     return codes.tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def hash_strings(strings: Iterable[str]) -> Hashes:
+    """Return the hash of each string, which is the one that `hash_range` gives."""
     listed = list(strings)
     bounds = bounds_of(np.fromiter(map(len, listed), np.int64, len(listed)))
     return hash_ranges(code_points("".join(listed)), bounds[:-1], bounds[1:])
@@ -73,12 +78,12 @@ def _slot(table: Hashes, key: Hash) -> Any:
 
 @inlined
 def find(table: Hashes, key: Hash) -> Any:
-    """The number stored for `key`, or -1."""
+    """Return the number stored for `key`, or -1."""
     return np.int64(table[_slot(table, key), 1]) - 1
 
 
 def build_table(keys: Hashes, capacity: int = 0) -> Hashes:
-    """A table from each key to its position in `keys`, with room for `capacity` keys in all."""
+    """Return a table from each key to its index in `keys`, with room for `capacity` keys in all."""
     # NumPy asks for huge pages, without which each probe of a large table also misses the TLB.
     table = np.full((1 << (3 * max(capacity, len(keys)) + 8).bit_length(), 2), 0, np.uint64)
     _add_keys(table, keys)
@@ -88,69 +93,74 @@ def build_table(keys: Hashes, capacity: int = 0) -> Hashes:
 @inner_kernel
 def _add_keys(table: Hashes, keys: Hashes) -> None:
     for number in range(len(keys)):
-        _expect(table, keys, number)
+        _prefetch_ahead(table, keys, number)
         slot = _slot(table, keys[number])
         table[slot, 0] = keys[number]
         table[slot, 1] = number + 1
 
 
 @inlined
-def expect(table: Hashes, key: Hash) -> None:
-    """Start fetching what `find` will read."""
+def prefetch_slot(table: Hashes, key: Hash) -> None:
+    """Start fetching from memory the slot that `find` will read for `key`."""
     prefetch(table, key & np.uint64(len(table) - 1), 0)
 
 
 @inlined
-def _expect(table: Hashes, keys: Hashes, i: int) -> None:
-    expect(table, keys[np.uint64(min(i + _AHEAD, len(keys) - 1))])
+def _prefetch_ahead(table: Hashes, keys: Hashes, i: int) -> None:
+    prefetch_slot(table, keys[np.uint64(min(i + _PREFETCH_DISTANCE, len(keys) - 1))])
 
 
 @kernel
 def find_all(table: Hashes, keys: Hashes) -> Ints:
+    """Return the number stored for each key, or -1."""
     found = np.empty(len(keys), np.int32)
     for i in range(len(keys)):
-        _expect(table, keys, i)
+        _prefetch_ahead(table, keys, i)
         found[i] = find(table, keys[i])
     return found
 
 
-# A sieve has a bit set for each key. It is a fiftieth of a table's size, so it stays in the cache,
-# and it turns away nine in ten of the keys that the table lacks.
+# A key filter is a Bloom filter with one hash function. It is a fiftieth of a table's size, so it
+# stays in the processor's cache, and it rejects nine in ten of the keys that the table lacks.
 
 
 @inlined
-def _bit(sieve: Ints, key: Hash) -> tuple[Hash, Hash]:
-    return (key >> _HALF) & np.uint64(len(sieve) - 1), key >> np.uint64(58)
+def _filter_bit(key_filter: Ints, key: Hash) -> tuple[Hash, Hash]:
+    return (key >> _HALF_BITS) & np.uint64(len(key_filter) - 1), key >> np.uint64(58)
 
 
 @kernel
-def build_sieve(keys: Hashes) -> Ints:
+def build_key_filter(keys: Hashes) -> Ints:
+    """Return a Bloom filter with at least ten bits for each key."""
     size = 1
     while 64 * size < 10 * len(keys):
         size *= 2
-    sieve = np.zeros(size, np.uint64)
+    key_filter = np.zeros(size, np.uint64)
     for key in keys:
-        word, bit = _bit(sieve, key)
-        sieve[word] |= np.uint64(1) << bit
-    return sieve
+        word, bit = _filter_bit(key_filter, key)
+        key_filter[word] |= np.uint64(1) << bit
+    return key_filter
 
 
 @inlined
-def passes(sieve: Ints, key: Hash) -> Hash:
-    """1 for every key that the sieve was built from, and 0 for most others."""
-    word, bit = _bit(sieve, key)
-    return sieve[word] >> bit & np.uint64(1)
+def may_contain(key_filter: Ints, key: Hash) -> Hash:
+    """Return 1 for every key that the filter was built from, and 0 for most others."""
+    word, bit = _filter_bit(key_filter, key)
+    return key_filter[word] >> bit & np.uint64(1)
 
 
 @inner_kernel
-def number_more(
+def number_new_keys(
     keys: Hashes, table: Hashes, known: int, numbers: Ints, first: Ints
 ) -> tuple[int, int]:
-    """Number `keys`, adding new ones to a table that holds `known`, and noting in `first` where
-    each appears. Stops when `first` is full. Returns how many keys were numbered, and were new."""
+    """Write each key's number to `numbers`, adding new keys to a table that holds `known` keys.
+
+    `first` receives the index at which each new key appears, and the work stops when it is full.
+    Returns how many keys were numbered, and how many of them were new.
+    """
     new = 0
     for i in range(len(keys)):
-        _expect(table, keys, i)
+        _prefetch_ahead(table, keys, i)
         slot = _slot(table, keys[i])
         if table[slot, 1] == 0:
             if new == len(first):
@@ -173,7 +183,7 @@ def number_keys(keys: Hashes) -> tuple[Ints, Ints]:
     while done < len(keys):
         table = build_table(keys[first[:known]], max(4 * known, min(len(keys), 1 << 14)))
         room = first[known : len(table) // 2]
-        numbered, new = number_more(keys[done:], table, known, numbers[done:], room)
+        numbered, new = number_new_keys(keys[done:], table, known, numbers[done:], room)
         room[:new] += done
         done, known = done + numbered, known + new
     return numbers, first[:known].copy()

@@ -1,8 +1,8 @@
-"""Eight floats as one value inside a kernel.
+"""SIMD vectors of eight floats, for use inside kernels.
 
-A row of tag scores is too short for LLVM to vectorise a loop over it, so kernels pad rows to a
-multiple of `LANES` and work on them through these. LLVM maps them onto whatever the CPU has.
-Nothing here checks bounds.
+A row of tag scores is too short for LLVM to vectorise a loop over it. So kernels pad rows to a
+multiple of `LANES` and use these intrinsics, which LLVM maps onto the processor's vector
+instructions. The operators `+`, `-`, `*` and `/` work on vectors too. Nothing here checks bounds.
 """
 
 import math
@@ -32,11 +32,12 @@ _SET_BITS = np.argsort(-_BITS, kind="stable").astype(np.uint16).tobytes()
 
 
 def padded(columns: int) -> int:
+    """Return `columns` rounded up to a multiple of `LANES`."""
     return -(-columns // LANES) * LANES
 
 
 def aligned_empty(*shape: int) -> Floats:
-    """float32 that starts on a cache line, so that no `load` straddles two."""
+    """Return a float32 array that starts on a cache line, so that no `load` straddles two."""
     size = math.prod(shape)
     room = np.empty(size + _CACHE_LINE // 4, np.float32)
     skipped = -room.__array_interface__["data"][0] % _CACHE_LINE // 4
@@ -58,7 +59,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _as_lanes(context: Any, builder: Any, numba_type: Any, value: Any) -> Any:
-    """A number stands for eight copies of itself."""
+    """Return the value as a vector. A number becomes eight copies of itself."""
     if numba_type == _lanes:
         return value
     return _repeated(builder, context.cast(builder, value, numba_type, types.float32), _FLOATS)
@@ -119,37 +120,33 @@ def _is_matrix(matrix: Any, *dtypes: Any) -> bool:
 
 @intrinsic
 def load(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """`matrix[row, column : column + 8]`, of float32 or uint8."""
+    """Return `matrix[row, column : column + 8]` as a vector. The matrix holds float32 or uint8."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
         stored = _FLOATS if matrix.dtype == types.float32 else ir.VectorType(ir.IntType(8), LANES)
         found = builder.load(_address(context, builder, signature, values, stored), align=1)
         return found if stored is _FLOATS else builder.uitofp(found, _FLOATS)
 
-    return (
-        (_lanes(matrix, row, column), lower)
-        if _is_matrix(matrix, types.float32, types.uint8)
-        else None
-    )
+    signature = _lanes(matrix, row, column)
+    return (signature, lower) if _is_matrix(matrix, types.float32, types.uint8) else None
 
 
 @intrinsic
 def store(typing: Any, matrix: Any, row: Any, column: Any, value: Any) -> Any:
+    """Write a vector to `matrix[row, column : column + 8]`."""
+
     def lower(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
         lanes = _as_lanes(context, builder, value, values[3])
         builder.store(lanes, _address(context, builder, signature, values, _FLOATS), align=1)
         return context.get_dummy_value()
 
-    return (
-        (types.none(matrix, row, column, value), lower)
-        if _is_matrix(matrix, types.float32)
-        else None
-    )
+    signature = types.none(matrix, row, column, value)
+    return (signature, lower) if _is_matrix(matrix, types.float32) else None
 
 
 @intrinsic
 def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """Start bringing `matrix[row, column]` into the cache. A place outside the matrix does no harm."""
+    """Start bringing `matrix[row, column]` into the cache. An index out of bounds does no harm."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
         address, word = _address(context, builder, signature, values, ir.IntType(8)), ir.IntType(32)
@@ -163,6 +160,7 @@ def prefetch(typing: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
+    """Return a vector of eight copies of a number."""
     return _lanes(value), _lowered(lambda builder, lanes: lanes)
 
 
@@ -173,7 +171,7 @@ def sqrt(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def where_above(typing: Any, value: Any, limit: Any, then: Any, otherwise: Any) -> Any:
-    """`then` in the lanes where `value > limit`, and `otherwise` in the rest."""
+    """Return `then` in the lanes where `value > limit`, and `otherwise` in the rest."""
     emit = _lowered(
         lambda builder, a, b, c, d: builder.select(builder.fcmp_ordered(">", a, b), c, d)
     )
@@ -184,8 +182,10 @@ def where_above(typing: Any, value: Any, limit: Any, then: Any, otherwise: Any) 
 def list_above(
     typing: Any, matrix: Any, row: Any, count: Any, first: Any, value: Any, limit: Any
 ) -> Any:
-    """Append `first + i` to the `count` numbers in `matrix[row]` for each lane `i` above `limit`,
-    without branching. Returns the new count. It writes eight numbers, whatever it keeps."""
+    """Append `first + i` to the `count` numbers in `matrix[row]`, for each lane `i` above `limit`.
+
+    Returns the new count. To avoid branching, it writes eight numbers however many it keeps.
+    """
 
     def lower(context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> Any:
         lanes, limits = (_as_lanes(context, builder, signature.args[i], values[i]) for i in (4, 5))
@@ -216,11 +216,13 @@ def _reduction(combine: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
 
 @intrinsic
 def total(typing: Any, value: Any) -> Any:
+    """Return the sum of the lanes."""
     return types.float32(value), _reduction(lambda builder, a, b: builder.fadd(a, b))
 
 
 @intrinsic
 def largest(typing: Any, value: Any) -> Any:
+    """Return the maximum of the lanes."""
     return types.float32(value), _reduction(
         lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
     )
@@ -242,12 +244,13 @@ def _power_of_two(typing: Any, whole: Any) -> Any:
 
 @inlined
 def two_blocks(matrix: Floats, k: int) -> tuple[int, int]:
-    """Columns for two sums in registers at once. Past the row's end, the last block repeats."""
+    """Return the first columns of two vectors from `k` on. Past the row's end, the last repeats."""
     return k, min(k + LANES, matrix.shape[1] - LANES)
 
 
 @inlined
 def three_blocks(matrix: Floats, k: int) -> tuple[int, int, int]:
+    """Return the first columns of three vectors from `k` on, as `two_blocks` does for two."""
     a, b = two_blocks(matrix, k)
     return a, b, two_blocks(matrix, b)[1]
 
@@ -262,7 +265,7 @@ _LOG2_E, _LN_2 = float(np.log2(np.e)), float(np.log(2))
 
 @inlined
 def exp(value: Lanes) -> Lanes:
-    """For values from -87 to 87, to about five digits."""
+    """Return the exponential of values from -87 to 87, to about five digits, by a Taylor series."""
     whole = _floor(value * _LOG2_E + 0.5)
     x = value - whole * _LN_2
     return _power_of_two(whole) * (

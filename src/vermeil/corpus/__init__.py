@@ -1,4 +1,4 @@
-"""Spans, documents and corpora, and the views of them: tokens, sentences and tags."""
+"""The data model, with tokenisation, tag schemes, splitting and sampling."""
 
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.document import Document, Region, Span

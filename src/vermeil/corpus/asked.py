@@ -1,4 +1,8 @@
-"""Where silence means "nothing here": the regions and labels that a layer speaks for."""
+"""The regions and labels that an annotator was asked about.
+
+Only there does the lack of a span mean that there is none. Code that reads spans uses these
+functions so that it does not count, or learn from, false negatives.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -14,10 +18,11 @@ from vermeil.corpus.document import Region
 from vermeil.corpus.table import NO_LABEL, SpanTable
 
 _EVERYTHING = (Region(),)
-_TO_THE_END = -1
+_TO_THE_END = -1  # stands for the length of the text
 
 
 def is_fully_judged(corpus: Corpus) -> bool:
+    """Return whether the whole of every document is annotated, for every label."""
     return bool(corpus.annotated.all()) and corpus.asked.count(None) == len(corpus)
 
 
@@ -28,38 +33,38 @@ def without_tagger_limit(layer: Corpus) -> Corpus:
 
 
 def region_table(corpus: Corpus, answered: bool = True) -> SpanTable:
-    """One row per asked region and label, with NO_LABEL for every label.
+    """Return a row for each asked region and label. `NO_LABEL` stands for every label.
 
-    A document with no `asked` gives one row for its whole text. Documents that are not annotated
-    give none, unless `answered` is false, which suits a selection.
+    A document with no `asked` gives one row for its whole text. Unannotated documents give no rows
+    unless `answered` is false, which suits a selection that is yet to be annotated.
     """
     included = corpus.annotated if answered else np.ones(len(corpus), bool)
-    # Most layers ask the same of every document, so each distinct question is spelt out once.
-    questions: dict[tuple[Region, ...], int] = {_EVERYTHING: 0}
-    question = np.zeros(len(corpus), np.int64)
+    # Most layers have the same regions in every document, so each distinct set is expanded once.
+    distinct: dict[tuple[Region, ...], int] = {_EVERYTHING: 0}
+    which = np.zeros(len(corpus), np.int64)
     if corpus.asked.count(None) < len(corpus):
-        question[:] = [
-            0 if regions is None else questions.setdefault(tuple(regions), len(questions))
+        which[:] = [
+            0 if regions is None else distinct.setdefault(tuple(regions), len(distinct))
             for regions in corpus.asked
         ]
     rows = [
         (number, *region.bounds(_TO_THE_END), label)
-        for regions, number in questions.items()
+        for regions, number in distinct.items()
         for region in regions
         for label in ([None] if region.labels is None else region.labels)
     ]
     numbers, starts, ends, labels = zip(*rows, strict=True)
     docs = np.flatnonzero(included)
     table = SpanTable.build(numbers, starts, ends, *number_labels(labels))
-    table = table.take_documents(question[docs])
+    table = table.take_documents(which[docs])
     doc = docs[table.doc]
     end = np.where(table.end == _TO_THE_END, corpus.lengths[doc], table.end)
     table = replace(table, doc=doc, end=end)
-    return table if len(questions) == 1 else table.sorted()
+    return table if len(distinct) == 1 else table.sorted()
 
 
 def regions_by_document(table: SpanTable, lengths: Ints) -> list[Sequence[Region] | None]:
-    """The inverse of `region_table`: an `asked` column, empty for a document with no row."""
+    """Return the `asked` column for a `region_table`. A document with no row gets no regions."""
     whole = (table.start == 0) & (table.end == lengths[table.doc])
     complete = np.zeros(len(lengths), bool)
     complete[table.doc[whole & (table.label == NO_LABEL)]] = True
@@ -90,9 +95,10 @@ def regions_by_document(table: SpanTable, lengths: Ints) -> list[Sequence[Region
 def asked_mask(
     corpus: Corpus, start: Ints, end: Ints, labels: Sequence[str], answered: bool = True
 ) -> Bools:
-    """Whether each stretch (in positions) lies wholly in what was asked, for each of `labels`.
+    """Return whether each range of positions lies wholly in what was asked about each label.
 
-    Regions that touch, or that only white space divides, count as one.
+    The result has a row for each range and a column for each label. Regions that touch, or that
+    only white space divides, count as one.
     """
     mask = np.ones((len(start), len(labels)), bool)
     if is_fully_judged(corpus):
@@ -108,15 +114,15 @@ def asked_mask(
 
 
 def joined(corpus: Corpus, start: Ints, end: Ints) -> tuple[Ints, Ints]:
-    """Sorted stretches (in positions), joined where they touch or only white space divides them."""
+    """Merge sorted ranges of positions wherever they touch or only white space divides them."""
     if not len(start):
         return start, end
     reach = np.maximum.accumulate(end)
-    opens = np.ones(len(start), bool)
-    opens[1:] = start[1:] > reach[:-1]
-    gaps = np.flatnonzero(opens[1:]) + 1
+    is_first = np.ones(len(start), bool)
+    is_first[1:] = start[1:] > reach[:-1]
+    gaps = np.flatnonzero(is_first[1:]) + 1
     gaps = gaps[corpus.base[np.searchsorted(corpus.base, start[gaps])] != start[gaps]]
     if len(gaps):
         edges = np.column_stack([reach[gaps - 1], start[gaps]]).ravel()
-        opens[gaps] = np.maximum.reduceat(corpus.kinds, edges)[::2] > NEWLINE
-    return start[opens], reach[np.append(opens[1:], True)]
+        is_first[gaps] = np.maximum.reduceat(corpus.kinds, edges)[::2] > NEWLINE
+    return start[is_first], reach[np.append(is_first[1:], True)]

@@ -1,6 +1,6 @@
-"""What kind of character each code point is, and its case-folded form.
+"""The character class of each code point, which the code calls its kind, and its folded case.
 
-The tables fill as characters are met: classifying all of Unicode would delay every start.
+The tables are filled as characters are met, because classifying all of Unicode would slow start-up.
 """
 
 import unicodedata
@@ -10,10 +10,13 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.compiled import inlined, kernel
 
+# MARK is a combining or format character. UNSPACED is a letter of a script that is written without
+# spaces, such as Chinese or Thai. Kernels compare these as ranges, so their order matters.
 UNSEEN, SPACE, NEWLINE, LOWER, UPPER, UNCASED, DIGIT, MARK, UNSPACED, EMOJI, PUNCTUATION = range(11)
 
 _KINDS = np.zeros(0x110000, np.uint8)
-FOLDED = np.zeros(0x110000, np.uint32)  # valid for characters that `kinds_of` has seen
+# Each code point in lower case, with plain quotes and hyphens. It is filled in by `kinds_of`.
+FOLDED = np.zeros(0x110000, np.uint32)
 
 _LOOK_ALIKES = {"’": "'", "‘": "'", "“": '"', "”": '"', "‐": "-", "‑": "-"}
 _UNSPACED_NAMES = (
@@ -41,12 +44,13 @@ def _kind(character: str) -> int:
 
 
 def kinds_of(codes: Ints) -> Ints:
+    """Return the character class of each code point, and make `FOLDED` valid for them."""
     kinds, complete = _look_up(codes, _KINDS)
     if complete:
         return kinds
-    met = np.zeros(len(_KINDS), bool)
-    met[codes[kinds == UNSEEN]] = True
-    for code in np.flatnonzero(met).tolist():
+    is_new = np.zeros(len(_KINDS), bool)
+    is_new[codes[kinds == UNSEEN]] = True
+    for code in np.flatnonzero(is_new).tolist():
         character = chr(code)
         FOLDED[code] = ord(_LOOK_ALIKES.get(character, character).lower()[0])
         _KINDS[code] = _kind(character)  # last, so that another thread never sees half an entry

@@ -6,25 +6,24 @@ from vermeil.arrays import Floats, Hashes, Ints, bounds_of, run_numbers
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import number_keys
 
-_WINDOWS = (1, 3, 8, 20)  # how close, in lines, neighbours may be
-_MIN_Z_SCORE = 3.0
-_MAX_RUN = 200  # lines
-_CONCENTRATION = 2000.0  # words; the lower, the more a run is expected to repeat itself
-_BOUNDARY_COST = 6.0  # nats
+_WINDOWS = (1, 3, 8, 20)  # The test for cohesion looks for repeated words within so many lines.
+_MIN_Z_SCORE = 3.0  # With less evidence of cohesion, the lines count as independent.
+_MAX_RUN = 200  # An article has at most this many lines.
+_CONCENTRATION = 2000.0  # The Dirichlet prior, in words. The lower, the more an article repeats.
+_BOUNDARY_COST = 6.0  # Each new article must gain this much log-likelihood.
 
 
 def cohesive_runs(words: Hashes, bounds: Ints) -> Ints:
-    """A run number for each line, where line `i` has `words[bounds[i] : bounds[i + 1]]`.
+    """Return an article number for each line. Line `i` has `words[bounds[i] : bounds[i + 1]]`.
 
-    If neighbours share no more words than lines in random order would, each line is a run.
-    Otherwise the lines are divided by Bayesian topic segmentation (Eisenstein and Barzilay 2008).
+    If neighbours share no more words than shuffled lines would, each line is an article. Otherwise
+    the lines are divided by Bayesian topic segmentation (Eisenstein and Barzilay 2008).
     """
     lines = len(bounds) - 1
     if lines < 2 or not len(words):
         return np.arange(lines)
-    word, line = np.divmod(
-        np.unique(number_keys(words)[0].astype(np.int64) * lines + run_numbers(bounds)), lines
-    )
+    occurrences = number_keys(words)[0].astype(np.int64) * lines + run_numbers(bounds)
+    word, line = np.divmod(np.unique(occurrences), lines)
     windows = (window for window in _WINDOWS if window <= max(lines // 6, 1))
     if all(_cohesion_z_score(word, line, lines, window) < _MIN_Z_SCORE for window in windows):
         return np.arange(lines)
@@ -36,7 +35,7 @@ def cohesive_runs(words: Hashes, bounds: Ints) -> Ints:
 
 
 def _cohesion_z_score(word: Ints, line: Ints, lines: int, window: int) -> float:
-    """How much more often a word recurs within `window` lines than it would after shuffling them.
+    """Return the z-score of how often words recur within `window` lines, against shuffled lines.
 
     `word` and `line` list the occurrences, sorted by word and then by line.
     """
@@ -55,7 +54,11 @@ def _cohesion_z_score(word: Ints, line: Ints, lines: int, window: int) -> float:
 def _run_starts(
     words: Ints, bounds: Ints, prior: Floats, concentration: float, boundary_cost: float
 ) -> Ints:
-    """1 for each line that opens a run in the likeliest division. A run is a Pólya urn of words."""
+    """Return 1 for each line that starts an article in the most likely segmentation.
+
+    The words of an article follow a Dirichlet-multinomial, and dynamic programming finds the best
+    boundaries.
+    """
     lines = len(bounds) - 1
     best, previous = np.full(lines + 1, -np.inf), np.zeros(lines + 1, np.int64)
     best[0] = 0.0

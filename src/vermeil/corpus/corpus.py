@@ -1,4 +1,4 @@
-"""A corpus: documents held as columns."""
+"""`Corpus`, which holds documents as columns."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,20 +18,38 @@ from vermeil.corpus.table import EMPTY, NO_LABEL, SpanTable
 from vermeil.errors import InputError
 from vermeil.results import Displayable
 
-BATCH_CHARACTERS = 1 << 21
-MADE_ID_PREFIX = "text-"
+BATCH_CHARACTERS = 1 << 21  # about how much text is processed at a time
+MADE_ID_PREFIX = "text-"  # starts an id that was generated from the text
+OFFSET_ADVICE = "Offsets count code points from 0, and the end is exclusive."
 UNDERSCORE = ord("_")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Corpus(Displayable):
-    """An immutable sequence of `Document`s.
+    """An immutable sequence of `Document`s, stored as columns.
 
-    Make one with `Corpus.of(documents_or_strings)`. Indexing with a number gives a document;
-    a slice or an array gives a corpus.
+    Make one with `vermeil.read` or `Corpus.of`. Indexing with an integer gives a document, and
+    indexing with a slice, a mask or an array gives a corpus.
 
-    Kernels see all the texts joined by line breaks (`codes`). A *position* is an index into that
-    array, `base[doc] + offset`.
+    An *offset* counts characters from the start of one document. Compiled code instead sees all the
+    texts as one array, `codes`. An index into that array is a *position*: `base[doc] + offset`.
+
+    Attributes:
+        texts: The text of each document.
+        ids: The id of each document, or None.
+        annotators: The annotator of each document, or None.
+        annotated: Whether each document is annotated. One that is may still have no spans.
+        asked: The regions and labels that were annotated in each document, or None for all.
+        extras: Any other fields that each document had in its file.
+        spans: The spans of all the documents.
+        tokens: The tokens that came with the input, with their POS tags as labels. `segment`
+            returns the tokens of every document, and tokenises those that came with none.
+        sentences: The sentences that came with the input.
+        name: The file's name. Messages use it, and it stands in for a missing annotator.
+
+    Example:
+        >>> corpus = Corpus.of([Document("Ada left.", [Span(0, 3, "PER")]), "A raw text."])
+        >>> annotated = corpus[corpus.annotated]
     """
 
     texts: list[str]
@@ -41,12 +59,13 @@ class Corpus(Displayable):
     asked: list[Sequence[Region] | None]
     extras: list[Mapping[str, Any] | None]
     spans: SpanTable = EMPTY
-    tokens: SpanTable = EMPTY  # only those that came with the input; their labels are POS tags
-    sentences: SpanTable = EMPTY  # likewise
-    name: str = "corpus"  # the file's name: used in messages, and where there is no annotator
+    tokens: SpanTable = EMPTY
+    sentences: SpanTable = EMPTY
+    name: str = "corpus"
 
     @classmethod
     def of_texts(cls, texts: list[str], name: str = "corpus") -> "Corpus":
+        """Make an unannotated corpus from strings."""
         n = len(texts)
         return cls(
             texts, [None] * n, [None] * n, np.zeros(n, bool), [None] * n, [None] * n, name=name
@@ -54,6 +73,7 @@ class Corpus(Displayable):
 
     @classmethod
     def of(cls, documents: Iterable[Document | str], name: str = "corpus") -> "Corpus":
+        """Make a corpus from documents or strings, and check that the offsets fit the texts."""
         docs = [Document(item) if isinstance(item, str) else item for item in documents]
         spans = [span for doc in docs for span in doc.spans or ()]
         corpus = cls(
@@ -64,7 +84,7 @@ class Corpus(Displayable):
             [doc.asked for doc in docs],
             [doc.extras or None for doc in docs],
             SpanTable.build(
-                _owners([doc.spans for doc in docs]),
+                _document_column([doc.spans for doc in docs]),
                 [span.start for span in spans],
                 [span.end for span in spans],
                 *number_labels([span.label for span in spans]),
@@ -81,6 +101,7 @@ class Corpus(Displayable):
 
     @classmethod
     def concat(cls, corpora: Iterable["Corpus"]) -> "Corpus":
+        """Return the documents of several corpora as one corpus."""
         parts = list(corpora)
         if len(parts) <= 1:
             return parts[0] if parts else cls.of_texts([])
@@ -159,8 +180,8 @@ class Corpus(Displayable):
         )
 
     def batches(self, characters: int = BATCH_CHARACTERS) -> Iterator["Corpus"]:
-        """Consecutive parts of about `characters` each. No document is divided."""
-        if self.base[-1] <= characters:
+        """Yield consecutive parts of about `characters` each. No document is divided."""
+        if self.size <= characters:
             yield self
             return
         cuts = np.flatnonzero(np.diff(self.base[:-1] // characters)) + 1
@@ -170,7 +191,11 @@ class Corpus(Displayable):
     def with_spans(
         self, spans: SpanTable, annotator: str | None = None, labels: Sequence[str] | None = None
     ) -> "Corpus":
-        """Return a new layer over the whole of each text, from a tagger that knows `labels` if given."""
+        """Return the same texts with `spans` as their annotation, in place of any that they had.
+
+        If the spans come from a tagger, `labels` are those that it knows. The result is then no
+        evidence about any other label.
+        """
         n = len(self)
         asked: Sequence[Region] | None = (
             None if labels is None else (Region(labels=labels, tagger=True),)
@@ -184,6 +209,7 @@ class Corpus(Displayable):
         )
 
     def unannotated(self) -> "Corpus":
+        """Return the same texts, tokens and sentences without the annotation."""
         return replace(self.with_spans(EMPTY), annotated=np.zeros(len(self), bool))
 
     @property
@@ -193,11 +219,12 @@ class Corpus(Displayable):
 
     @cached_property
     def lengths(self) -> Ints:
+        """The number of characters in each text."""
         return np.fromiter(map(len, self.texts), np.int64, len(self.texts))
 
     @cached_property
     def base(self) -> Ints:
-        """The position of each text in `codes`, followed by the length of `codes`."""
+        """The position in `codes` at which each text starts, followed by the length of `codes`."""
         return bounds_of(self.lengths + 1)
 
     @property
@@ -207,13 +234,16 @@ class Corpus(Displayable):
 
     @cached_property
     def codes(self) -> Ints:
+        """The Unicode code points of all the texts, with a line break after each text."""
         return code_points("\n".join([*self.texts, ""]))
 
     @cached_property
     def kinds(self) -> Ints:
+        """The character class of each of `codes`, such as `UPPER` or `DIGIT` in `characters.py`."""
         return kinds_of(self.codes)
 
     def positions(self, table: SpanTable) -> tuple[Ints, Ints]:
+        """Return the start and end of each row of a table, as positions in `codes`."""
         base = self.base[table.doc]
         return base + table.start, base + table.end
 
@@ -225,7 +255,7 @@ class Corpus(Displayable):
         labels: Iterable[str] = (),
         score: ArrayLike | None = None,
     ) -> SpanTable:
-        """The inverse of `positions`."""
+        """Make a table from positions in `codes`. This is the inverse of `positions`."""
         doc = self.base.searchsorted(start, side="right") - 1
         base = self.base[doc]
         return SpanTable.build(doc, start - base, end - base, label, labels, score)
@@ -233,16 +263,17 @@ class Corpus(Displayable):
     @cached_property
     def fingerprints(self) -> Hashes:
         """A hash of each text that ignores white space, and `_`, which CoNLL writes for it."""
-        if self.base[-1] > 2 * BATCH_CHARACTERS and len(parts := list(self.batches())) > 1:
+        if self.size > 2 * BATCH_CHARACTERS and len(parts := list(self.batches())) > 1:
+            # Each batch is dropped once it is hashed, which frees its code points.
             return np.concatenate([parts.pop(0).fingerprints for _ in range(len(parts))])
         return _fingerprints(self.codes, self.kinds, self.base[:-1], self.base[1:])
 
     def fingerprints_of(self, table: SpanTable) -> Hashes:
-        """What `fingerprints` would be if each stretch were a document."""
+        """Return the fingerprint of each row's text, as if it were a document."""
         return _fingerprints(self.codes, self.kinds, *self.positions(table))
 
     def written_ids(self) -> list[str]:
-        """The given ids, and one made from the text where there is none."""
+        """Return each document's id, or one generated from its text if it has none."""
         if None not in self.ids:
             return self.ids  # type: ignore[return-value]
         return [
@@ -251,12 +282,15 @@ class Corpus(Displayable):
         ]
 
     def describe(self, doc: int) -> str:
-        """How a message points to a document."""
+        """Return the words by which a message refers to a document."""
         given = self.ids[doc]
         return f"{self.name}, document {doc + 1 if given is None else repr(given)}"
 
     def first_fault(self) -> tuple[int, str] | None:
-        """A document whose offsets do not fit its text, and how. Kernels rely on there being none."""
+        """Return a document whose offsets do not fit its text, and the reason, or else None.
+
+        Kernels do not check bounds, so every corpus that is read must pass this check.
+        """
         for kind, table in (
             ("span", self.spans),
             ("token", self.tokens),
@@ -289,43 +323,46 @@ class Corpus(Displayable):
         return None
 
 
-OFFSET_ADVICE = "Offsets count code points from 0, and the end is exclusive."
-
-
 def number_labels(names: Sequence[str | None]) -> tuple[Ints, list[str]]:
+    """Return the index of each name among the distinct names, and those names in order."""
     labels = sorted(name for name in set(names) if name is not None)
     number: dict[str | None, int] = {name: i for i, name in enumerate(labels)}
     number[None] = NO_LABEL
     return np.fromiter(map(number.__getitem__, names), np.int64, len(names)), labels
 
 
-def _owners(groups: Sequence[Sequence[Any] | None]) -> Ints:
+def _document_column(groups: Sequence[Sequence[Any] | None]) -> Ints:
+    """Return the `doc` column of a table that has a row for each item of each group."""
     return np.repeat(np.arange(len(groups)), [len(group) if group else 0 for group in groups])
 
 
 def offset_table(
     pairs: Sequence[Sequence[Sequence[int]] | None], names: Sequence[Sequence[str] | None] = ()
 ) -> SpanTable:
-    """A table from each document's (start, end) pairs and, optionally, their labels."""
+    """Make a table from each document's (start, end) pairs and, optionally, their labels."""
     if not any(pairs):
         return EMPTY
     flat = np.fromiter(chain.from_iterable(chain.from_iterable(filter(None, pairs))), np.int64)
     start, end = flat.reshape(-1, 2).T.copy()
     if not any(names):
-        return SpanTable.build(_owners(pairs), start, end)
+        return SpanTable.build(_document_column(pairs), start, end)
     padded: Iterator[Sequence[str | None]] = (
         own or [None] * len(rows or ()) for rows, own in zip(pairs, names, strict=True)
     )
-    return SpanTable.build(_owners(pairs), start, end, *number_labels(list(chain(*padded))))
+    return SpanTable.build(
+        _document_column(pairs), start, end, *number_labels(list(chain(*padded)))
+    )
 
 
 def offset_pairs(table: SpanTable, first: int, last: int) -> list[tuple[int, int]] | None:
+    """Return the (start, end) pairs of a range of rows, or None if the range is empty."""
     if first == last:
         return None
     return list(zip(table.start[first:last].tolist(), table.end[first:last].tolist(), strict=True))
 
 
 def label_names(table: SpanTable, first: int, last: int) -> list[str] | None:
+    """Return the labels of a range of rows, or None if they have none."""
     if first == last or table.label[first] == NO_LABEL:
         return None
     return [table.labels[label] for label in table.label[first:last].tolist()]

@@ -1,4 +1,4 @@
-"""What the API shows of a corpus: small immutable values, checked on construction."""
+"""`Span`, `Region` and `Document`: the small immutable values that the API shows of a corpus."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +10,18 @@ from vermeil.results import Displayable
 
 @dataclass(frozen=True, slots=True, order=True)
 class Span:
-    """A labelled stretch of text, in code points, end exclusive."""
+    """A labelled stretch of text, such as a named entity or a phrase chunk.
+
+    Attributes:
+        start: The offset of its first character, in code points from 0.
+        end: The offset just after its last character.
+        label: Its type, such as `PER`.
+        score: A tagger's confidence in it, if there is one. Comparisons ignore it.
+        extras: Any other fields that its file had. Comparisons ignore them.
+
+    Example:
+        >>> span = Span(0, 3, "PER")
+    """
 
     start: int
     end: int
@@ -27,10 +38,14 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Region:
-    """What an annotator was asked: no offsets is the whole text, no labels is every label.
+    """A part of a text that an annotator was asked to annotate, and the labels to look for there.
 
-    `tagger` is true where `labels` are all that a tagger knows, and nobody chose to ask only those.
-    Scoring then counts the other labels as missed. It takes no part in comparisons.
+    Attributes:
+        start: The offset at which it starts, or None for the start of the text.
+        end: The offset at which it ends, or None for the end of the text.
+        labels: The labels that were asked about, or None for every label.
+        tagger: Whether `labels` are simply all that a tagger knows, and not somebody's choice.
+            Scoring then counts the other labels as missed. Comparisons ignore it.
     """
 
     start: int | None = None
@@ -44,16 +59,28 @@ class Region:
             object.__setattr__(self, "labels", tuple(labels))
 
     def bounds(self, length: int) -> tuple[int, int]:
+        """Return the start and end of the region in a text of `length` characters."""
         return self.start or 0, length if self.end is None else self.end
 
 
 @dataclass(frozen=True, slots=True)
 class Document(Displayable):
-    """One annotator's view of one text.
+    """One text, with one annotator's spans.
 
-    `spans=None` means not annotated and `spans=()` means nothing found. `asked=None` means that
-    the spans speak for the whole text and every label. `tokens` and `sentences` are character
-    offsets, present only where the input came with them.
+    Attributes:
+        text: The text, which is never altered.
+        spans: The spans. None means that it is not annotated, and `()` that nothing was found.
+        id: The document's id, if it has one.
+        annotator: Who or what made the spans.
+        asked: The regions and labels that were annotated. None means the whole text and every
+            label. Elsewhere, the lack of a span is no evidence that there is none.
+        tokens: The start and end of each token, if the input came with tokens.
+        pos: The part-of-speech tag of each token, if the input came with them.
+        sentences: The start and end of each sentence, if the input came with sentences.
+        extras: Any other fields that its file had.
+
+    Example:
+        >>> document = Document("Ada left Leeds.", [Span(0, 3, "PER")])
     """
 
     text: str
@@ -77,4 +104,5 @@ class Document(Displayable):
             )
 
     def covered(self, span: Span) -> str:
+        """Return the text of a span."""
         return self.text[span.start : span.end]

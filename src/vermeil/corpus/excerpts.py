@@ -1,4 +1,4 @@
-"""Parts of documents as documents of their own."""
+"""Turns parts of documents, such as sentences, into documents of their own."""
 
 from dataclasses import replace
 
@@ -11,14 +11,14 @@ from vermeil.corpus.table import SpanTable
 
 
 def cut(corpus: Corpus, parts: SpanTable) -> Corpus:
-    """One document for each of `parts`, which are in order and do not overlap.
+    """Return one document for each row of `parts`, which are in order and do not overlap.
 
     Its id is `DOCUMENT#START`, unless it is the whole text. It keeps the spans and tokens that lie
-    wholly inside it, and what falls inside it of the sentences and asked regions.
+    wholly inside it. Sentences and asked regions are clipped to fit.
     """
     start, end = corpus.positions(parts)
 
-    def inside(table: SpanTable, clip: bool) -> SpanTable:
+    def rows_inside(table: SpanTable, clip: bool) -> SpanTable:
         own_start, own_end = corpus.positions(table)
         first = np.searchsorted(end, own_start, side="right")
         last = np.maximum(np.searchsorted(start, own_end), first)
@@ -40,7 +40,7 @@ def cut(corpus: Corpus, parts: SpanTable) -> Corpus:
     asked = [corpus.asked[doc] for doc, _, _ in rows]
     if any(asked):
         regions = regions_by_document(
-            inside(region_table(corpus, answered=False), True), end - start
+            rows_inside(region_table(corpus, answered=False), clip=True), end - start
         )
         asked = [None if old is None else new for old, new in zip(asked, regions, strict=True)]
     return Corpus(
@@ -53,8 +53,8 @@ def cut(corpus: Corpus, parts: SpanTable) -> Corpus:
         corpus.annotated[parts.doc],
         asked,
         [corpus.extras[doc] for doc, _, _ in rows],
-        inside(corpus.spans, False),
-        inside(corpus.tokens, False),
-        inside(corpus.sentences, True),
+        rows_inside(corpus.spans, clip=False),
+        rows_inside(corpus.tokens, clip=False),
+        rows_inside(corpus.sentences, clip=True),
         corpus.name,
     )

@@ -1,4 +1,4 @@
-"""Renaming labels without changing what a layer claims to know."""
+"""Renames and drops labels, and keeps the record of what was asked correct."""
 
 import unicodedata
 from collections import Counter
@@ -15,12 +15,12 @@ NameFor = Callable[[str], str | None]
 
 
 def label_key(label: str) -> str:
-    """What the spellings of one label share, such as `PER`, `Per` and `per `."""
+    """Return the normalised form that spellings such as `PER`, `Per` and `per ` share."""
     return unicodedata.normalize("NFKC", label).strip().casefold()
 
 
 def known_labels(layer: Corpus) -> set[str]:
-    """The labels that a layer uses or says that it was asked about."""
+    """Return the labels that a layer uses or says that it was asked about."""
     # Documents often share one `asked`, so each run of them is looked at once.
     regions = (region for own, _ in groupby(layer.asked) for region in own or ())
     return {*layer.labels, *(label for region in regions for label in region.labels or ())}
@@ -35,17 +35,24 @@ class Spellings:
             self.of(label)
 
     def of(self, label: str) -> str:
+        """Return the first spelling of a label, and remember this one if the label is new."""
         return self._first.setdefault(label_key(label), label)
 
 
 def renamed(
     layer: Corpus, name_for: NameFor, known: Collection[str], mapped: Collection[str] = ()
 ) -> tuple[Corpus, set[str]]:
-    """The layer under new labels, and those of them that some region was asked only in part.
+    """Return the layer with its labels renamed, and the new labels that were asked only in part.
 
-    `known` are the layer's labels and `mapped` are those that the user renames. Where several
-    become one, a region speaks for the new label only if it was asked about them all. Otherwise
-    its silence says nothing, and each span that it found gets a region of its own.
+    Where several labels become one, a region counts as annotated for the new label only if it was
+    asked about them all. Otherwise the lack of a span there is no evidence, and each span that was
+    found gets a region of its own.
+
+    Args:
+        layer: The annotation.
+        name_for: Gives a label's new name, or None to drop it.
+        known: The layer's labels.
+        mapped: The labels that the user renames.
     """
 
     @cache
@@ -55,7 +62,7 @@ def renamed(
 
     @cache
     def new_names(labels: tuple[str, ...]) -> dict[str, bool]:
-        """Each new name, and whether `labels` cover the whole of it."""
+        """Return each new name, and whether `labels` cover the whole of it."""
         keys = set(map(label_key, labels))
         # A region that names the new label needs no synonyms that only other files use.
         return {
@@ -92,9 +99,9 @@ def renamed(
             certain = list(
                 zip(found.start.tolist(), found.end.tolist(), found.label.tolist(), strict=True)
             )
-            stretches = list(_stretches(regions, len(layer.texts[doc])))
+            pieces = list(_labelled_pieces(regions, len(layer.texts[doc])))
             for name in sorted(partial):
-                asking = [(a, b, new_names(old).get(name)) for a, b, old in stretches]
+                asking = [(a, b, new_names(old).get(name)) for a, b, old in pieces]
                 own += tuple(Region(a, b, [name]) for a, b, whole in asking if whole)
                 if any(whole is False for _, _, whole in asking):
                     asked_in_part.add(name)
@@ -103,10 +110,10 @@ def renamed(
     return replace(layer, spans=spans, asked=asked), asked_in_part
 
 
-def _stretches(
+def _labelled_pieces(
     regions: Sequence[Region], length: int
 ) -> Iterator[tuple[int, int, tuple[str, ...]]]:
-    """The text cut at every region's edges, with the labels that are named for each piece."""
+    """Cut the text at every region's edges, and yield each piece with the labels named for it."""
     changes: dict[int, Counter[str]] = {}
     for region in regions:
         start, end = region.bounds(length)

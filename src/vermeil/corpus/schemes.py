@@ -1,4 +1,4 @@
-"""Tag schemes: spans as one tag per token, and back."""
+"""Tag schemes such as IOB2 and BIOES, which encode spans as one tag for each token."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from vermeil.arrays import Bools, Ints, ranges
 from vermeil.corpus.table import NO_LABEL
 from vermeil.errors import UsageError
 
+# A token's role is its place in a span. A tag is a role and a label, spelt as the scheme says.
 OUTSIDE, BEGIN, INSIDE, END, SINGLE = range(5)
 _ROLES = {
     "B": BEGIN,
@@ -24,20 +25,23 @@ _ROLES = {
 
 @dataclass(frozen=True)
 class Scheme:
-    """The prefixes of a span's first, middle, last and only token.
+    """A way of writing spans as tags.
 
-    In a `sparing` scheme every token is `I`, except at an edge that touches a span of its own label.
+    Attributes:
+        prefixes: The prefixes of a span's first, middle, last and only token.
+        marks_only_adjacent: Every token is `I`, except where a span touches another with the same
+            label, as in IOB1 and IOE1.
     """
 
     prefixes: str
-    sparing: bool = False
+    marks_only_adjacent: bool = False
 
 
 SCHEMES = {
     "iob2": Scheme("BIIB"),
-    "iob1": Scheme("BIIB", sparing=True),
+    "iob1": Scheme("BIIB", marks_only_adjacent=True),
     "ioe2": Scheme("IIEE"),
-    "ioe1": Scheme("IIEE", sparing=True),
+    "ioe1": Scheme("IIEE", marks_only_adjacent=True),
     "bioes": Scheme("BIES"),
     "bilou": Scheme("BILU"),
     "bmes": Scheme("BMES"),
@@ -48,6 +52,7 @@ _ALIASES = {"bio": "iob2", "iobes": "bioes", "biluo": "bilou"}
 
 
 def scheme_named(name: str) -> Scheme:
+    """Return the scheme with this name or alias, in any case."""
     try:
         return SCHEMES[_ALIASES.get(name.lower(), name.lower())]
     except KeyError:
@@ -55,7 +60,7 @@ def scheme_named(name: str) -> Scheme:
 
 
 def parse_tag(tag: str) -> tuple[int, str | None] | None:
-    """A tag's role and label, or None if it is not a tag in any scheme."""
+    """Return a tag's role and label, or None if it is not a tag in any scheme."""
     if tag in ("O", "o"):
         return OUTSIDE, None
     if len(tag) > 2 and tag[1] in "-_" and tag[0].upper() in _ROLES:
@@ -64,10 +69,10 @@ def parse_tag(tag: str) -> tuple[int, str | None] | None:
 
 
 def decode(role: Ints, label: Ints, opens: Bools) -> tuple[Ints, Ints, Ints]:
-    """The first token, last token (exclusive) and label of each span, in any scheme.
+    """Return the first token, last token (exclusive) and label of each span, in any scheme.
 
-    As in conlleval, a tag that cannot continue the span before it opens one, so no tagged token
-    is lost. `opens` marks the first token of each sentence.
+    As in conlleval, a tag that cannot continue the span before it starts a new one, so no tagged
+    token is lost. `opens` marks the first token of each sentence.
     """
     tagged = role != OUTSIDE
     continues = np.zeros(len(role) + 1, bool)
@@ -84,7 +89,7 @@ def decode(role: Ints, label: Ints, opens: Bools) -> tuple[Ints, Ints, Ints]:
 def invalid_spans(
     role: Ints, first: Ints, last: Ints, label: Ints, opens: Bools
 ) -> dict[str, Ints]:
-    """For each family of schemes, which of the spans from `decode` are not written as it says."""
+    """Return, for each family of schemes, the spans from `decode` whose tags break its rules."""
     if not len(first):
         return {}
     head, tail, single = role[first], role[last - 1], last - first == 1
@@ -102,7 +107,7 @@ def invalid_spans(
 
 
 def encode(first: Ints, last: Ints, label: Ints, length: int) -> tuple[Ints, Ints]:
-    """The role and label of each of `length` tokens, from spans that do not overlap."""
+    """Return the role and label of each of `length` tokens, given spans that do not overlap."""
     role, labels = np.full(length, OUTSIDE), np.full(length, NO_LABEL)
     covered = ranges(first, last)
     role[covered], labels[covered] = INSIDE, np.repeat(label, last - first)
@@ -114,8 +119,8 @@ def encode(first: Ints, last: Ints, label: Ints, length: int) -> tuple[Ints, Int
 def tag_ids(
     role: Ints, label: Ints, opens: Bools, labels: Sequence[str], scheme: Scheme
 ) -> tuple[Ints, list[str]]:
-    """What `encode` gave, as positions in a list of the scheme's tags."""
-    if scheme.sparing:
+    """Turn the result of `encode` into tags. Return each token's index, and the list of tags."""
+    if scheme.marks_only_adjacent:
         touches = np.zeros(len(role) + 1, bool)
         touches[1:-1] = (label[1:] == label[:-1]) & ~opens[1:]
         marked = touches[:-1] if scheme.prefixes[0] == "B" else touches[1:]
@@ -125,7 +130,7 @@ def tag_ids(
 
 
 def spans_of_tags(tags: Sequence[str]) -> list[tuple[int, int, str]]:
-    """(first token, last token exclusive, label) for one sentence of tags in any scheme."""
+    """Return (first token, last token exclusive, label) for each span in one sentence's tags."""
     parsed = [parse_tag(tag) for tag in tags]
     if None in parsed:
         raise ValueError(f"{tags[parsed.index(None)]!r} is not a tag such as O, B-PER or I-PER")

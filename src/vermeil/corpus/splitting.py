@@ -1,4 +1,4 @@
-"""Groups of documents that must stay on one side of any split, and their assignment to folds.
+"""The grouped splitter: finds related documents, and keeps each group on one side of a split.
 
 Names recur within a document and among its copies, so a model that is tested on text from a group
 that it was trained on looks better than it is.
@@ -18,19 +18,19 @@ from scipy.sparse import coo_array
 from vermeil.arrays import Bools, Floats, Ints, bounds_of, ranges
 from vermeil.corpus.cohesion import cohesive_runs
 from vermeil.corpus.corpus import Corpus
-from vermeil.corpus.duplicates import Words, duplicate_clusters, normalised_words
+from vermeil.corpus.duplicates import NormalisedWords, duplicate_clusters, normalised_words
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import SpanTable
 
 _EXCERPT_ID = re.compile(r"(.*?)((?:#[0-9]{1,12}){1,4})", re.DOTALL)
-_DOMINANT_SHARE = 0.4
-_MAX_LINE_CHARACTERS = 500  # a longer text is a document in its own right
-_MIN_SHARE_OF_LINES = 0.6  # with fewer, the short texts are short documents
+_DOMINANT_SHARE = 0.4  # A group with more of the text than this prevents an even split.
+_MAX_LINE_CHARACTERS = 500  # A longer text is a document in its own right.
+_MIN_SHARE_OF_LINES = 0.6  # With fewer lines, the short texts are just short documents.
 
 
 def document_groups(corpus: Corpus, neighbours: bool = False) -> Ints:
-    """A group number for each document, counted from 0 in order of first appearance.
+    """Return a group number for each document, counted from 0 in order of first appearance.
 
     Near-duplicates share a group, and so do the `DOCUMENT#START` excerpts of one document. Two
     documents whose excerpts have only a little in common, such as a byline, stay apart. None of
@@ -46,11 +46,11 @@ def document_groups(corpus: Corpus, neighbours: bool = False) -> Ints:
     groups = _merge_duplicates(corpus, source, duplicate_clusters(words))
     if neighbours:
         groups = _merge_neighbours(corpus, words, groups, source)
-    return _renumbered(groups)
+    return _number_by_first_appearance(groups)
 
 
 def assign_folds(groups: Ints, folds: int, seed: int = 0, weights: Floats | None = None) -> Ints:
-    """A fold number for each item, such that no group is divided.
+    """Return a fold number for each item, such that no group is divided.
 
     The folds get about equal shares of `weights` (one for each item, by default 1). With fewer
     groups than folds, each group is a fold and the highest fold numbers are not used.
@@ -70,81 +70,84 @@ def assign_folds(groups: Ints, folds: int, seed: int = 0, weights: Floats | None
 
 
 def hold_out(corpus: Corpus, sizes: Sequence[int], seed: int) -> Ints:
-    """A part number for each document: part `i` gets `sizes[i]` distinct texts, and a last part
-    the rest. The order of the corpus does not matter.
+    """Return a part number for each document, such that no group is divided.
 
-    Groups are drawn at random, passing over those that do not fit. A part into which none fits
-    gets the smallest.
+    Part `i` gets `sizes[i]` distinct texts, and a last part gets the rest. Groups are drawn at
+    random, and those that do not fit are skipped. A part into which none fits gets the smallest.
+    The order of the corpus does not matter.
     """
     groups = document_groups(corpus)
-    texts = sorted(
-        set(zip(corpus.fingerprints.tolist(), groups.tolist(), strict=True)),
-        key=lambda text: blake2b(b"%d %d" % (seed, text[0]), digest_size=8).digest()[::-1],
-    )
+
+    def random_key(text: tuple[int, int]) -> bytes:
+        """Shuffle by a hash of the seed and the fingerprint, which no row number affects."""
+        return blake2b(b"%d %d" % (seed, text[0]), digest_size=8).digest()[::-1]
+
+    distinct = set(zip(corpus.fingerprints.tolist(), groups.tolist(), strict=True))
+    texts = sorted(distinct, key=random_key)
     group_sizes = Counter(group for _, group in texts)
     left = list(group_sizes)
     parts = np.full(len(left), len(sizes))
     for part, size in enumerate(sizes):
-        room, passed = size, []
+        room, skipped = size, []
         for group in left:
             if group_sizes[group] <= room:
                 parts[group], room = part, room - group_sizes[group]
             else:
-                passed.append(group)
-        if room == size > 0 and passed:
-            passed.remove(smallest := min(passed, key=group_sizes.__getitem__))
+                skipped.append(group)
+        if room == size > 0 and skipped:
+            skipped.remove(smallest := min(skipped, key=group_sizes.__getitem__))
             parts[smallest] = part
-        left = passed
+        left = skipped
     return parts[groups]
 
 
 def is_dominant(corpus: Corpus, groups: Ints) -> Bools:
-    """Whether each document's group holds so much of the text that no split could be even."""
+    """Return whether each document's group has so much of the text that no split could be even."""
     return np.bincount(groups, corpus.lengths)[groups] > _DOMINANT_SHARE * corpus.lengths.sum()
 
 
 def sections(corpus: Corpus, divided: Bools, characters: int) -> tuple[Corpus, SpanTable]:
-    """The corpus with the `divided` documents cut into sections, and the place of each text.
+    """Cut the `divided` documents into sections. Return the new corpus and each text's origin.
 
     This is the last resort for a corpus that is one or two enormous documents. A section is a run
     of sentences of about `characters`. It has no id, so it counts as a document of its own.
     """
     tokens = segment(corpus)
     sentences = tokens.joined_across(*tokens.token_ranges(corpus.spans)).sentence_table()
-    block = sentences.start // characters * divided[sentences.doc]
+    block = np.where(divided[sentences.doc], sentences.start // characters, 0)
     opens = np.append(True, (np.diff(block) != 0) | (np.diff(sentences.doc) != 0))[: len(block)]
     places = replace(sentences[opens], end=sentences.end[np.roll(opens, -1)])
     ids = [None if divided[doc] else corpus.ids[doc] for doc in places.doc.tolist()]
     return replace(cut(corpus, places), ids=ids), places
 
 
-def _renumbered(groups: Ints) -> Ints:
+def _number_by_first_appearance(groups: Ints) -> Ints:
     _, first, group = np.unique(groups, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[group]
 
 
 def _source_documents(corpus: Corpus) -> Ints:
-    """For each document, the position of the first excerpt of the same source, or its own."""
+    """Return, for each document, the index of the first excerpt of the same source, or its own."""
     excerpts: dict[str, list[tuple[int, int]]] = defaultdict(list)
     for doc, given in enumerate(corpus.ids):
         if given and "#" in given and (parts := _EXCERPT_ID.fullmatch(given)):
             excerpts[parts[1]].append((sum(map(int, parts[2].split("#")[1:])), doc))
-    source, first_of = np.arange(len(corpus)), {}
+    source, first_excerpt = np.arange(len(corpus)), {}
     for name, members in excerpts.items():
         places = sorted(dict(members).items())
         # Ids such as `tweets#1` and `tweets#2` count lines: as offsets, they would overlap.
         overlaps = sum(b - a < len(corpus.texts[doc]) / 2 for (a, doc), (b, _) in pairwise(places))
         if 2 * overlaps < len(places):
-            first_of[name] = members[0][1]
-            source[[doc for _, doc in members]] = first_of[name]
-    for doc, given in enumerate(corpus.ids if first_of else ()):
-        if given in first_of:
-            source[doc] = first_of[given]
+            first_excerpt[name] = members[0][1]
+            source[[doc for _, doc in members]] = first_excerpt[name]
+    for doc, given in enumerate(corpus.ids if first_excerpt else ()):
+        if given in first_excerpt:
+            source[doc] = first_excerpt[given]
     return source
 
 
 def _merge_duplicates(corpus: Corpus, source: Ints, cluster: Ints) -> Ints:
-    """Each source joins a larger one that holds near-duplicates of at least half of its text."""
+    """Join each source to a larger one that has near-duplicates of at least half of its text."""
     n, sizes = len(corpus), corpus.lengths + 1
     source_sizes, tie_break = np.bincount(source, sizes, n), np.zeros(n, np.uint64)
     np.add.at(tie_break, source, corpus.fingerprints)
@@ -162,9 +165,12 @@ def _merge_duplicates(corpus: Corpus, source: Ints, cluster: Ints) -> Ints:
     return parent[rank]
 
 
-def _merge_neighbours(corpus: Corpus, words: Words, groups: Ints, source: Ints) -> Ints:
-    """A repeated line goes with its first occurrence, so that it does not tie articles together."""
-    groups = _renumbered(groups)
+def _merge_neighbours(corpus: Corpus, words: NormalisedWords, groups: Ints, source: Ints) -> Ints:
+    """Join consecutive lines that read as one article.
+
+    A repeated line goes with its first occurrence, so that it does not tie articles together.
+    """
+    groups = _number_by_first_appearance(groups)
     first = np.unique(groups, return_index=True)[1]
     is_excerpt = np.bincount(source)[source] > 1
     is_whole = is_excerpt | (corpus.lengths > _MAX_LINE_CHARACTERS)

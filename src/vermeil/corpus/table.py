@@ -1,4 +1,4 @@
-"""Stretches of text as columns. Spans, given tokens, sentences and asked regions all use this."""
+"""`SpanTable`, which holds spans, tokens, sentences or regions as columns of NumPy arrays."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -15,15 +15,30 @@ NO_LABEL = -1
 
 @dataclass(frozen=True, eq=False)
 class SpanTable:
-    """One row per stretch, grouped by document. Offsets count from the document's start."""
+    """Spans as parallel arrays, with one row for each span and the rows in order of document.
+
+    Indexing with a slice, a mask or an array of rows gives a table.
+
+    Attributes:
+        doc: The index of each span's document in its corpus.
+        start: The offset of its first character, counted from the start of its document.
+        end: The offset just after its last character.
+        label: The index of its label in `labels`, or `NO_LABEL`.
+        labels: The names of the labels. Some may be unused.
+        score: Its score, or NaN if it has none.
+        extras: A dictionary of other fields, or None, for each span. It is None if none has any.
+
+    Example:
+        >>> table = SpanTable.build([0, 0], [0, 9], [3, 14], [1, 0], ["LOC", "PER"])
+    """
 
     doc: Ints
     start: Ints
     end: Ints
-    label: Ints  # position in `labels`, or NO_LABEL
+    label: Ints
     labels: tuple[str, ...]
-    score: Floats  # NaN where there is none
-    extras: NDArray[np.object_] | None = None  # a dict or None for each row
+    score: Floats
+    extras: NDArray[np.object_] | None = None
 
     @classmethod
     def build(
@@ -36,7 +51,7 @@ class SpanTable:
         score: ArrayLike | None = None,
         extras: Sequence[Any] | None = None,
     ) -> "SpanTable":
-        """A table from columns that are already grouped by document (or call `sorted` next)."""
+        """Make a table from columns. If they are not in order of document, call `sorted` next."""
         docs = np.asarray(doc, np.int64)
         return cls(
             docs,
@@ -82,31 +97,32 @@ class SpanTable:
         )
 
     def bounds(self, documents: int) -> Ints:
-        """Document `d` owns rows `bounds[d]` to `bounds[d + 1]`."""
+        """Return the rows of each document: `d` owns those from `bounds[d]` to `bounds[d + 1]`."""
         return np.searchsorted(self.doc, np.arange(documents + 1))
 
     def take_documents(self, docs: Ints) -> "SpanTable":
-        """The rows of `docs`, renumbered by position in `docs`."""
+        """Return the rows of `docs`, with each document renumbered by its index in `docs`."""
         first, last = np.searchsorted(self.doc, docs), np.searchsorted(self.doc, docs + 1)
         return replace(self[ranges(first, last)], doc=np.repeat(np.arange(len(docs)), last - first))
 
     def label_in(self, labels: Sequence[str]) -> Ints:
-        """Each row's label as a position in `labels`, or NO_LABEL where it is not there."""
+        """Return the index of each row's label in `labels`, or `NO_LABEL` if it is not there."""
         position = {label: i for i, label in enumerate(labels)}
-        return np.array([*(position.get(name, NO_LABEL) for name in self.labels), NO_LABEL])[
-            self.label
-        ]
+        renumbered = [position.get(name, NO_LABEL) for name in self.labels]
+        return np.array([*renumbered, NO_LABEL])[self.label]  # NO_LABEL indexes the last item
 
     def label_counts(self) -> dict[str, int]:
+        """Return the number of rows for each label in use, in alphabetical order."""
         counts = np.bincount(self.label[self.label >= 0], minlength=len(self.labels)).tolist()
         return {name: n for name, n in sorted(zip(self.labels, counts, strict=True)) if n}
 
     def sorted(self) -> "SpanTable":
+        """Return the rows sorted by document, start, end and the label's name."""
         by_name = self.label_in(sorted(self.labels))
         return self[np.lexsort((by_name, self.end, self.start, self.doc))]
 
     def distinct(self) -> "SpanTable":
-        """Sorted, with each (document, start, end, label) once."""
+        """Return the rows sorted, without any that repeat a document, start, end and label."""
         table = self.sorted()
         repeated = np.zeros(len(table), bool)
         columns = (table.doc, table.start, table.end, table.label)
@@ -114,18 +130,21 @@ class SpanTable:
         return table[~repeated]
 
     def flattened(self, priority: Floats | None = None) -> "SpanTable":
-        """Sorted and without overlaps.
+        """Return the rows sorted, with overlaps removed.
 
         Of spans that overlap, the one with the highest priority stays, then the longest, then the
         earliest, then the one whose label comes first in the alphabet.
         """
         keys = [self.label_in(sorted(self.labels)), self.start, self.start - self.end]
-        order = np.lexsort([*keys, *([] if priority is None else [-priority]), self.doc])
-        return self[_first_come(order, self.doc, self.start, self.end)].sorted()
+        if priority is not None:
+            keys.append(-priority)
+        order = np.lexsort([*keys, self.doc])
+        return self[_keep_greedily(order, self.doc, self.start, self.end)].sorted()
 
 
 @kernel
-def _first_come(order: Ints, doc: Ints, start: Ints, end: Ints) -> Bools:
+def _keep_greedily(order: Ints, doc: Ints, start: Ints, end: Ints) -> Bools:
+    """Visit the rows in `order`, and keep each that overlaps none of those already kept."""
     kept = np.zeros(len(order), np.bool_)
     longest = 0
     for row in order:

@@ -3,7 +3,6 @@
 Loading a model runs no code from it.
 """
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +11,7 @@ import numpy as np
 import orjson
 import safetensors.numpy
 
+from vermeil.digests import bytes_digest
 from vermeil.errors import InputError
 from vermeil.files.output import PathName, atomic_folder, check_replaceable
 from vermeil.taggers import Tagger, tagger_class
@@ -35,9 +35,7 @@ def check_model_folder(folder: PathName) -> None:
 
 
 def _checksum(state: State, arrays: bytes) -> str:
-    digest = hashlib.sha256(orjson.dumps(state, option=orjson.OPT_SORT_KEYS))
-    digest.update(arrays)
-    return digest.hexdigest()
+    return bytes_digest([orjson.dumps(state, option=orjson.OPT_SORT_KEYS), arrays])
 
 
 def save_state(folder: PathName, kind: str, state: State) -> None:

@@ -47,11 +47,11 @@ class TrainingData:
         labels = tuple(sorted({*self.gold.labels, *self.silver.labels}))
         name = (self.gold if len(self.gold) else self.silver).name
         if not labels:
-            remedy = "Give annotated text; if the tags are in another column, give --column."
+            remedy = "Give annotated text; if the tags are in another column, give `column=...`."
             raise InputError.at(name, None, "there are no spans to learn from", remedy)
         if len(labels) > MAX_LABELS:
             cause = f"there are {len(labels):,} labels, and a tagger takes at most {MAX_LABELS}"
-            raise InputError.at(name, None, cause, "Merge or drop labels with --map.")
+            raise InputError.at(name, None, cause, "Merge or drop labels with `map_labels=...`.")
         return labels
 
     @cached_property

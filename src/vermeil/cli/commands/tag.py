@@ -1,3 +1,5 @@
+"""The `vermeil tag` command."""
+
 from typing import Annotated, Any
 
 import typer
@@ -10,12 +12,17 @@ from vermeil.settings.files import ReadOptions
 
 @with_options(ReadOptions)
 def command(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help="A model folder.")],
+    model: Annotated[
+        str, typer.Argument(metavar="MODEL", help="A model folder from train or silver.")
+    ],
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The text to tag.")],
     output: Annotated[
         str,
         typer.Option(
-            "--output", "-o", metavar="OUT", help="A file, -, or FOLDER/ for one shard per input."
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="The file to write, - for standard output, or FOLDER/ for one file per input.",
         ),
     ],
     to: To = None,

@@ -1,3 +1,6 @@
+"""The `vermeil train` command."""
+
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 import typer
@@ -5,38 +8,49 @@ import typer
 import vermeil
 from vermeil.cli.options import with_options
 from vermeil.cli.shared import Json, Seed, show
+from vermeil.results import Result
 from vermeil.settings.files import ReadOptions
 
 
-class _Trained:
-    def __init__(self, model: "vermeil.Tagger", folder: str):
-        self.model, self.folder = model, folder
+@dataclass(frozen=True)
+class _SavedModel(Result):
+    """What the command prints. The `train` function returns the tagger itself."""
+
+    model: "vermeil.Tagger"
+    folder: str
+
+    def summary(self) -> list[str]:
+        labels = ", ".join(self.model.labels)
+        return [f"Wrote a {self.model.name} model for {labels} to {self.folder}."]
 
     def to_json(self) -> dict[str, Any]:
         return {"model": self.folder, "tagger": self.model.name, "labels": self.model.labels}
 
-    def __str__(self) -> str:
-        return (
-            f"Wrote a {self.model.name} model for {', '.join(self.model.labels)} to {self.folder}."
-        )
-
 
 @with_options(ReadOptions)
 def command(
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Gold annotation.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="The gold annotation to learn from.")
+    ],
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="MODEL", help="The folder to write.")
+        str,
+        typer.Option("--output", "-o", metavar="MODEL", help="The folder to save the model in."),
     ],
     silver: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Annotation that counts for less.")
+        list[str] | None,
+        typer.Option(metavar="FILE", help="Less reliable annotation, which counts half as much."),
     ] = None,
     raw: Annotated[
-        list[str] | None, typer.Option(metavar="FILE", help="Plain text to learn words from.")
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="Unannotated text, from which the crf learns about words."
+        ),
     ] = None,
     tagger: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="crf, hmm, maxent, svm, transformation, barrier or encoder:MODEL."
+            metavar="NAME",
+            help="The tagger to train: crf, hmm, maxent, svm, transformation, barrier or encoder:MODEL.",
         ),
     ] = "crf",
     seed: Seed = 0,
@@ -47,4 +61,4 @@ def command(
     model = vermeil.train(
         files, output, silver=silver, raw=raw, tagger=tagger, seed=seed, **reading
     )
-    show(_Trained(model, output), as_json)
+    show(_SavedModel(model, output), as_json)

@@ -1,1 +1,1 @@
-"""Dividing text into tokens and sentences, by conventions that are learnt from the gold."""
+"""Divides text into tokens and sentences, by conventions that are learnt from the gold."""

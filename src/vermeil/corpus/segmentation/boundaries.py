@@ -5,7 +5,7 @@ A rule is the hash of one context of a possible boundary, such as "before the su
 span without a sentence break. Saved models hold the hashes, so the contexts are part of their format.
 """
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -22,11 +22,9 @@ from vermeil.corpus.characters import (
     UPPER,
     is_space,
 )
-from vermeil.corpus.segmentation.sentences import LONGEST_SENTENCE, line_breaks
+from vermeil.corpus.segmentation.flat_spans import Tokens, Vocabulary
+from vermeil.corpus.segmentation.sentences import MAX_SENTENCE_TOKENS, line_breaks
 from vermeil.corpus.segmentation.tokeniser import folded_hash
-
-if TYPE_CHECKING:
-    from vermeil.corpus.segmentation.tokens import Tokens, Vocabulary
 
 # The contexts of a position inside a word, and of a sentence break. Both start with the exact one.
 _EXACT, _PREFIX, _PREFIX_AND_NEXT, _SUFFIX, _SUFFIX_AND_PREVIOUS, _CHANGE_OF_CLASS = range(6)
@@ -35,42 +33,41 @@ _WORD_BEFORE, _WORD_AFTER, _SHAPES, _SHAPES_AND_LENGTH = range(1, 5)
 # Per context: how often a rule may apply for each span that needs it. Chosen on development data.
 _CUTS_PER_SPAN = (0, 2, 30, 2, 30, 10)
 _JOINS_PER_SPAN = (0, 20, 20, 20, 20)
-_RARE_SHARE = 0.02  # of spans; below it, one odd word may be a slip, and is not generalised
-_LONGEST_STOP = 3  # tokens, as in `!")`
-_SHORT_WORD = 5
+_RARE_SHARE = 0.02  # If fewer spans need rules, one odd word may be a slip and is not generalised.
+_MAX_STOP_TOKENS = 3  # A sentence may end in several tokens, as in `!")`
+_SHORT_WORD = 5  # Contexts do not tell longer lengths apart.
 _ZERO = ord("0")
 
 
-def with_cuts(tokens: "Tokens", rules: Hashes) -> tuple[Ints, Ints, Bools]:
-    """The `start`, `end` and `opens` of the tokens, divided wherever one of the rules applies.
-
-    `rules` is a hash table. Each distinct word is looked up once.
-    """
+def apply_cuts(tokens: Tokens, rules: Hashes) -> Tokens:
+    """Divide the tokens wherever a rule in the hash table applies. Each word is looked up once."""
     words = tokens.vocabulary
-    cut = _rows_found(rules, _contexts_in(words))
+    cut = _matching_rows(rules, _word_contexts(words))
     inner = bounds_of(words.end - words.start - 1)
     word = np.searchsorted(inner, cut, side="right") - 1
     bounds = np.searchsorted(cut, inner)
     size = len(tokens) + int(words.counts[word].sum())
-    return _divided(
-        tokens.start, tokens.end, tokens.opens, words.ids, bounds, cut - inner[word] + 1, size
+    offsets = cut - inner[word] + 1
+    start, end, opens = _divide_tokens(
+        tokens.start, tokens.end, tokens.opens, words.ids, bounds, offsets, size
     )
+    return Tokens(tokens.corpus, start, end, opens)
 
 
-def without_false_breaks(tokens: "Tokens", rules: Hashes, breaks: Ints) -> Bools:
-    """`tokens.opens` without those of `breaks` at which one of the rules applies."""
+def remove_false_breaks(tokens: Tokens, rules: Hashes, breaks: Ints) -> Bools:
+    """Return `tokens.opens` without those of `breaks` at which one of the rules applies."""
     opens = tokens.opens.copy()
-    false = breaks[_rows_found(rules, _contexts_of(tokens, breaks))]
+    false = breaks[_matching_rows(rules, _sentence_contexts(tokens, breaks))]
     opens[false] = False
     bounds = np.append(np.flatnonzero(opens), len(opens))
-    opens[false] = np.diff(bounds)[np.searchsorted(bounds, false) - 1] > LONGEST_SENTENCE
+    opens[false] = np.diff(bounds)[np.searchsorted(bounds, false) - 1] > MAX_SENTENCE_TOKENS
     return opens
 
 
-def learn_cuts(tokens: "Tokens", judged: Bools) -> frozenset[int]:
-    """Rules that cut a token wherever a span begins or ends inside it, and in words like it.
+def learn_cuts(tokens: Tokens, judged: Bools) -> frozenset[int]:
+    """Return rules that cut a token wherever a span begins or ends inside it, and similar words.
 
-    `judged` says of each token whether the annotation speaks for it.
+    `judged` says whether each token is annotated.
     """
     corpus = tokens.corpus
     edges = np.concatenate(corpus.positions(corpus.spans))
@@ -78,28 +75,28 @@ def learn_cuts(tokens: "Tokens", judged: Bools) -> frozenset[int]:
     if not len(cuts):
         return frozenset()
     words = tokens.vocabulary
-    contexts, inner = _contexts_in(words), bounds_of(words.end - words.start - 1)
+    contexts, inner = _word_contexts(words), bounds_of(words.end - words.start - 1)
     holder = np.searchsorted(tokens.start, cuts) - 1
     needed = contexts[inner[words.ids[holder]] + cuts - tokens.start[holder] - 1]
     occurrences = np.bincount(words.ids[judged], minlength=len(words))[run_numbers(inner)]
-    return _chosen(needed, contexts, occurrences, _CUTS_PER_SPAN, len(corpus.spans))
+    return _choose_rules(needed, contexts, occurrences, _CUTS_PER_SPAN, len(corpus.spans))
 
 
-def learn_false_breaks(tokens: "Tokens", judged: Bools) -> frozenset[int]:
-    """Rules that remove each sentence break inside a span, and the breaks like it."""
+def learn_false_breaks(tokens: Tokens, judged: Bools) -> frozenset[int]:
+    """Return rules that remove each sentence break inside a span, and similar breaks."""
     first, last = tokens.token_ranges(tokens.corpus.spans)
     breaks = tokens.sentence_breaks()
     crossed = np.isin(breaks, ranges(first + 1, np.maximum(last, first + 1)))
     if not crossed.any():
         return frozenset()
-    contexts = _contexts_of(tokens, breaks)
-    return _chosen(contexts[crossed], contexts, judged[breaks], _JOINS_PER_SPAN, len(first))
+    contexts = _sentence_contexts(tokens, breaks)
+    return _choose_rules(contexts[crossed], contexts, judged[breaks], _JOINS_PER_SPAN, len(first))
 
 
-def _chosen(
+def _choose_rules(
     needed: Hashes, contexts: Hashes, occurrences: Ints, limits: tuple[int, ...], spans: int
 ) -> frozenset[int]:
-    """The `needed` contexts that apply seldom enough where they are not needed.
+    """Return the `needed` contexts that apply seldom enough where they are not needed.
 
     A row of `needed` is a boundary that a span asks for, and a row of `contexts` is a possible one
     with its `occurrences`. A boundary that no chosen context covers is kept by its exact context.
@@ -118,30 +115,27 @@ def _chosen(
     return frozenset([*general[is_kept].tolist(), *needed[~is_kept.any(axis=1), _EXACT].tolist()])
 
 
-def _rows_found(rules: Hashes, contexts: Hashes) -> Ints:
+def _matching_rows(rules: Hashes, contexts: Hashes) -> Ints:
     return np.unique(np.flatnonzero(find_all(rules, contexts.ravel()) >= 0) // contexts.shape[1])
 
 
-def _contexts_in(words: "Vocabulary") -> Hashes:
+def _word_contexts(words: Vocabulary) -> Hashes:
     return _cut_contexts(words.corpus.codes, words.corpus.kinds, FOLDED, words.start, words.end)
 
 
-def _contexts_of(tokens: "Tokens", breaks: Ints) -> Hashes:
+def _sentence_contexts(tokens: Tokens, breaks: Ints) -> Hashes:
     corpus = tokens.corpus
     text = (corpus.codes, corpus.kinds, FOLDED)
     return _break_contexts(*text, tokens.start, tokens.end, tokens.opens, breaks)
 
 
 @kernel
-def _divided(
+def _divide_tokens(
     start: Ints, end: Ints, opens: Bools, ids: Ints, bounds: Ints, offsets: Ints, size: int
 ) -> tuple[Ints, Ints, Bools]:
-    """Each token of word `w` is cut at `offsets[bounds[w] : bounds[w + 1]]`, giving `size` in all."""
-    starts, ends, firsts = (
-        np.empty(size, np.int64),
-        np.empty(size, np.int64),
-        np.zeros(size, np.bool_),
-    )
+    """Cut each token of word `w` at `offsets[bounds[w] : bounds[w + 1]]`, giving `size` tokens."""
+    starts, ends = np.empty(size, np.int64), np.empty(size, np.int64)
+    firsts = np.zeros(size, np.bool_)
     count = 0
     for t in range(len(start)):
         starts[count], firsts[count] = start[t], opens[t]
@@ -154,13 +148,13 @@ def _divided(
 
 
 @inlined
-def _letter(codes: Ints, kinds: Ints, folded: Ints, at: int) -> Any:
+def _folded_character(codes: Ints, kinds: Ints, folded: Ints, at: int) -> Any:
     return _ZERO if kinds[at] == DIGIT else np.int64(folded[codes[at]])
 
 
 @inlined
-def _class(codes: Ints, kinds: Ints, folded: Ints, at: int) -> Any:
-    """The kind of a character, or the character itself if it is punctuation."""
+def _character_class(codes: Ints, kinds: Ints, folded: Ints, at: int) -> Any:
+    """Return the kind of a character, or the character itself if it is punctuation."""
     return np.int64(folded[codes[at]]) if kinds[at] == PUNCTUATION else np.int64(kinds[at])
 
 
@@ -171,18 +165,21 @@ def _seed(context: int) -> Hash:
 
 @kernel
 def _cut_contexts(codes: Ints, kinds: Ints, folded: Ints, starts: Ints, ends: Ints) -> Hashes:
-    """A row for each position between two characters of each word, and a column for each context."""
+    """Hash each context (a column) of each position inside each word (a row)."""
     contexts = np.empty((np.sum(ends - starts - 1), _CHANGE_OF_CLASS + 1), np.uint64)
     row = 0
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
         whole, prefix, suffix = hash_range(codes, start, end), _seed(_PREFIX), _seed(_SUFFIX)
         for at in range(end - 1, start, -1):
-            suffix = mix(suffix, _letter(codes, kinds, folded, at))
+            suffix = mix(suffix, _folded_character(codes, kinds, folded, at))
             contexts[row + at - start - 1, _SUFFIX] = suffix
         for at in range(start + 1, end):
-            left, right = _class(codes, kinds, folded, at - 1), _class(codes, kinds, folded, at)
-            prefix = mix(prefix, _letter(codes, kinds, folded, at - 1))
+            left, right = (
+                _character_class(codes, kinds, folded, at - 1),
+                _character_class(codes, kinds, folded, at),
+            )
+            prefix = mix(prefix, _folded_character(codes, kinds, folded, at - 1))
             exact = mix(mix(whole, _EXACT), at - start)
             contexts[row, _EXACT], contexts[row, _PREFIX] = exact, prefix
             contexts[row, _PREFIX_AND_NEXT] = mix(mix(prefix, _PREFIX_AND_NEXT), right)
@@ -205,14 +202,14 @@ def _cut_contexts(codes: Ints, kinds: Ints, folded: Ints, starts: Ints, ends: In
 def _break_contexts(
     codes: Ints, kinds: Ints, folded: Ints, start: Ints, end: Ints, opens: Bools, breaks: Ints
 ) -> Hashes:
-    """A row for each token in `breaks`. Every context includes the marks and line breaks before it."""
+    """Hash the contexts of each of `breaks`. All include the marks and line breaks before it."""
     contexts = np.empty((len(breaks), _SHAPES_AND_LENGTH + 1), np.uint64)
     for row, after in enumerate(breaks):
         before = after - 1
         while (
             kinds[start[before]] == PUNCTUATION
             and not opens[before]
-            and after - before <= _LONGEST_STOP
+            and after - before <= _MAX_STOP_TOKENS
         ):
             before -= 1
         lines = min(line_breaks(codes, kinds, end[after - 1], start[after]), 2)

@@ -5,23 +5,29 @@ import numpy as np
 from vermeil.arrays import Bools, Ints
 from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.corpus.characters import DIGIT, EMOJI, LOWER, NEWLINE, PUNCTUATION, UNSPACED, is_letter
-from vermeil.corpus.segmentation.conventions import Rules
-from vermeil.corpus.segmentation.tokeniser import DOT, characters, is_glued_stop, opens_sentence
+from vermeil.corpus.segmentation.conventions import TokeniserRules
+from vermeil.corpus.segmentation.tokeniser import (
+    DOT,
+    code_tuple,
+    is_sentence_opener,
+    is_stop_without_space,
+)
 
-LONGEST_SENTENCE = 5000  # tokens; text with no full stop is divided here, which bounds memory
-_WIDEST_WRAP = 120
-_LONGEST_ABBREVIATION = 4
+MAX_SENTENCE_TOKENS = 5000  # A longer run of tokens is divided, which bounds memory.
+_MAX_WRAPPED_LINE = 120  # Text with a longer line was not wrapped to fit a page.
+_MAX_ABBREVIATION_LENGTH = 4  # A longer word is not taken for an unlisted abbreviation.
 
-_STOPS = characters(".!?…؟।۔")
-_UNSPACED_STOPS = characters("。！？｡។။")
+_STOPS = code_tuple(".!?…؟।۔")
+_UNSPACED_STOPS = code_tuple("。！？｡។။")
 # What may stand between a stop and the next sentence. Digits too, for citations: shown.[12]
-_CLOSERS = characters("[)]}\"'’”»）」』")
-_CONTINUERS = characters(",;:)]}.!?")
-_RETURN, _LINE_FEED = characters("\r\n")
+_CLOSERS = code_tuple("[)]}\"'’”»）」』")
+_CONTINUERS = code_tuple(",;:)]}.!?")
+_RETURN, _LINE_FEED = code_tuple("\r\n")
 
 
 @inlined
 def line_breaks(codes: Ints, kinds: Ints, start: int, end: int) -> int:
+    """Count the line breaks between two positions. CR LF counts as one."""
     count = 0
     for i in range(start, end):
         count += kinds[i] == NEWLINE and not (codes[i] == _RETURN and codes[i + 1] == _LINE_FEED)
@@ -30,7 +36,7 @@ def line_breaks(codes: Ints, kinds: Ints, start: int, end: int) -> int:
 
 @inner_kernel
 def is_wrapped(codes: Ints, kinds: Ints, start: Ints, end: Ints) -> bool:
-    """Whether lines were broken to fit a page: all are short, and many run on in lower case."""
+    """Return whether the text was wrapped: all lines are short, and many run on in lower case."""
     line_start, breaks, run_on = start[0], 0, 0
     for t in range(1, len(start)):
         found = line_breaks(codes, kinds, end[t - 1], start[t])
@@ -40,30 +46,37 @@ def is_wrapped(codes: Ints, kinds: Ints, start: Ints, end: Ints) -> bool:
             run_on += (
                 found == 1 and kinds[start[t]] == LOWER and codes[end[t - 1] - 1] not in _STOPS
             )
-        elif end[t] - line_start > _WIDEST_WRAP:
+        elif end[t] - line_start > _MAX_WRAPPED_LINE:
             return False
     return run_on > 0 and 4 * run_on >= breaks
 
 
 @inner_kernel
 def _stop_ends_sentence(
-    codes: Ints, kinds: Ints, folded: Ints, rules: Rules, start: Ints, end: Ints, stop: int, t: int
+    codes: Ints,
+    kinds: Ints,
+    folded: Ints,
+    rules: TokeniserRules,
+    start: Ints,
+    end: Ints,
+    stop: int,
+    t: int,
 ) -> bool:
-    """Whether token `t` opens a sentence, given that only closers lie between it and `stop`."""
+    """Return whether token `t` starts a sentence, when only closers lie between it and `stop`."""
     first = start[t]
     if codes[start[stop]] in _UNSPACED_STOPS:
         return codes[first] not in _UNSPACED_STOPS
     if first == end[t - 1]:
-        return kinds[first] == UNSPACED or is_glued_stop(codes, kinds, first - 1)
+        return kinds[first] == UNSPACED or is_stop_without_space(codes, kinds, first - 1)
     if codes[first] in _CONTINUERS and end[t] - first == 1:
         return False
     if kinds[start[stop]] != PUNCTUATION:  # an abbreviation
-        return opens_sentence(codes, kinds, folded, rules, first)
+        return is_sentence_opener(codes, kinds, folded, rules, first)
     if kinds[first] != LOWER:
         return True
     if t > stop + 1 or end[stop] - start[stop] > 1 or stop == 0:  # "Why?" he said ... and left
         return False
-    if codes[start[stop]] != DOT or end[stop - 1] - start[stop - 1] > _LONGEST_ABBREVIATION:
+    if codes[start[stop]] != DOT or end[stop - 1] - start[stop - 1] > _MAX_ABBREVIATION_LENGTH:
         return True
     for i in range(first, end[t]):  # p53, mRNA and c-fos open sentences in lower case
         if kinds[i] != LOWER:
@@ -76,13 +89,13 @@ def find_sentence_starts(
     codes: Ints,
     kinds: Ints,
     folded: Ints,
-    rules: Rules,
+    rules: TokeniserRules,
     start: Ints,
     end: Ints,
     doc_bounds: Ints,
     docs: Ints,
 ) -> Bools:
-    """For each token, whether it opens a sentence. Documents other than `docs` are not divided."""
+    """Return whether each token starts a sentence. Documents other than `docs` are not divided."""
     opens = np.zeros(len(start), np.bool_)
     for first in doc_bounds:
         if first < len(start):
@@ -99,7 +112,7 @@ def find_sentence_starts(
             breaks = line_breaks(codes, kinds, end[t - 1], start[t])
             if breaks and not breaks_needed:
                 breaks_needed = 1 + is_wrapped(codes, kinds, start[first:last], end[first:last])
-            if (breaks and breaks >= breaks_needed) or t - opened >= LONGEST_SENTENCE:
+            if (breaks and breaks >= breaks_needed) or t - opened >= MAX_SENTENCE_TOKENS:
                 opens[t] = True
             elif stop >= 0:
                 if kinds[start[t]] == EMOJI or (

@@ -21,30 +21,30 @@ from vermeil.corpus.characters import (
     is_letter,
     is_space,
 )
-from vermeil.corpus.segmentation.conventions import JOINABLE_BELOW, Rules
+from vermeil.corpus.segmentation.conventions import JOINABLE_BELOW, TokeniserRules
 
 DOT, APOSTROPHE = ord("."), ord("'")
 _ZERO_WIDTH_JOINER = 0x200D
 _FLAG_LETTERS_FROM, _FLAG_LETTERS_TO = 0x1F1E6, 0x1F1FF
-_LONGEST_BRACKET = 16
+_MAX_BRACKET_LENGTH = 16
 
 
-def characters(text: str) -> tuple[int, ...]:
-    """A constant that kernels can test membership in."""
+def code_tuple(text: str) -> tuple[int, ...]:
+    """Return the code points of a text as a tuple, which kernels can use as a constant."""
     return tuple(map(ord, text))
 
 
-_REPEATABLE = characters(".-!?*=`'_~")
-_AFTER_LINK = characters(".,;:!?'’”]}…")
-_NOT_IN_LINK = characters('<>"，。')
-_EYES, _MOUTHS = characters(":;="), characters(")(DPpO/|*]")
-_LINK_SCHEME, _WWW, _PLUS_MINUS, _HEART = map(characters, ("://", "www.", "+/-", "<3"))
-_HYPHEN, _OPEN, _CLOSE, _N, _SPACE = characters("-()n ")
-_NUMBER, _COMPARISONS = characters("No"), characters("<>=")
+_REPEATABLE = code_tuple(".-!?*=`'_~")
+_AFTER_LINK = code_tuple(".,;:!?'’”]}…")
+_NOT_IN_LINK = code_tuple('<>"，。')
+_EYES, _MOUTHS = code_tuple(":;="), code_tuple(")(DPpO/|*]")
+_LINK_SCHEME, _WWW, _PLUS_MINUS, _HEART = map(code_tuple, ("://", "www.", "+/-", "<3"))
+_HYPHEN, _OPEN, _CLOSE, _N, _SPACE = code_tuple("-()n ")
+_NUMBER, _COMPARISONS = code_tuple("No"), code_tuple("<>=")
 
 
 @inlined
-def _reads(codes: Ints, at: int, expected: tuple[int, ...]) -> bool:
+def _matches_at(codes: Ints, at: int, expected: tuple[int, ...]) -> bool:
     for code in expected:
         if codes[at] != code:
             return False
@@ -54,6 +54,7 @@ def _reads(codes: Ints, at: int, expected: tuple[int, ...]) -> bool:
 
 @inlined
 def folded_hash(codes: Ints, folded: Ints, start: int, end: int) -> Hash:
+    """Return the hash of `codes[start:end]` in folded case."""
     state = SEED
     for i in range(start, end):
         state = mix(state, folded[codes[i]])
@@ -62,7 +63,7 @@ def folded_hash(codes: Ints, folded: Ints, start: int, end: int) -> Hash:
 
 @inlined
 def _run_end(kinds: Ints, at: int) -> int:
-    """Past the letters, digits and combining marks at `at`."""
+    """Return the position after the letters, digits and combining marks that start at `at`."""
     while LOWER <= kinds[np.uint64(at)] <= MARK:
         at += 1
     return at
@@ -93,7 +94,7 @@ def _link_end(codes: Ints, kinds: Ints, start: int) -> int:
 
 @inlined
 def _clitic_end(codes: Ints, kinds: Ints, folded: Ints, clitics: Hashes, start: int) -> int:
-    """Past the clitic (`'s`, `n't`) that starts at `start`, or `start` if there is none."""
+    """Return the end of the clitic, such as `'s` or `n't`, at `start`, or else `start`."""
     apostrophe = start + 1 if folded[codes[start]] == _N else start
     if folded[codes[apostrophe]] != APOSTROPHE:
         return start
@@ -104,7 +105,7 @@ def _clitic_end(codes: Ints, kinds: Ints, folded: Ints, clitics: Hashes, start: 
 @inlined
 def _bracket_end(codes: Ints, kinds: Ints, start: int) -> int:
     end = start + 1
-    while end < start + _LONGEST_BRACKET and not is_space(kinds[end]) and codes[end] != _OPEN:
+    while end < start + _MAX_BRACKET_LENGTH and not is_space(kinds[end]) and codes[end] != _OPEN:
         end += 1
         if codes[end - 1] == _CLOSE:
             return end
@@ -117,8 +118,10 @@ def _is_listed(codes: Ints, kinds: Ints, folded: Ints, words: Hashes, start: int
 
 
 @inlined
-def opens_sentence(codes: Ints, kinds: Ints, folded: Ints, rules: Rules, start: int) -> bool:
-    """Whether a capitalised function word, such as `The`, starts at `start`."""
+def is_sentence_opener(
+    codes: Ints, kinds: Ints, folded: Ints, rules: TokeniserRules, start: int
+) -> bool:
+    """Return whether a capitalised function word, such as `The`, starts at `start`."""
     is_initial = kinds[start] == UPPER and codes[start + 1] == DOT
     return (
         kinds[start] == UPPER
@@ -128,28 +131,35 @@ def opens_sentence(codes: Ints, kinds: Ints, folded: Ints, rules: Rules, start: 
 
 
 @inlined
-def is_glued_stop(codes: Ints, kinds: Ints, at: int) -> bool:
-    """Whether a full stop ends a word with no space after it: `left.They`, or `shown.12` with its citation."""
+def is_stop_without_space(codes: Ints, kinds: Ints, at: int) -> bool:
+    """Return whether a full stop ends a sentence with no space, as in `left.They` or `shown.12`."""
     if codes[at] != DOT or at < 3 or not kinds[at - 1] == kinds[at - 2] == kinds[at - 3] == LOWER:
         return False
     return kinds[at + 1] == DIGIT or (kinds[at + 1] == UPPER and kinds[at + 2] == LOWER)
 
 
 @inner_kernel
-def _takes_dot(
-    codes: Ints, kinds: Ints, folded: Ints, rules: Rules, previous: int, start: int, dot: int
+def _is_abbreviation(
+    codes: Ints,
+    kinds: Ints,
+    folded: Ints,
+    rules: TokeniserRules,
+    previous: int,
+    start: int,
+    dot: int,
 ) -> bool:
-    """Whether the word before `dot` is an abbreviation. The token before it is at `previous`."""
+    """Return whether the word before `dot` keeps it. The token before that is at `previous`."""
     if codes[dot + 1] == DOT or not is_letter(kinds[dot - 1]):
         return False
     if dot - start >= 3 and codes[dot - 2] == DOT:  # U.S., e.g.
         return True
     if dot - start > 1:
-        if dot - start == 2 and _reads(codes, start, _NUMBER):  # No. 5
+        if dot - start == 2 and _matches_at(codes, start, _NUMBER):  # No. 5
             return codes[dot + 1] == _SPACE and dot + 2 < len(codes) and kinds[dot + 2] == DIGIT
-        shouted = dot - start < 4 and kinds[dot - 1] == UPPER  # MS and CO are not Ms. and Co.
+        is_acronym = dot - start < 4 and kinds[dot - 1] == UPPER  # MS and CO are not Ms. and Co.
         return (
-            not shouted and find(rules.abbreviations, folded_hash(codes, folded, start, dot)) >= 0
+            not is_acronym
+            and find(rules.abbreviations, folded_hash(codes, folded, start, dot)) >= 0
         )
     following = dot + 2
     if following >= len(codes) or codes[dot + 1] != _SPACE:
@@ -160,7 +170,7 @@ def _takes_dot(
         return kinds[after - 1] == LOWER and kinds[following + 1] == LOWER and not is_gene
     if kinds[start] != UPPER or kinds[following] != UPPER:
         return False
-    if opens_sentence(codes, kinds, folded, rules, following):
+    if is_sentence_opener(codes, kinds, folded, rules, following):
         return False
     # "by J. Smith" and "Ada J. Smith" have an initial; "NF-kappa B. Cells" has not.
     if previous < 0 or not is_letter(kinds[previous]):
@@ -171,9 +181,11 @@ def _takes_dot(
 
 
 @inner_kernel
-def _word_end(codes: Ints, kinds: Ints, folded: Ints, rules: Rules, start: int, end: int) -> int:
+def _word_end(
+    codes: Ints, kinds: Ints, folded: Ints, rules: TokeniserRules, start: int, end: int
+) -> int:
     """Extend the letters or digits from `start` to `end` over the marks that join."""
-    if _reads(codes, start, _WWW) or _reads(codes, end, _LINK_SCHEME):
+    if _matches_at(codes, start, _WWW) or _matches_at(codes, end, _LINK_SCHEME):
         return _link_end(codes, kinds, end)
     while kinds[end] == PUNCTUATION:
         mark, left, right = folded[codes[end]], kinds[end - 1], kinds[end + 1]
@@ -189,9 +201,9 @@ def _word_end(codes: Ints, kinds: Ints, folded: Ints, rules: Rules, start: int, 
             if mark == DOT or not is_alphanumeric(right):
                 break
             left = LOWER
-        if codes[end + 1] == codes[end] or _reads(codes, end, _PLUS_MINUS):
+        if codes[end + 1] == codes[end] or _matches_at(codes, end, _PLUS_MINUS):
             break
-        if is_glued_stop(codes, kinds, end) or _reads(
+        if is_stop_without_space(codes, kinds, end) or _matches_at(
             codes, _run_end(kinds, end + 1), _LINK_SCHEME
         ):
             break
@@ -203,19 +215,19 @@ def _word_end(codes: Ints, kinds: Ints, folded: Ints, rules: Rules, start: int, 
 
 @inner_kernel
 def _symbol_end(codes: Ints, kinds: Ints, start: int) -> int:
-    """Past one symbol: an emoji sequence, an emoticon, a run such as `...`, or one character."""
+    """Return the end of an emoji sequence, an emoticon, a run such as `...` or one character."""
     end = start + 1
     if _FLAG_LETTERS_FROM <= codes[start] <= _FLAG_LETTERS_TO:
         end += _FLAG_LETTERS_FROM <= codes[end] <= _FLAG_LETTERS_TO
     elif codes[start] in _REPEATABLE:
         while codes[end] == codes[start]:
             end += 1
-    elif _reads(codes, start, _PLUS_MINUS):
+    elif _matches_at(codes, start, _PLUS_MINUS):
         end = start + 3
     if is_space(kinds[start - 1]):
         mouth = start + 1 + (codes[start + 1] == _HYPHEN)
         is_face = codes[start] in _EYES and codes[mouth] in _MOUTHS
-        if (is_face or _reads(codes, start, _HEART)) and is_space(kinds[mouth + 1]):
+        if (is_face or _matches_at(codes, start, _HEART)) and is_space(kinds[mouth + 1]):
             return mouth + 1
     while kinds[end] == MARK:
         joins_next = codes[end] == _ZERO_WIDTH_JOINER and kinds[end + 1] >= EMOJI
@@ -225,9 +237,9 @@ def _symbol_end(codes: Ints, kinds: Ints, start: int) -> int:
 
 @kernel
 def tokenise(
-    codes: Ints, kinds: Ints, folded: Ints, rules: Rules, base: Ints, docs: Ints
+    codes: Ints, kinds: Ints, folded: Ints, rules: TokeniserRules, base: Ints, docs: Ints
 ) -> tuple[Ints, Ints]:
-    """The start and end positions of the tokens in `docs`."""
+    """Return the start and end positions of the tokens in `docs`."""
     starts, ends = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     count = 0
     for doc in docs:
@@ -253,7 +265,7 @@ def tokenise(
                 if kinds[np.uint64(end)] == PUNCTUATION:
                     end = _word_end(codes, kinds, folded, rules, at, end)
                     if codes[end] == DOT:
-                        end += _takes_dot(codes, kinds, folded, rules, previous, at, end)
+                        end += _is_abbreviation(codes, kinds, folded, rules, previous, at, end)
             end = max(end, at + 1)  # whatever the conventions, the scan moves on
             starts[count], ends[count] = at, end
             count += 1

@@ -26,9 +26,9 @@ from vermeil.compiled.hashing import (
     number_keys,
 )
 from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, UPPER, is_letter
-from vermeil.corpus.segmentation.tokeniser import characters, folded_hash
-from vermeil.corpus.segmentation.tokens import Tokens, Vocabulary
-from vermeil.corpus.stopwords import PUBMED_STOPWORDS
+from vermeil.corpus.segmentation.conventions import PUBMED_STOPWORDS
+from vermeil.corpus.segmentation.flat_spans import Tokens, Vocabulary
+from vermeil.corpus.segmentation.tokeniser import code_tuple, folded_hash
 from vermeil.taggers.features.spelling import HYPHEN
 from vermeil.taggers.model_state import State, require_valid
 
@@ -52,9 +52,9 @@ CAN_BE_VERB, CAN_BE_NOUN = 1, 2  # `tag_class` is `tag` plus `len(TAGS)` times t
 _MAX_SUFFIX, _MIN_SUFFIX_WORDS = 5, 5
 _MAX_PREFIX = 6  # This is the length of "trans-".
 _SUFFIX_MARK = 1  # This keeps the key of a suffix apart from the key of the same word.
-_A, _E, _I, _S, _Y, _Z = characters("aeisyz")
+_A, _E, _I, _S, _Y, _Z = code_tuple("aeisyz")
 _TO_UPPER = ord("a") - ord("A")
-_ED, _ING, _PLURAL = map(characters, ("ed", "ing", "s"))
+_ED, _ING, _PLURAL = map(code_tuple, ("ed", "ing", "s"))
 _MIN_ENGLISH_SHARE = 0.08  # Even tweets have this share of English stop words.
 # The words that are taken out are common in other languages too.
 _ENGLISH_STOPWORDS = PUBMED_STOPWORDS - set(

@@ -13,13 +13,13 @@ import numpy as np
 from vermeil.arrays import Floats, Hashes, Ints
 from vermeil.compiled import inner_kernel, kernel
 from vermeil.compiled.hashing import (
-    build_sieve,
+    build_key_filter,
     build_table,
-    expect,
     find,
     hash_ranges,
-    number_more,
-    passes,
+    may_contain,
+    number_new_keys,
+    prefetch_slot,
 )
 from vermeil.compiled.simd import (
     LANES,
@@ -31,7 +31,7 @@ from vermeil.compiled.simd import (
     store,
     two_blocks,
 )
-from vermeil.corpus.segmentation.tokens import Tokens, Vocabulary
+from vermeil.corpus.segmentation.flat_spans import Tokens, Vocabulary
 from vermeil.taggers.decoding.lattice import max_sentence_length
 from vermeil.taggers.features.feature_set import (
     FeatureSet,
@@ -62,7 +62,7 @@ class WeightTable(NamedTuple):
 
     @classmethod
     def of(cls, features: FeatureSet, matrix: Floats) -> "WeightTable":
-        return cls(build_sieve(features.keys), build_table(features.keys), matrix)
+        return cls(build_key_filter(features.keys), build_table(features.keys), matrix)
 
 
 class WordScores(NamedTuple):
@@ -140,7 +140,7 @@ class WordCache:
         cached = self._cached
         free, cached.free = cached.free, 0  # After an interruption, the cache counts as full.
         first = np.empty(min(free, len(tokens)), np.int64)
-        assigned, new = number_more(hashes, cached.table, cached.count, ids, first)
+        assigned, new = number_new_keys(hashes, cached.table, cached.count, ids, first)
         if assigned < len(tokens):
             return False
         if new:
@@ -272,14 +272,14 @@ def _add_rows(
     """
     (key_filter, table, matrix), (passed, key_indices, rows) = weights, lookups
     for i in range(len(keys)):
-        passed[0, i] = passes(key_filter, keys[i])
+        passed[0, i] = may_contain(key_filter, keys[i])
     for i in range(len(keys), len(keys) + LANES):
         passed[0, np.uint64(i)] = 0
     count = 0
     for i in range(0, len(keys), LANES):
         count = list_above(key_indices, 0, count, i, load(passed, 0, i), 0)
     for n in range(count):
-        expect(table, keys[key_indices[0, n]])
+        prefetch_slot(table, keys[key_indices[0, n]])
     for n in range(count):
         rows[n] = find(table, keys[key_indices[0, n]])
         prefetch(matrix, rows[n], 0)
