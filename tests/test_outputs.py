@@ -208,10 +208,10 @@ def test_an_edit_during_the_run_is_kept(run, target, file, to_format):
 def test_an_edit_after_the_folder_was_checked_is_kept(run, monkeypatch, can_swap, has_room):
     line = "convert gold.jsonl -o out/ --to brat"
     run(line)
-    record = output._record
-    monkeypatch.setattr(output, "_record", lambda *a: save("out/gold-001.ann") or record(*a))
+    record = output._record_output
+    monkeypatch.setattr(output, "_record_output", lambda *a: save("out/gold-001.ann") or record(*a))
     if not can_swap:
-        monkeypatch.setattr(output, "_exchanged", lambda one, other: False)
+        monkeypatch.setattr(output, "_try_exchange", lambda one, other: False)
     if not has_room:
         monkeypatch.setattr(backups, "duplicate", no_room)
     run(line, status=int(not has_room))

@@ -11,7 +11,7 @@ import pytest
 
 import vermeil
 from tests import sample
-from tests.faults.processes import contents, finish, start, write_texts
+from tests.faults.processes import contents, finish, start, wait_for, write_texts
 from vermeil.corpus import Corpus
 from vermeil.execution import stream
 from vermeil.taggers import storage
@@ -205,7 +205,7 @@ def test_a_scheduler_needs_shards(cli, output):
 
 @pytest.fixture
 def always_processes(monkeypatch):
-    monkeypatch.setattr("vermeil.execution.local.WORTH_PROCESSES", 0)
+    monkeypatch.setattr("vermeil.execution.local.MIN_BYTES_FOR_PROCESSES", 0)
 
 
 @pytest.mark.slow
@@ -231,7 +231,12 @@ def test_work_goes_to_other_processes_if_it_can_be_sent(always_processes):
         print("chatter")
         return batch, {str(os.getpid()): 1}
 
-    used, unsendable = processes(noting), threading.Lock()
+    def waiting_for_another(batch):  # or else the first worker to start could take every file
+        Path(f"{os.getpid()}.started").touch()
+        wait_for(lambda: len(list(Path().glob("*.started"))) > 1)
+        return noting(batch)
+
+    used, unsendable = processes(waiting_for_another), threading.Lock()
     assert len(used) == 2 and str(os.getpid()) not in used
     assert processes(lambda batch: unsendable and noting(batch)) == {str(os.getpid())}
 
@@ -241,7 +246,7 @@ def test_tagging_into_one_file_loads_nothing_that_shards_need(model):
     first = "import atexit, sys; atexit.register(lambda: print(*sys.modules))"
     loaded = finish(start("tag", model, "texts", "-o", "all.jsonl", first=first))[0].split()
     assert "vermeil.execution.job" in loaded
-    assert not {"vermeil.execution.shards", "cloudpickle", "distributed"} & set(loaded)
+    assert not {"vermeil.execution.shards", "cloudpickle", "distributed", "loky"} & set(loaded)
 
 
 @pytest.mark.slow

@@ -98,7 +98,7 @@ def replacing_an_edit(target, edited, to_format=None):
 def saving(can_swap):
     one, other = (vermeil.train(vermeil.read(GOLD)[:n]) for n in (2, 3))
     if not can_swap:
-        output._exchanged = lambda one, other: False
+        output._try_exchange = lambda one, other: False
     gaps = 0
     for left, before, after in states(
         lambda: storage.save(one, "out/model"), lambda: storage.save(other, "out/model")

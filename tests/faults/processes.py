@@ -19,7 +19,7 @@ for name, limit in {limits!r}.items():
 from vermeil.cli import main
 main()
 """
-ALWAYS_PROCESSES = "import vermeil.execution.local as local; local.WORTH_PROCESSES = 0"
+ALWAYS_PROCESSES = "import vermeil.execution.local as local; local.MIN_BYTES_FOR_PROCESSES = 0"
 
 
 def start(*arguments, limits=None, first="", **options):

@@ -87,8 +87,8 @@ def test_a_run_with_other_settings_waits_its_turn(cli):
 @pytest.mark.parametrize("can_swap", [True, False])
 def test_folders_written_at_once_are_never_mixed(tmp_path, monkeypatch, can_swap):
     if not can_swap:
-        monkeypatch.setattr(output, "_exchanged", lambda one, other: False)
-    monkeypatch.setattr(output, "_MOST_SYNCED", 0)
+        monkeypatch.setattr(output, "_try_exchange", lambda one, other: False)
+    monkeypatch.setattr(output, "_MAX_SYNCED_FILES", 0)
 
     def write(number):
         with atomic_folder(tmp_path / "out", lambda path: path.name in "ab") as folder:

@@ -4,8 +4,10 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.faults.processes import (
@@ -84,13 +86,46 @@ def test_workers_end_with_their_parent_and_a_rerun_keeps_finished_shards(cli, mo
     assert contents("out") == contents("fresh")
 
 
+def workers_of(process):
+    children = psutil.Process(process.pid).children()
+    return [child for child in children if "--process-name" in child.cmdline()]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("moment", ["starting", "working"])
+def test_a_signal_ends_worker_processes_quietly(number, moment):
+    write_texts("texts", 8, 10_000)
+    heed = f"import signal; signal.signal({int(number)}, signal.SIG_DFL)\n{ALWAYS_PROCESSES}"
+    process = start("convert", "texts", "-o", "out/", "--to", "conll", "-j", 2, first=heed)
+    wait_for(lambda: len(workers_of(process)) == 2, process)
+    time.sleep(0.1)
+    if moment == "working":
+        wait_for(is_writing, process)
+    os.killpg(process.pid, number)
+    assert finish(process, 128 + number) == ("", "") and not leftovers()
+
+
+def test_a_script_needs_no_main_guard_and_its_output_stays_its_own():
+    write_texts("texts", 4, 100)
+    Path("script.py").write_text(
+        f"""{ALWAYS_PROCESSES}
+import os
+from vermeil.execution import stream
+parent = os.getpid()
+def transform(batch):
+    print("chatter", flush=True)
+    return batch, {{"elsewhere": int(os.getpid() != parent)}}
+print(stream("texts", transform, "out/", {{}}, {{}}, title="", jobs=2).sums["elsewhere"])
+"""
+    )
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, check=True)
+    assert done.stdout == "4\n" and done.stderr.count("chatter") == 4
+
+
 def test_a_worker_that_is_killed_is_reported(cli):
     write_texts("texts", 4, 100)
-    note = "import subprocess; popen = subprocess.Popen\n"
-    note += "def noting(*a, **k):\n    p = popen(*a, **k); print(p.pid, flush=True); return p\n"
-    first = f"{ALWAYS_PROCESSES}\n{note}subprocess.Popen = noting"
-    process = start("convert", "texts", "-o", "out/", "-j", 2, first=first)
-    os.kill(int(process.stdout.readline()), signal.SIGKILL)
+    process = start("convert", "texts", "-o", "out/", "-j", 2, first=ALWAYS_PROCESSES)
+    wait_for(lambda: workers_of(process), process)[0].kill()
     assert "A worker process was killed" in finish(process, 1)[1]
     assert not leftovers()
 

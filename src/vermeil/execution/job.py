@@ -11,8 +11,9 @@ from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
-from vermeil.io.inputs import Part, batches_of, write_batches
+from vermeil.io.inputs import write_batches
 from vermeil.io.label_options import Relabelling
+from vermeil.io.reading import Part, read_sources
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
 
@@ -20,11 +21,11 @@ Sums = dict[str, Ints]
 Counts = Mapping[str, int | Ints]
 Transform = Callable[[Corpus], Corpus | tuple[Corpus, Counts]]
 
-_SKETCH_SIZE = 32
+_SKETCH_SIZE = 32  # hashes in the bottom-k MinHash sketch that recognises an edited input
 
 
 @dataclass
-class Totals:
+class StreamTotals:
     """All that a summary needs, so that a finished shard need not be read again."""
 
     documents: int = 0
@@ -50,22 +51,25 @@ class Totals:
         }
 
     @classmethod
-    def summed(cls, stored: Sequence[dict[str, Any]]) -> Self:
-        """The sum of several in the form of `to_json`."""
+    def from_receipts(cls, stored: Sequence[dict[str, Any]]) -> Self:
+        """Add up several totals that were stored by `to_json`."""
         totals = cls()
-        for own in stored:
-            totals.documents += own["documents"]
-            totals.spans.update(own["spans"])
-            totals.add_counts(own["sums"])
-            totals.labels_met.update(own["labels_met"])
-            for tally, rows in ((totals.notes, own["notes"]), (totals.losses, own["losses"])):
-                for row in rows:
-                    tally.add(*row)
+        for shard in stored:
+            totals.documents += shard["documents"]
+            totals.spans.update(shard["spans"])
+            totals.add_counts(shard["sums"])
+            totals.labels_met.update(shard["labels_met"])
+            for row in shard["notes"]:
+                totals.notes.add(*row)
+            for row in shard["losses"]:
+                totals.losses.add(*row)
         return totals
 
 
 @dataclass(frozen=True)
-class Job:
+class StreamJob:
+    """A transform, and the options for reading its input and writing its output."""
+
     transform: Transform
     reading: ReadOptions
     writing: WriteOptions
@@ -77,18 +81,19 @@ class Job:
         threads: int | None,
         advance: Callable[[float], None] = lambda documents: None,
         sketch: bool = False,
-    ) -> Totals:
+    ) -> StreamTotals:
+        """Transform `parts` into one file, calling `advance` with each batch's size."""
         labels = Relabelling(self.reading)
-        totals = Totals(labels_met=labels.met)
+        totals = StreamTotals(labels_met=labels.met)
 
-        def sketched(batch: Corpus) -> Corpus:
+        def add_to_sketch(batch: Corpus) -> Corpus:
             smallest = np.unique(batch.fingerprints)[:_SKETCH_SIZE].tolist()
             totals.sketch = sorted({*totals.sketch, *smallest})[:_SKETCH_SIZE]
             return batch
 
-        def transformed() -> Iterator[Corpus]:
-            batches = labels.over(batches_of(parts, totals.notes), totals.notes)
-            batches = map(sketched, batches) if sketch else batches
+        def transform_batches() -> Iterator[Corpus]:
+            batches = labels.over(read_sources(parts, totals.notes), totals.notes)
+            batches = map(add_to_sketch, batches) if sketch else batches
             for result in ordered_map(self.transform, batches, threads):
                 batch, counts = result if isinstance(result, tuple) else (result, {})
                 totals.documents += len(batch)
@@ -97,5 +102,5 @@ class Job:
                 advance(len(batch))
                 yield batch
 
-        write_batches(transformed(), output, self.writing, totals.losses)
+        write_batches(transform_batches(), output, self.writing, totals.losses)
         return totals

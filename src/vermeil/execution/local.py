@@ -1,71 +1,159 @@
-"""Shards on this machine's cores.
+"""Writing shards on this machine's cores.
 
-Parsing and writing hold the GIL, so much work in many files goes to processes. Otherwise starting
-them costs more than it saves, and threads share the batches of one file at a time.
+Parsing and writing hold the GIL, so much text in many files goes to worker processes. Otherwise
+starting them costs more than it saves, and threads share the batches of one file at a time.
+
+The processes are loky's, which unlike those of `multiprocessing` do not run the caller's script
+again, so that script needs no `__main__` guard.
 """
 
+import multiprocessing
+import os
 import pickle
+import signal
+import sys
+import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, as_completed
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import TypeVar
+from functools import cache, partial
+from multiprocessing import resource_tracker
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
 import cloudpickle
 
-from vermeil.execution.processes import Processes
-from vermeil.execution.task import Made, Run, Shard, portable
+from vermeil.errors import VermeilError
+from vermeil.execution.task import Shard, ShardResult, ShardRun, make_shard, portable_copy
+from vermeil.files.output import errors_naming
 from vermeil.files.source import Source
-from vermeil.io.inputs import Part
+from vermeil.files.staging import StagingFolder
+from vermeil.io.reading import Part
 from vermeil.parallel import worker_count
 
 T = TypeVar("T")
 
-WORTH_PROCESSES = 16_000_000  # bytes of text
-_USUAL_COMPRESSION = 4
-_LARGEST_COPIED_MODEL = 100_000_000  # bytes; a neural one is larger, and uses every core itself
+MIN_BYTES_FOR_PROCESSES = 16_000_000
+_MAX_COPIED_MODEL_BYTES = 100_000_000  # a neural model is larger, and uses every core itself
+_TYPICAL_COMPRESSION_RATIO = 4
 
 
-def _size(part: Part) -> int:
-    if not isinstance(part, Source):
-        return 0
-    is_compressed = part.path.suffix.lower() != part.suffix
-    return part.stored.stat().st_size * (_USUAL_COMPRESSION if is_compressed else 1)
+class LocalWorkers:
+    """This machine's cores, used as processes or as threads. Use it in a `with` block."""
 
-
-class Cores:
     def __init__(self, parts: Sequence[Part], jobs: int | None):
-        self._cores, sizes = worker_count(jobs), list(map(_size, parts))
+        self._cores = worker_count(jobs)
+        self._cleanup = ExitStack()
+        sizes = list(map(_text_bytes, parts))
         # The largest file sets the pace, so more processes than this would stand idle.
-        useful = min(self._cores, round(sum(sizes) / max([1, *sizes])))
-        worthwhile = useful > 1 and sum(sizes) >= WORTH_PROCESSES
-        self._processes = Processes(useful) if worthwhile else None
+        self._process_count = min(self._cores, round(sum(sizes) / max([1, *sizes])))
+        self._pool = None
+        if self._process_count > 1 and sum(sizes) >= MIN_BYTES_FOR_PROCESSES:
+            self._pool = self._cleanup.enter_context(_process_pool(self._process_count))
 
     def map(self, function: Callable[[Source], T], sources: Iterable[Source]) -> Iterable[T]:
-        if self._processes is None:
+        """Apply `function` to each source, and return the results in order."""
+        if self._pool is None:
             return map(function, sources)
-        done = dict(self._processes.run(pickle.dumps(function), list(map(portable, sources))))
-        return [done[number] for number in sorted(done)]
+        futures = _submit(self._pool, function, map(portable_copy, sources))
+        return [future.result() for future in futures]
 
-    def share_out(
-        self, function: Callable[[Run, Shard, int], Made], run: Run, shards: Sequence[Shard]
-    ) -> Iterator[Made]:
-        """The results, as they come."""
-        if self._processes:
-            threads = self._cores // len(self._processes)
-            if packed := _packed(lambda shard: function(run, shard, threads)):
-                largest_first = sorted(shards, key=lambda shard: -_size(shard.part))
-                sent = [replace(shard, part=portable(shard.part)) for shard in largest_first]
-                return (made for _, made in self._processes.run(packed, sent))
-            self.close()
-        return (function(run, shard, self._cores) for shard in shards)
+    def make_shards(self, run: ShardRun, shards: Sequence[Shard]) -> Iterator[ShardResult]:
+        """Yield the result of each shard as soon as it is finished."""
+        run_file = self._save_for_workers(run) if self._pool else None
+        if run_file is None:
+            self._cleanup.close()
+            return (make_shard(run, shard, self._cores) for shard in shards)
+        task = partial(_make_shard_in_worker, run_file, self._cores // self._process_count)
+        largest_first = sorted(shards, key=lambda shard: -_text_bytes(shard.part))
+        copies = (replace(shard, part=portable_copy(shard.part)) for shard in largest_first)
+        return (future.result() for future in as_completed(_submit(self._pool, task, copies)))
 
-    def close(self) -> None:
-        if self._processes:
-            self._processes.close()
+    def _save_for_workers(self, run: ShardRun) -> Path | None:
+        """Pickle the run to a private file that each worker loads once, if it can be copied."""
+        try:
+            pickled = cloudpickle.dumps(run)
+        except (TypeError, pickle.PicklingError):  # a user's tagger may hold a lock or a connection
+            return None
+        if len(pickled) > _MAX_COPIED_MODEL_BYTES:
+            return None
+        folder = self._cleanup.enter_context(StagingFolder.temporary()).folder
+        with errors_naming(folder.parent):
+            (folder / "run").write_bytes(pickled)
+        return folder / "run"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        self._cleanup.__exit__(*error)
 
 
-def _packed(function: object) -> bytes | None:
-    try:
-        packed = cloudpickle.dumps(function)
-    except (TypeError, pickle.PicklingError):  # a user's tagger may hold a lock or a connection
-        return None
-    return packed if len(packed) <= _LARGEST_COPIED_MODEL else None
+def _text_bytes(part: Part) -> int:
+    """Estimate the size of a file's text. A corpus in memory needs no parsing, and counts as 0."""
+    if not isinstance(part, Source):
+        return 0
+    size = part.stored.stat().st_size
+    return size * _TYPICAL_COMPRESSION_RATIO if part.is_compressed else size
+
+
+@contextmanager
+def _process_pool(count: int) -> Iterator[Any]:
+    """Make a loky executor whose workers end when this process does, however it ends."""
+    import loky
+
+    # loky takes a worker that has grown, as by loading a model, for a leak. The restart is harmless.
+    warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
+    worker_end, parent_end = multiprocessing.Pipe(duplex=False)
+    with worker_end, parent_end:
+        pool = loky.ProcessPoolExecutor(
+            count,
+            initializer=_start_worker,
+            initargs=(worker_end,),
+            env={"OPENBLAS_NUM_THREADS": "1"},
+        )
+        try:
+            yield pool
+        except loky.BrokenProcessPool as error:
+            raise VermeilError(
+                "A worker process was killed, perhaps for lack of memory. Run the command again "
+                "with a lower `jobs=...`. Finished shards are kept."
+            ) from error
+        finally:
+            pool.shutdown(kill_workers=True)
+
+
+def _submit(pool: Any, function: Callable[[Any], T], items: Iterable[object]) -> list[Future[T]]:
+    """Submit a call for each item.
+
+    The first call starts the workers, which inherit this thread's signal mask. Blocking SIGINT
+    meanwhile leaves Ctrl-C to the parent, even while a worker is still loading.
+    """
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # starting it later would unblock SIGINT
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        return [pool.submit(function, item) for item in items]
+
+
+def _start_worker(parent: Connection) -> None:
+    def exit_with_parent() -> None:
+        wait([parent])  # nothing is ever sent, so this returns when the parent's end closes
+        os._exit(0)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    os.dup2(2, 1)  # whatever a tagger prints must not end up in the command's results
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+@cache
+def _load_run(path: Path) -> ShardRun:
+    return pickle.loads(path.read_bytes())
+
+
+def _make_shard_in_worker(run_file: Path, threads: int, shard: Shard) -> ShardResult:
+    return make_shard(_load_run(run_file), shard, threads)

@@ -1,88 +1,136 @@
-"""One shard for each input, made here or on a cluster, and not made twice."""
+"""Writing a folder with one shard for each input, and keeping the shards that are still valid."""
 
 import os
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from vermeil.execution.cluster import Cluster
-from vermeil.execution.fingerprints import digest
-from vermeil.execution.folder import ShardFolder
-from vermeil.execution.job import Job, Totals
-from vermeil.execution.local import Cores
-from vermeil.execution.places import origin_of, refuse_replacing_inputs, shard_names
-from vermeil.execution.stale import Finished, clear_superseded_marks, remove_superseded
-from vermeil.execution.task import Made, Run, Shard, make_shard
+from vermeil.digests import code_digest, value_digest
+from vermeil.errors import InputError
+from vermeil.execution.cluster import DaskWorkers
+from vermeil.execution.job import StreamJob, StreamTotals
+from vermeil.execution.local import LocalWorkers
+from vermeil.execution.shard_folder import FinishedShard, ShardFolder
+from vermeil.execution.task import Shard, ShardRun
 from vermeil.feedback import count_noun, log, progress
 from vermeil.files.output import PathName, errors_naming
-from vermeil.files.pending import mark_file, mark_pending
+from vermeil.files.provenance import PendingShards
 from vermeil.files.source import Source
-from vermeil.io.inputs import Part, settled
-from vermeil.own_code import code_digest
+from vermeil.formats.registry import format_for
+from vermeil.io.inputs import refuse_replacing_inputs
+from vermeil.io.reading import Part, mark_revisions
 
 
 def write_shards(
-    job: Job,
+    job: StreamJob,
     parts: list[Part],
     output: PathName,
     title: str,
     jobs: int | None,
     scheduler: str | None,
     fingerprint: Callable[[], object] | None,
-) -> tuple[list[str], Totals]:
+) -> tuple[list[str], StreamTotals]:
+    """Run `job` on each part, and return the shards' paths and their totals. See `stream`."""
     prefix, folder = os.fspath(output), ShardFolder(Path(output).resolve())
-    parts = [part for part in parts if not _is_earlier_output(part, folder)]
-    names = shard_names(parts, prefix, job.writing)
-    files = [prefix + name for name in names]
+    parts = [part for part in parts if not _is_earlier_shard(part, folder)]
+    shards = _name_shards(parts, prefix, job.writing.get("to_format") or "jsonl")
+    files = [prefix + shard.name for shard in shards]
     refuse_replacing_inputs(files, parts)
     options = [
         sorted((name, value) for name, value in given.items() if value)
         for given in (job.reading, job.writing)
     ]
-    settings = digest(code_digest(), options, fingerprint() if fingerprint else os.urandom(16))
-    made: dict[int, Made] = {}
-    with ExitStack() as stack:
-        staging = stack.enter_context(folder.staging(settings))
-        workers = Cores(parts, jobs) if scheduler is None else Cluster(parts, scheduler)
-        stack.enter_context(closing(workers))
-        run = Run(job, prefix, folder, staging, settings, bool(fingerprint), code_digest())
-        origins = list(map(origin_of, parts))
-        with errors_naming(output):
-            for name, origin in zip(names, origins, strict=True):
-                mark_pending(folder.path, name, origin)
-        settled(parts, workers.map)
-        shards = [Shard(number, *own) for number, own in enumerate(zip(names, parts, strict=True))]
-        advance = stack.enter_context(progress(f"{title} files", len(shards)))
-        for own in workers.share_out(make_shard, run, shards):
-            shard, made[own.number] = shards[own.number], own
-            if not own.reused:
-                with errors_naming(files[own.number]):
-                    folder.publish(shard.name, run.staged(shard), own.receipt, origins[own.number])
-            if len(made) < len(shards):  # the last mark stays until old shards are out of the way
-                mark_file(folder.path, shard.name).unlink(missing_ok=True)
+    # Without a fingerprint, random bytes make these settings unlike those of any other run.
+    transform = fingerprint() if fingerprint else os.urandom(16)
+    settings = value_digest(code_digest(), options, transform)
+    with folder.staging(settings) as staging:
+        run = ShardRun(job, prefix, folder, staging, settings, code_digest(), bool(fingerprint))
+        workers = LocalWorkers(parts, jobs) if scheduler is None else DaskWorkers(parts, scheduler)
+        with workers:
+            finished = _run_shards(run, shards, workers, title)
+        if run.can_reuse_shards:
+            _warn_of_other_settings(run, finished)
+    totals = [shard.receipt["totals"] for shard in finished.values()]
+    return files, StreamTotals.from_receipts(totals)
+
+
+def _run_shards(
+    run: ShardRun, shards: list[Shard], workers: LocalWorkers | DaskWorkers, title: str
+) -> dict[str, FinishedShard]:
+    """Have the workers write the shards, and put each in place. Return them by name, in order."""
+    pending = PendingShards(run.folder.path)
+    input_paths = [_input_path(shard.part) for shard in shards]
+    with errors_naming(run.output):
+        for shard in shards:
+            pending.add(shard.name, input_paths[shard.number])
+    mark_revisions([shard.part for shard in shards], workers.map)
+    finished: dict[str, FinishedShard] = {}
+    kept = 0
+    with progress(f"{title} files", len(shards)) as advance:
+        for number, receipt, reused in workers.make_shards(run, shards):
+            shard, input_path = shards[number], input_paths[number]
+            if reused:
+                kept += 1
+            else:
+                with errors_naming(run.output + shard.name):
+                    run.folder.publish(shard.name, run.staged_path(shard), receipt, input_path)
+            finished[shard.name] = FinishedShard(input_path, receipt)
+            if len(finished) < len(shards):  # the last stays pending until old shards are removed
+                pending.discard(shard.name)
             advance(1)
-        finished = {names[n]: Finished(origins[n], made[n].receipt) for n in sorted(made)}
-        remove_superseded(folder, finished)
-        clear_superseded_marks(folder, finished)
-        others = [
-            name
-            for name in (folder.shards() if fingerprint else ())
-            if name not in finished
-            and not ((old := folder.receipt(name)) and old["settings"] == settings)
-        ]
-    if reused := sum(own.reused for own in made.values()):
-        log.info(f"Kept {count_noun(reused, 'finished shard')} of {len(shards):,}.")
-    if others:
-        log.warning(
-            f"{prefix} also holds {count_noun(len(others), 'shard')} made with another model, other "
-            f"options or another version of Vermeil (first: {others[0]})."
-        )
-    return files, Totals.summed([made[number].receipt["totals"] for number in sorted(made)])
+    finished = {shard.name: finished[shard.name] for shard in shards}
+    run.folder.remove_superseded(finished)
+    for name in finished:
+        pending.discard(name)
+    pending.discard_obsolete(set(input_paths))
+    if kept:
+        log.info(f"Kept {count_noun(kept, 'finished shard')} of {len(shards):,}.")
+    return finished
 
 
-def _is_earlier_output(part: Part, folder: ShardFolder) -> bool:
-    """A rerun of `texts/ -o texts/tagged/` finds the shards of the first among its inputs."""
+def _name_shards(parts: Sequence[Part], prefix: str, to_format: str) -> list[Shard]:
+    """Name each part's shard after it, with the extension of the output format."""
+    suffix = format_for("shards/", to_format).suffixes[0]
+    if to_format.endswith(".gz"):
+        suffix += ".gz"
+    shards: dict[str, Shard] = {}
+    for number, part in enumerate(parts):
+        stem = part.stem if isinstance(part, Source) else Path(part.name).stem or "corpus"
+        if stem + suffix in shards and isinstance(part, Source):
+            stem += part.suffix  # eng.testa and eng.testb differ only in their extensions
+        name = stem + suffix
+        if name in shards:
+            cause = f"two inputs would both be written to {prefix}{name}"
+            raise InputError.at(part.name, None, cause, "Rename one, or give their common folder.")
+        shards[name] = Shard(number, name, part)
+    return list(shards.values())
+
+
+def _input_path(part: Part) -> Path | None:
+    """Return the user's file or archive that holds the part, or None for a pipe or a corpus."""
+    if not isinstance(part, Source) or part.spool:
+        return None
+    named = Path(part.name)
+    return next((path.resolve() for path in (named, *named.parents) if path.is_file()), None)
+
+
+def _is_earlier_shard(part: Part, folder: ShardFolder) -> bool:
+    """A rerun of `texts/ -o texts/tagged/` finds the shards of the first run among its inputs."""
     if not (isinstance(part, Source) and part.root and part.root.resolve() in folder.path.parents):
         return False
     path = part.path.resolve()
-    return folder.path in path.parents and folder.has_made(path.relative_to(folder.path).as_posix())
+    if folder.path not in path.parents:
+        return False
+    return folder.has_receipt(path.relative_to(folder.path).as_posix())
+
+
+def _warn_of_other_settings(run: ShardRun, finished: dict[str, FinishedShard]) -> None:
+    def has_same_settings(name: str) -> bool:
+        receipt = run.folder.receipt(name)
+        return receipt is not None and receipt["settings"] == run.settings_digest
+
+    names = run.folder.shard_names()
+    if others := [name for name in names if name not in finished and not has_same_settings(name)]:
+        log.warning(
+            f"{run.output} also holds {count_noun(len(others), 'shard')} made with another model, "
+            f"other options or another version of Vermeil (first: {others[0]})."
+        )

@@ -6,7 +6,6 @@ A backup is named after its content, so the same content is kept once however of
 rerun. Nothing here is ever changed or removed.
 """
 
-import hashlib
 import os
 import shutil
 import stat
@@ -16,57 +15,69 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from vermeil.digests import bytes_digest, value_digest
 from vermeil.feedback import log
+from vermeil.files.invocation import current_invocation
 from vermeil.files.provenance import (
-    BACKUPS,
-    Contents,
-    Record,
-    contents_of,
-    make_hidden_folder,
-    running,
-    shown,
+    BACKUPS_FOLDER,
+    FileDigests,
+    OutputRecord,
+    digest_files,
+    display_path,
+    make_shared_folder,
+    top_entry,
 )
+
+_EMPTY_FILE = {"": bytes_digest(b"")}
+_KEY_LENGTH = 10
 
 # A child logger is heard even while its parent is muted.
 _log = log.getChild("backups")
 
 
-def reason_to_keep(old: Contents, new: Contents, records: list[Record]) -> str | None:
-    """Why `old` needs a backup before `new` takes its place, or None if it does not."""
+def backup_reason(old: FileDigests, new: FileDigests, records: list[OutputRecord]) -> str | None:
+    """Return why `old` needs a backup before `new` takes its place, or None if it does not.
+
+    `records` are those of the output, the latest first. The reason follows its name in a message.
+    """
     lost = {name: digest for name, digest in old.items() if new.get(name) != digest}
-    if not lost or (not records and lost == {"": hashlib.sha256().hexdigest()}):
+    if not lost:
         return None
-    command = running.get().command
-    own = [record for record in records if record.command == command]
-    unchanged = [record for record in own if lost.items() <= record.contents.items()]
-    if unchanged:
-        gone = next((path for path in unchanged[0].inputs if not path.exists()), None)
-        return f"was made from {shown(gone)}, which is gone" if gone else None
-    if not own or own[0] is not records[0]:
-        return f"was written by `{records[0].command}`" if records else "was already there"
-    first = min(name for name, digest in lost.items() if own[0].contents.get(name) != digest)
-    return "was changed after it was written" + f" (first: {first})" * bool(first)
+    if not records:
+        return None if lost == _EMPTY_FILE else "was already there"
+    command, latest = current_invocation.get().command, records[0]
+    for record in records:
+        if record.command == command and lost.items() <= record.digests.items():
+            # The command could write this again, as long as it still has the inputs.
+            gone = next((path for path in record.inputs if not path.exists()), None)
+            return f"was made from {display_path(gone)}, which is gone" if gone else None
+    if latest.command != command:
+        return f"was written by `{latest.command}`"
+    reason = "was changed after it was written"
+    first = min(name for name, digest in lost.items() if latest.digests.get(name) != digest)
+    return f"{reason} (first: {first})" if first else reason
 
 
-def back_up(old: Path, contents: Contents, output: Path, reason: str, scratch: Path) -> None:
-    """Keep `old`, which is or was at `output`, and say where. `old` itself stays in place."""
-    key = hashlib.sha256(ascii((output.name, sorted(contents.items()))).encode()).hexdigest()[:10]
-    for number in count(1):  # a later number only if someone has edited the backup itself
-        backup = output.parent / BACKUPS / (key + f"-{number}" * (number > 1)) / output.name
+def back_up(old: Path, digests: FileDigests, output: Path, reason: str, staging: Path) -> None:
+    """Copy `old`, which is or was at `output`, to the backups, and log where it went."""
+    backups = output.parent / BACKUPS_FOLDER
+    key = value_digest(output.name, sorted(digests.items()))[:_KEY_LENGTH]
+    for number in count(1):  # a later number is needed only if someone has edited the backup
+        backup = backups / (key if number == 1 else f"{key}-{number}") / output.name
         if not os.path.lexists(backup.parent):
-            draft = Path(tempfile.mkdtemp(dir=scratch))
-            duplicate(old, draft / output.name, {name.partition("/")[0] for name in contents})
-            make_hidden_folder(output.parent / BACKUPS)
+            draft = Path(tempfile.mkdtemp(dir=staging))
+            duplicate(old, draft / output.name, set(map(top_entry, digests)))
+            make_shared_folder(backups)
             shutil.copymode(output.parent, draft)
             try:
                 draft.rename(backup.parent)
                 break
             except OSError:
-                if not backup.parent.exists():  # or else another run has just made it
+                if not backup.parent.exists():  # if it does, another run has just made it
                     raise
-        if contents_of(backup) == contents:
+        if digest_files(backup) == digests:
             break
-    _log.warning(f"{shown(output)} {reason}. A backup of it is in {shown(backup)}")
+    _log.warning(f"{display_path(output)} {reason}. A backup of it is in {display_path(backup)}")
 
 
 def duplicate(source: Path, target: Path, entries: Iterable[str] | None = None) -> None:

@@ -1,7 +1,11 @@
-"""Output that appears whole or not at all, and never in place of an input.
+"""Atomic writing: an output appears whole or not at all, and never in place of an input.
 
-All output is put in place here. A command replaces only its own unchanged output in silence, and
-keeps a backup of anything else.
+Every file and folder is put in place by the same four steps:
+
+1. It is written in a staging folder beside its place (`staging`).
+2. What is there now is backed up, unless it is the command's own unchanged output (`backups`).
+3. The command, its inputs and the new digests are recorded (`invocation`, `provenance`).
+4. It is renamed into place.
 """
 
 import ctypes
@@ -18,27 +22,28 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, cast
 
+from vermeil.digests import file_digest
 from vermeil.errors import InputError, is_out_of_room
-from vermeil.files.backups import back_up, duplicate, reason_to_keep
+from vermeil.files.backups import back_up, backup_reason, duplicate
+from vermeil.files.invocation import current_invocation
 from vermeil.files.provenance import (
     HOUSEKEEPING,
-    Contents,
-    Record,
-    contents_of,
-    file_digest,
-    files_in,
-    forget,
-    new_record,
-    records_of,
-    running,
+    FileDigests,
+    OutputRecord,
+    delete_records,
+    digest_files,
+    list_files,
+    load_records,
     save_records,
+    top_entry,
 )
-from vermeil.files.staging import StagingFolder, is_scratch
+from vermeil.files.staging import StagingFolder, is_staged
 
 PathName = str | os.PathLike[str]
 
-_MOST_SYNCED = 100  # files of a folder; a million documents would each wait for the disk
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+_MAX_SYNCED_FILES = 100  # in one folder, since a million documents would each wait for the disk
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # Linux's constants for renameat2
+_GZIP_LEVEL = 3
 
 
 def refuse_replacing(output: PathName, inputs: Iterable[PathName]) -> None:
@@ -59,7 +64,7 @@ def refuse_replacing(output: PathName, inputs: Iterable[PathName]) -> None:
 
 @contextmanager
 def errors_naming(output: PathName) -> Iterator[None]:
-    """Let a failure to write name `output`, and not a hidden file or none."""
+    """Make an error in writing name `output`, where it would name a staged file or nothing."""
     try:
         yield
     except OSError as error:
@@ -70,8 +75,9 @@ def errors_naming(output: PathName) -> Iterator[None]:
 
 @contextmanager
 def atomic_write(output: PathName, *, cache: bool = False) -> Iterator[IO[bytes]]:
-    """A stream that becomes `output` when the block ends well. `-` and `.gz` work.
+    """Open a stream that becomes `output` if the block ends without an error.
 
+    `-` stands for standard output, and a name that ends in `.gz` is compressed.
     A `cache` file has a digest for its name and holds no one's work, so it needs no record.
     """
     if output == "-" and isinstance(sys.stdout.buffer, io.RawIOBase):
@@ -90,79 +96,80 @@ def atomic_write(output: PathName, *, cache: bool = False) -> Iterator[IO[bytes]
             yield stream
         return
     path = Path(output).resolve()
-    with errors_naming(output), StagingFolder(path) as scratch:
-        partial = scratch.folder / "new"
-        with partial.open("wb") as stream:
+    with errors_naming(output), StagingFolder(path) as staging:
+        staged = staging.folder / "new"
+        with staged.open("wb") as stream:
             if path.exists():
-                shutil.copymode(path, partial)
+                shutil.copymode(path, staged)
             if os.fspath(output).lower().endswith(".gz"):
-                with gzip.GzipFile("", "wb", 3, stream, mtime=0) as compressed:
+                with gzip.GzipFile("", "wb", _GZIP_LEVEL, stream, mtime=0) as compressed:
                     yield cast(IO[bytes], compressed)
             else:
                 yield stream
             stream.flush()
             os.fsync(stream.fileno())
-        if cache or is_scratch(path):
-            partial.replace(path)
+        if cache or is_staged(path):
+            staged.replace(path)
         else:
-            publish(partial, path)
+            publish(staged, path)
 
 
 def publish(
     staged: Path, path: Path, inputs: Collection[Path] | None = None, digest: str | None = None
 ) -> None:
-    """Move the finished file `staged` out of its scratch folder to `path`.
+    """Move the finished file `staged` out of its staging folder to `path`.
 
-    `inputs` are what it was made from, by default those of the running command. `digest` saves
-    reading it again.
+    `inputs` are what it was made from, by default those of the running command. Pass its `digest`,
+    if known, to save reading it again.
     """
     new = {"": digest or file_digest(staged)}
-    seen = None
-    while seen != (seen := _stamps(path)):  # again if it was saved while it was being read
-        old, records = contents_of(path), records_of(path)
-        if reason := reason_to_keep(old, new, records):
+    while True:
+        stats = _file_stats(path)
+        old, records = digest_files(path), load_records(path)
+        if reason := backup_reason(old, new, records):
             back_up(path, old, path, reason, staged.parent)
-        _record(path, old, new, records, inputs, staged.parent)
+        _record_output(path, old, new, records, inputs, staged.parent)
+        if _file_stats(path) == stats:  # or else someone has saved the file meanwhile
+            break
     staged.replace(path)
 
 
-def _record(
+def _record_output(
     path: Path,
-    old: Contents,
-    new: Contents,
-    records: list[Record],
+    old: FileDigests,
+    new: FileDigests,
+    records: list[OutputRecord],
     inputs: Collection[Path] | None,
-    scratch: Path,
-) -> Record:
-    """The record of `old` stays beside that of `new`, so that either is known after a kill."""
-    running.get().note_written(path)
-    record = new_record(path, new, running.get().inputs if inputs is None else inputs)
-    earlier = [own for own in records if own.contents.items() <= old.items()] or records
-    save_records([record, *earlier[:1]] if old != new else [record], scratch / "record")
+    staging: Path,
+) -> OutputRecord:
+    """Save the record of `new` beside that of `old`, so that either is known after a kill."""
+    record = current_invocation.get().record_output(path, new, inputs)
+    earlier = [other for other in records if other.digests.items() <= old.items()] or records
+    save_records([record, *earlier[:1]] if old != new else [record], staging)
     return record
 
 
-def _stamps(path: Path) -> dict[str, tuple[int, int, int]]:
-    """What saving a file changes, which is quicker to compare than its bytes."""
-    found = ((name, os.lstat(file)) for name, file in files_in(path))
-    return {name: (own.st_ino, own.st_size, own.st_mtime_ns) for name, own in found}
+def _file_stats(path: Path) -> dict[str, tuple[int, int, int]]:
+    """Return each file's inode, size and time, which are quicker to compare than its bytes."""
+    stats = ((key, os.lstat(file)) for key, file in list_files(path))
+    return {key: (status.st_ino, status.st_size, status.st_mtime_ns) for key, status in stats}
 
 
 def remove_output(output: PathName, reason: str | None = None) -> None:
-    """Remove a file or folder. A backup is kept as on replacing it, or always given a `reason`."""
+    """Remove a file or folder. It is backed up as if it were replaced, or always with a `reason`."""
     path = Path(output).parent.resolve() / Path(output).name
-    with errors_naming(output), StagingFolder(path) as scratch, suppress(FileNotFoundError):
-        old = contents_of(path)
-        if old and (reason := reason or reason_to_keep(old, {}, records_of(path))):
-            back_up(path, old, path, reason, scratch.folder)
-        path.rename(scratch.folder / "removed")
-        forget(path)
+    with errors_naming(output), StagingFolder(path) as staging, suppress(FileNotFoundError):
+        old = digest_files(path)
+        if old and (reason := reason or backup_reason(old, {}, load_records(path))):
+            back_up(path, old, path, reason, staging.folder)
+        path.rename(staging.folder / "removed")
+        delete_records(path)
 
 
 def written_before(output: PathName) -> set[str]:
-    """The files that the running command is known to have written at `output`."""
-    own = [r for r in records_of(Path(output).resolve()) if r.command == running.get().command]
-    return {name for record in own for name in record.contents}
+    """Return the files that the running command is known to have written at `output`."""
+    command, records = current_invocation.get().command, load_records(Path(output).resolve())
+    return {name for record in records if record.command == command for name in record.digests}
 
 
 def check_replaceable(output: PathName, is_ours: Callable[[Path], bool]) -> None:
@@ -180,68 +187,71 @@ def check_replaceable(output: PathName, is_ours: Callable[[Path], bool]) -> None
 def atomic_folder(
     output: PathName, is_ours: Callable[[Path], bool], *, keep_others: bool = False
 ) -> Iterator[Path]:
-    """An empty folder that becomes `output` when the block ends well.
+    """Make an empty folder that becomes `output` if the block ends without an error.
 
     An existing folder is refused unless `is_ours` accepts all its entries. With `keep_others`,
     those that the command has written neither now nor before stay in it.
     """
     check_replaceable(output, is_ours)
     path = Path(output).resolve()
-    with errors_naming(output), StagingFolder(path) as scratch:
-        partial = scratch.folder / "new"
-        partial.mkdir()
+    with errors_naming(output), StagingFolder(path) as staging:
+        staged = staging.folder / "new"
+        staged.mkdir()
         with suppress(FileNotFoundError):
-            shutil.copymode(path, partial)
-        yield partial
-        for file in islice(filter(Path.is_file, partial.iterdir()), _MOST_SYNCED):
+            shutil.copymode(path, staged)
+        yield staged
+        for file in islice(filter(Path.is_file, staged.iterdir()), _MAX_SYNCED_FILES):
             with file.open("ab") as stream:
                 os.fsync(stream.fileno())
-        if is_scratch(path):
-            partial.rename(path)
+        if is_staged(path):
+            staged.rename(path)
             return
         check_replaceable(output, is_ours)
-        _publish_folder(partial, path, scratch, keep_others)
+        _publish_folder(staged, path, staging, keep_others)
 
 
-def _publish_folder(partial: Path, path: Path, scratch: StagingFolder, keep_others: bool) -> None:
-    new, records = contents_of(partial), records_of(path)
-    ours = {name.partition("/")[0] for name in (*new, *written_before(path))}
-    seen, old = {}, {}
+def _publish_folder(staged: Path, path: Path, staging: StagingFolder, keep_others: bool) -> None:
+    """Do for a folder what `publish` does for a file."""
+    new, records = digest_files(staged), load_records(path)
+    ours = set(map(top_entry, (*new, *written_before(path))))
+    checked_stats, old = {}, {}
     with suppress(FileNotFoundError):  # there is no earlier folder, or another run is replacing it
-        stamps, names = _stamps(path), {entry.name for entry in path.iterdir()}
-        staying = names - ours if keep_others else names & set(HOUSEKEEPING)
-        for name in staying:
-            duplicate(path / name, partial / name)
-        old = contents_of(path, staying)
-        if reason := reason_to_keep(old, new, records):
-            back_up(path, old, path, reason, scratch.folder)
-        seen = stamps
-    record = _record(path, old, new, records, None, scratch.folder)
+        stats, names = _file_stats(path), {entry.name for entry in path.iterdir()}
+        kept = names - ours if keep_others else names & set(HOUSEKEEPING)
+        for name in kept:
+            duplicate(path / name, staged / name)
+        old = digest_files(path, exclude=kept)
+        if reason := backup_reason(old, new, records):
+            back_up(path, old, path, reason, staging.folder)
+        checked_stats = stats
+    record = _record_output(path, old, new, records, None, staging.folder)
 
-    def keep_late_changes(replaced: Path, successor: Path) -> None:
-        """Reading a large folder takes long enough for someone to save a file in it."""
-        if _stamps(replaced) != seen:
-            late, now = contents_of(replaced), {}
+    def back_up_late_changes(replaced: Path, successor: Path) -> None:
+        """Digesting a large folder takes long enough for someone to save a file in it."""
+        if _file_stats(replaced) != checked_stats:
+            late, current = digest_files(replaced), {}
             with suppress(FileNotFoundError):
-                now = contents_of(successor)
-            if reason := reason_to_keep(late, now, records_of(path) + records):
-                back_up(replaced, late, path, reason, scratch.folder)
+                current = digest_files(successor)
+            if reason := backup_reason(late, current, load_records(path) + records):
+                back_up(replaced, late, path, reason, staging.folder)
 
-    while not _renamed(partial, path):  # again only if another run has just put its own there
-        if _exchanged(partial, path):
+    # This repeats only if another run has just put its own folder there.
+    while not _try_rename(staged, path):
+        if _try_exchange(staged, path):
             try:
-                keep_late_changes(partial, path)
+                back_up_late_changes(staged, path)
             except BaseException:
-                _exchanged(partial, path)
+                _try_exchange(staged, path)
                 raise
             break
         with suppress(FileNotFoundError):
-            keep_late_changes(scratch.set_aside(path), partial)
+            back_up_late_changes(staging.set_aside(path), staged)
     with suppress(OSError):  # this only drops the record of the folder that is now gone
-        save_records([record], scratch.folder / "record")
+        save_records([record], staging.folder)
 
 
-def _renamed(folder: Path, target: Path) -> bool:
+def _try_rename(folder: Path, target: Path) -> bool:
+    """Rename a folder, or return False if a folder that is not empty is in the way."""
     try:
         folder.rename(target)
     except OSError as error:
@@ -251,7 +261,7 @@ def _renamed(folder: Path, target: Path) -> bool:
     return True
 
 
-def _exchanged(one: Path, other: Path) -> bool:
-    """Swap two folders in one step, as Linux can on local disks."""
+def _try_exchange(one: Path, other: Path) -> bool:
+    """Swap two folders in one step, as Linux can on local disks, or return False."""
     swap = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
     return bool(swap and not swap(_AT_FDCWD, bytes(one), _AT_FDCWD, bytes(other), _RENAME_EXCHANGE))

@@ -1,130 +1,197 @@
-"""Which command wrote an output, from what, and with what content.
+"""The hidden folder in which Vermeil records what it wrote.
 
-The records lie in a hidden folder beside the output, so they move with it and leave its bytes
-alone. A record that is lost or damaged costs a needless backup and nothing else.
+    FOLDER/.vermeil/outputs/KEY   the command, inputs and digests of one output in FOLDER
+    FOLDER/.vermeil/pending/KEY   the input of one shard that a run has still to write
+    FOLDER/.vermeil/receipts/     what each shard was made from (see `execution.shard_folder`)
+
+The records lie beside the outputs, so they move with them and leave their bytes alone. `backups`
+uses them to tell a person's work from Vermeil's, and `invocation` to keep a command from reading
+its own output. A record that is lost or damaged costs a needless backup and nothing else.
 """
 
-import hashlib
 import json
 import os
 import shutil
 from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
-from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
-from vermeil.feedback import count_noun, log
+from vermeil.digests import SHORT_DIGEST_LENGTH, bytes_digest, file_digest
+from vermeil.errors import InputError
+from vermeil.feedback import count_noun
 
-RECORDS, BACKUPS = ".vermeil", ".vermeil-backups"
-HOUSEKEEPING = (RECORDS, BACKUPS)
+RECORDS_FOLDER, BACKUPS_FOLDER = ".vermeil", ".vermeil-backups"
+HOUSEKEEPING = (RECORDS_FOLDER, BACKUPS_FOLDER)
 
-# A digest for each file of a folder, by its relative path. A lone file is under "".
-Contents = dict[str, str]
-
-
-@dataclass(frozen=True)
-class Invocation:
-    """The command that is running. All paths are resolved."""
-
-    command: str
-    inputs: frozenset[Path] = frozenset()  # its main ones, without gold or models
-    earlier_outputs: frozenset[Path] = frozenset()  # its own, which lie among those inputs
-    # The same for each other folder that it reads, such as that of the gold.
-    other_folders: dict[Path, frozenset[Path]] = field(default_factory=dict)
-    written: set[Path] = field(default_factory=set)
-
-    def left_out_of(self, folder: Path) -> frozenset[Path]:
-        """The command's outputs, from this run or earlier, in a folder that it is about to read."""
-        real = folder.resolve()
-        return self._earlier_in(real) | {path for path in self.written if real in path.parents}
-
-    def note_written(self, output: Path) -> None:
-        if self is not _DIRECT_CALL:
-            self.written.add(output)
-
-    def _earlier_in(self, real: Path) -> frozenset[Path]:
-        if real in self.inputs or self is _DIRECT_CALL:
-            return self.earlier_outputs
-        if real not in self.other_folders:
-            # An edited one is a person's work, which may well be meant as gold.
-            self.other_folders[real] = found = frozenset(
-                own.output
-                for own in records_below(real)
-                if own.command == self.command
-                and real in own.inputs
-                and contents_of(own.output) == own.contents
-            )
-            self.report_passing_over(found)
-        return self.other_folders[real]
-
-    def report_passing_over(self, outputs: frozenset[Path]) -> None:
-        if outputs:
-            what, first = count_noun(len(outputs), "earlier output"), shown(min(outputs))
-            log.warning(
-                f"Passed over {what} of `{self.command}` among the inputs (first: {first})."
-            )
-
-
-def is_within(path: Path, places: frozenset[Path]) -> bool:
-    if not places:
-        return False
-    real = path.resolve()
-    return not places.isdisjoint([real, *real.parents])
-
-
-def shown(path: Path) -> Path:
-    """The path as it is written in messages."""
-    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
-
-
-# Outside any command, the writer is a direct call such as `vermeil.write` or `vermeil.save`.
-_DIRECT_CALL = Invocation("write")
-running = ContextVar("running", default=_DIRECT_CALL)
+# The digest of each file in a folder, by its relative path. A single file has the key "".
+FileDigests = dict[str, str]
 
 
 @dataclass(frozen=True)
-class Record:
+class OutputRecord:
+    """Which command wrote a file or folder, from which inputs, and with what content."""
+
     output: Path
     command: str
     relative_inputs: list[str]
-    contents: Contents
+    digests: FileDigests
+
+    @classmethod
+    def create(
+        cls, output: Path, command: str, inputs: Iterable[Path], digests: FileDigests
+    ) -> Self:
+        relative = sorted(_relative_path(path, output.parent) for path in inputs)
+        return cls(output, command, relative, digests)
 
     @cached_property
     def inputs(self) -> list[Path]:
         return [Path(os.path.normpath(self.output.parent / name)) for name in self.relative_inputs]
 
-
-def file_digest(path: str | Path) -> str:
-    # `hashlib.file_digest` clears a large buffer for each file, which is slow for many small ones.
-    digest = hashlib.sha256()
-    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
-        while chunk := stream.read(1 << 16):
-            digest.update(chunk)
-    return digest.hexdigest()
+    def is_unchanged(self) -> bool:
+        """Return whether the output still holds what the command wrote."""
+        return digest_files(self.output) == self.digests
 
 
-def files_in(path: Path) -> Iterator[tuple[str, str]]:
-    """The key in `Contents` and the path of each file. Links are not followed."""
+def load_records(output: Path) -> list[OutputRecord]:
+    """Return the output's latest record, then perhaps that of the version which it replaced."""
+    return _read_records(_record_file(output))
 
-    def below(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
+
+def find_records(folder: Path) -> Iterator[OutputRecord]:
+    """Yield the latest record of each output in the folder and its visible subfolders."""
+    for parent, folders, _ in os.walk(folder):
+        if RECORDS_FOLDER in folders:
+            for file in Path(parent, RECORDS_FOLDER, "outputs").glob("*"):
+                yield from _read_records(file)[:1]
+        folders[:] = [name for name in folders if not name.startswith(".")]
+
+
+def save_records(records: list[OutputRecord], staging: Path) -> None:
+    """Replace one output's records in one step, by way of a file in the folder `staging`."""
+    rows = [
+        {
+            "name": record.output.name,
+            "command": record.command,
+            "inputs": record.relative_inputs,
+            "sha256": record.digests,
+        }
+        for record in records
+    ]
+    draft, file = staging / "record", _record_file(records[0].output)
+    draft.write_text(json.dumps(rows, sort_keys=True), "ascii")
+    with suppress(PermissionError):  # another user's records must not stop this user's output
+        make_shared_folder(file.parent)
+        draft.replace(file)
+
+
+def delete_records(output: Path) -> None:
+    _record_file(output).unlink(missing_ok=True)
+
+
+def _record_file(output: Path) -> Path:
+    return output.parent / RECORDS_FOLDER / "outputs" / _file_key(output.name)
+
+
+def _read_records(file: Path) -> list[OutputRecord]:
+    try:
+        return [
+            OutputRecord(
+                file.parents[2] / row["name"],
+                row["command"],
+                list(row["inputs"]),
+                dict(row["sha256"]),
+            )
+            for row in json.loads(file.read_bytes())
+        ]
+    except (OSError, ValueError, LookupError, TypeError):
+        return []
+
+
+class PendingShards:
+    """Markers for the shards that a run has still to write, so that no one reads half a corpus.
+
+    Each shard has its own marker, which names its input. So the tasks of a job array can share a
+    folder, and any later run can finish what another began.
+    """
+
+    def __init__(self, folder: Path):
+        self._folder = folder
+        self._markers = folder / RECORDS_FOLDER / "pending"
+
+    def add(self, shard: str, input_path: Path | None) -> None:
+        self._markers.mkdir(exist_ok=True)
+        name = _relative_path(input_path, self._folder) if input_path else ""
+        (self._markers / _file_key(shard)).write_bytes(os.fsencode(name))
+
+    def discard(self, shard: str) -> None:
+        (self._markers / _file_key(shard)).unlink(missing_ok=True)
+
+    def discard_obsolete(self, finished_inputs: Container[Path | None]) -> None:
+        """Stop waiting for shards whose input is gone, or was finished under another name."""
+        for marker, path in self._inputs().items():
+            if path and (path in finished_inputs or not path.exists()):
+                marker.unlink(missing_ok=True)
+
+    def describe_missing(self, root: Path) -> str | None:
+        """Return what the folder lacks, if anything, when it is read as a part of `root`.
+
+        A shard is not missed if its input lies in `root`, and so is itself being read.
+        """
+        inputs = self._inputs().values()
+        missing = [path for path in inputs if not (path and path.is_relative_to(root.resolve()))]
+        if not missing:
+            return None
+        shards = count_noun(len(missing), "shard")
+        cause = f"the run that writes this folder has not finished {shards}"
+        first = min(filter(None, missing), default=None)
+        return f"{cause} (first: that of {display_path(first)})" if first else cause
+
+    def require_finished(self, root: Path) -> None:
+        if cause := self.describe_missing(root):
+            remedy = "Wait for that run, or run it again. To use the folder as it is, delete"
+            raise InputError.at(self._folder, None, cause, f"{remedy} {self._markers}.")
+
+    def _inputs(self) -> dict[Path, Path | None]:
+        """Return each marker with its shard's input, or with None if that was not a file."""
+        inputs = {}
+        for marker in self._markers.glob("*"):
+            with suppress(FileNotFoundError):  # its shard has just been finished
+                name = os.fsdecode(marker.read_bytes())
+                path = Path(os.path.normpath(self._folder.resolve() / name))
+                inputs[marker] = path if name else None
+        return inputs
+
+
+def list_files(path: Path) -> Iterator[tuple[str, str]]:
+    """Yield the key in `FileDigests` and the path of each file. Links are not followed."""
+
+    def walk(folder: str, prefix: str) -> Iterator[tuple[str, str]]:
         for entry in list(os.scandir(folder)):
             if entry.is_dir(follow_symlinks=False):
-                yield from below(entry.path, f"{prefix}{entry.name}/")
+                yield from walk(entry.path, f"{prefix}{entry.name}/")
             else:
                 yield prefix + entry.name, entry.path
 
     if path.is_dir() and not path.is_symlink():
-        yield from below(str(path), "")
+        yield from walk(str(path), "")
     elif os.path.lexists(path):
         yield "", str(path)
 
 
-def contents_of(path: Path, leaving_out: Container[str] = ()) -> Contents:
-    """Every byte is read, since an edit can keep a file's size and time."""
-    files = (own for own in files_in(path) if own[0].partition("/")[0] not in leaving_out)
-    return {name: _digest(file) for name, file in files}
+def top_entry(key: str) -> str:
+    """Return the entry of the top folder that holds the file with this key in `FileDigests`."""
+    return key.partition("/")[0]
+
+
+def digest_files(path: Path, exclude: Container[str] = ()) -> FileDigests:
+    """Digest a file, or a folder without the entries named in `exclude`.
+
+    Every byte is read, since an edit can keep a file's size and time.
+    """
+    return {key: _digest(file) for key, file in list_files(path) if top_entry(key) not in exclude}
 
 
 def _digest(file: str) -> str:
@@ -133,77 +200,25 @@ def _digest(file: str) -> str:
     return file_digest(file) if os.path.isfile(file) else "special"  # noqa: PTH113
 
 
-def make_hidden_folder(folder: Path) -> None:
-    """Everyone who can write beside the folder can write in it, as a team's shared folder needs."""
+def make_shared_folder(folder: Path) -> None:
+    """Make a folder with its parent's permissions, so that a team can share the parent."""
     if not folder.parent.exists():
-        make_hidden_folder(folder.parent)
+        make_shared_folder(folder.parent)
     with suppress(FileExistsError):
         folder.mkdir()
         with suppress(OSError):  # some file systems have no modes
             shutil.copymode(folder.parent, folder)
 
 
-def _record_file(output: Path) -> Path:
-    key = hashlib.sha256(os.fsencode(output.name)).hexdigest()[:24]
-    return output.parent / RECORDS / "outputs" / key
+def display_path(path: Path) -> Path:
+    """Return the path as messages give it: relative, if it lies in the working folder."""
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
 
 
-def _loaded(file: Path) -> list[Record]:
-    try:
-        return [
-            Record(
-                file.parents[2] / own["name"],
-                own["command"],
-                list(own["inputs"]),
-                dict(own["sha256"]),
-            )
-            for own in json.loads(file.read_bytes())
-        ]
-    except (OSError, ValueError, LookupError, TypeError):
-        return []
-
-
-def records_of(output: Path) -> list[Record]:
-    """The latest record first, then that of the output which it was about to replace."""
-    return _loaded(_record_file(output))
-
-
-def records_below(folder: Path) -> Iterator[Record]:
-    """The latest record of each output in the folder and its visible subfolders."""
-    for parent, folders, _ in os.walk(folder):
-        for file in Path(parent, RECORDS, "outputs").glob("*") if RECORDS in folders else ():
-            yield from _loaded(file)[:1]
-        folders[:] = [name for name in folders if not name.startswith(".")]
-
-
-def new_record(output: Path, contents: Contents, inputs: Iterable[Path]) -> Record:
-    around = running.get().other_folders.keys() & output.parents
-    relative = sorted(relative_path(path, output.parent) for path in {*inputs, *around})
-    return Record(output, running.get().command, relative, contents)
-
-
-def relative_path(path: Path, start: Path) -> str:
-    """Windows has no relative path to another drive, so that one stays absolute."""
+def _relative_path(path: Path, start: Path) -> str:
+    """Windows has no relative path to another drive, so such a path stays absolute."""
     return os.path.relpath(path, start) if path.drive == start.drive else str(path)
 
 
-def save_records(records: list[Record], draft: Path) -> None:
-    """Replace an output's records in one step, by way of the temporary file `draft`."""
-    rows = [
-        {
-            "name": own.output.name,
-            "command": own.command,
-            "inputs": own.relative_inputs,
-            "sha256": own.contents,
-        }
-        for own in records
-    ]
-    draft.write_text(json.dumps(rows, sort_keys=True), "ascii")
-    file = _record_file(records[0].output)
-    with suppress(PermissionError):  # another user's records must not stop this user's output
-        make_hidden_folder(file.parent)
-        draft.replace(file)
-
-
-def forget(output: Path) -> None:
-    _record_file(output).unlink(missing_ok=True)
+def _file_key(name: str) -> str:
+    return bytes_digest(os.fsencode(name))[:SHORT_DIGEST_LENGTH]

@@ -108,6 +108,13 @@ class Source:
         relative = _COMPRESSED_SUFFIX.sub("", relative)
         return os.fsencode(relative[: len(relative) - len(self.suffix)]).decode(errors="replace")
 
+    def paths_read(self) -> list[Path]:
+        """Return the stored file, and the other of its pair if it is half of a brat document."""
+        other_suffix = {".ann": ".txt", ".txt": ".ann"}.get(self.suffix)
+        if other_suffix and (other := sibling(self.path, other_suffix)).is_file():
+            return [self.stored, other]
+        return [self.stored]
+
     def location(self, line: int | None = None) -> str:
         """Return the file and line as messages give them."""
         return f"{self.name}, line {line}" if line else self.name

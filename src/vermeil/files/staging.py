@@ -1,7 +1,7 @@
-"""Hidden folders for work in progress, which a later run clears if their owner was killed.
+"""Hidden staging folders for work in progress, which a later run clears if their owner was killed.
 
 The owner holds a lock, and the system drops it when the owner ends, however that happens. Where
-there are no locks (Windows, some network mounts) nothing is ever taken for abandoned.
+there are no locks (Windows, some network mounts) no folder is ever treated as abandoned.
 """
 
 import os
@@ -27,8 +27,9 @@ def lock(file: IO[bytes], *, shared: bool = False, wait: bool = True) -> bool:
     """
     if sys.platform == "win32":
         return False
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
-        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB * (not wait))
+        fcntl.flock(file, mode if wait else mode | fcntl.LOCK_NB)
     except BlockingIOError:
         raise
     except OSError:
@@ -36,8 +37,8 @@ def lock(file: IO[bytes], *, shared: bool = False, wait: bool = True) -> bool:
     return True
 
 
-def is_scratch(path: Path) -> bool:
-    """Whether `path` lies in a scratch folder, and so is a part of some unfinished output."""
+def is_staged(path: Path) -> bool:
+    """Return whether `path` lies in a staging folder, and so is a part of some unfinished output."""
     return any(part.startswith(".") and part.endswith(_SUFFIX) for part in path.parent.parts)
 
 
@@ -48,16 +49,16 @@ class StagingFolder:
         target.parent.mkdir(parents=True, exist_ok=True)
         prefix = f".{target.name[:50]}."
         _clear_abandoned(target.parent, prefix)
-        held = None
-        while held is None:
+        lock_file = None
+        while lock_file is None:
             self.folder = target.with_name(f"{prefix}{secrets.token_hex(6)}{_SUFFIX}")
             self.folder.mkdir(mode)
-            held = _claim(self.folder)
-        self.close = weakref.finalize(self, _release, self.folder, held, os.getpid())
+            lock_file = _lock_folder(self.folder)
+        self.close = weakref.finalize(self, _release, self.folder, lock_file, os.getpid())
 
     @classmethod
     def temporary(cls) -> Self:
-        """A private one among the system's temporary files."""
+        """Make a private staging folder among the system's temporary files."""
         return cls(Path(tempfile.gettempdir(), "vermeil"), 0o700)
 
     def set_aside(self, path: Path) -> Path:
@@ -73,8 +74,8 @@ class StagingFolder:
         self.close()
 
 
-def _claim(folder: Path) -> IO[bytes] | None:
-    """None if another run cleared the folder in the moment before it was locked."""
+def _lock_folder(folder: Path) -> IO[bytes] | None:
+    """Return the folder's locked file, or None if another run cleared the folder just before."""
     with suppress(FileNotFoundError):
         file = (folder / _LOCK).open("ab")
         lock(file)
@@ -84,14 +85,15 @@ def _claim(folder: Path) -> IO[bytes] | None:
     return None
 
 
-def _release(folder: Path, held: IO[bytes], owner: int) -> None:
-    if os.getpid() == owner:  # and not a fork of it
-        with held:
-            _empty(folder)
+def _release(folder: Path, lock_file: IO[bytes], owner: int) -> None:
+    if os.getpid() == owner:  # a forked child must leave its parent's folder alone
+        with lock_file:
+            _restore_and_delete(folder)
         shutil.rmtree(folder, ignore_errors=True)  # NFS keeps a folder while a file in it is open
 
 
-def _empty(folder: Path) -> None:
+def _restore_and_delete(folder: Path) -> None:
+    """Put back whatever was set aside and never replaced, and delete the rest."""
     for earlier in (folder / _EARLIER).glob("*"):
         if not (folder.parent / earlier.name).exists():
             with suppress(OSError):
@@ -111,4 +113,4 @@ def _clear_if_abandoned(folder: Path) -> None:
     if sys.platform != "win32" and folder.lstat().st_uid == os.getuid() and not folder.is_symlink():
         with (folder / _LOCK).open("ab") as file:
             if lock(file, wait=False):
-                _empty(folder)
+                _restore_and_delete(folder)

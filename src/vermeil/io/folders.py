@@ -13,10 +13,10 @@ from typing import IO
 
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
+from vermeil.files.invocation import current_invocation, is_within
 from vermeil.files.limits import MOST_ARCHIVE_MEMBERS, most_unpacked
 from vermeil.files.output import errors_naming
-from vermeil.files.pending import refuse_unfinished
-from vermeil.files.provenance import RECORDS, is_within, running
+from vermeil.files.provenance import RECORDS_FOLDER, PendingShards
 from vermeil.files.source import Source, sibling
 from vermeil.files.staging import StagingFolder
 from vermeil.formats.registry import FORMATS, canonical
@@ -54,15 +54,15 @@ def list_folder(root: Path, reading: ReadOptions) -> list[Source]:
     """Return the visible files below `root`, without the running command's own outputs."""
     paths: list[Path] = []
     for parent, folders, files in os.walk(root):
-        if RECORDS in folders:
-            refuse_unfinished(Path(parent), root)
+        if RECORDS_FOLDER in folders:
+            PendingShards(Path(parent)).require_finished(root)
         folders[:] = filterfalse(_IGNORED.match, folders)
         paths += (Path(parent, name) for name in filterfalse(_IGNORED.match, files))
-    earlier = running.get().left_out_of(root)
+    own_outputs = current_invocation.get().own_outputs(root)
     return [
         Source(path, reading, root)
         for path in sorted(paths)
-        if path.is_file() and not is_within(path, earlier)
+        if path.is_file() and not is_within(path, own_outputs)
     ]
 
 

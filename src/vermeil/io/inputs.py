@@ -9,10 +9,10 @@ from typing import Unpack
 from vermeil.corpus import Corpus, Document
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
+from vermeil.files.invocation import current_invocation, is_within
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, refuse_replacing
-from vermeil.files.pending import unfinished
-from vermeil.files.provenance import HOUSEKEEPING, is_within, running
+from vermeil.files.provenance import HOUSEKEEPING, PendingShards
 from vermeil.files.source import Mapper, Source
 from vermeil.formats.registry import FORMATS, format_for
 from vermeil.formats.shared.losses import fitted
@@ -52,7 +52,7 @@ def check_output(output: PathName | None, *inputs: Inputs | None) -> None:
     target = Path(output).resolve()
     for folder in paths:
         is_inside = target.is_file() and target.is_relative_to(Path(folder).resolve())
-        if is_inside and not is_within(target, running.get().left_out_of(Path(folder))):
+        if is_inside and not is_within(target, current_invocation.get().own_outputs(Path(folder))):
             refuse_replacing(output, [target])
 
 
@@ -66,6 +66,22 @@ def check_outputs(outputs: dict[str, PathName | None], inputs: Inputs) -> None:
             and (other := taken.setdefault(Path(output).resolve(), option)) != option
         ):
             raise UsageError(f"{other} and {option} must name different places.")
+
+
+def refuse_replacing_inputs(
+    outputs: Iterable[str], parts: Sequence[Part], named: Iterable[PathName] = ()
+) -> None:
+    """Raise if one of many outputs would replace an opened input or a path that the user named."""
+    existing = [output for output in outputs if output != "-" and Path(output).exists()]
+    if not existing:
+        return
+    sources = [part for part in parts if isinstance(part, Source)]
+    paths = [*named, *(path for source in sources for path in source.paths_read())]
+    # Thousands of shards cannot each be compared with thousands of inputs.
+    inodes = {Path(path).stat().st_ino for path in paths if Path(path).exists()}
+    for output in existing:
+        if Path(output).is_dir() or Path(output).stat().st_ino in inodes:
+            refuse_replacing(output, paths)
 
 
 @dataclass(frozen=True)
@@ -94,7 +110,7 @@ def open_inputs(inputs: Inputs | None, reading: ReadOptions) -> list[Part]:
     items = as_list(inputs)
     named = {Path(item) for item in items if not isinstance(item, Corpus)}
     for folder in sorted({path.parent for path in named if not path.is_dir()}):
-        if cause := unfinished(folder, folder):  # as in `folder/*`
+        if cause := PendingShards(folder).describe_missing(folder):  # as in `folder/*`
             log.warning(f"{folder}: {cause}.")
     parts: list[Part] = []
     for item in items:
