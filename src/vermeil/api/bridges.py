@@ -6,9 +6,7 @@ from typing import Any, Unpack
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError, UsageError, require
 from vermeil.files.notes import DataNotes
-from vermeil.formats import native
-from vermeil.formats.huggingface import rows, tables
-from vermeil.formats.shared import spacy_docs
+from vermeil.formats import docbin, huggingface, native
 from vermeil.formats.shared.losses import fitted
 from vermeil.formats.shared.standoff import SpanResolver
 from vermeil.io.inputs import Inputs, read, read_batches
@@ -18,8 +16,8 @@ from vermeil.settings.files import ReadOptions, WriteOptions
 def to_spacy(inputs: Inputs, nlp: Any = None, **reading: Unpack[ReadOptions]) -> list[Any]:
     """A `Doc` for each document, with exactly its text, in the vocabulary of `nlp`."""
     vocab, losses = (nlp or require("spacy", "spacy").blank("xx")).vocab, DataNotes()
-    batches = fitted(read_batches(inputs, **reading), spacy_docs.HOLDS, "spaCy", {}, losses)
-    docs = [doc for batch in batches for doc in spacy_docs.docs_of(batch, vocab, losses)]
+    batches = fitted(read_batches(inputs, **reading), docbin.HOLDS, "spaCy", {}, losses)
+    docs = [doc for batch in batches for doc in docbin.docs_of(batch, vocab, losses)]
     losses.report("spaCy")
     return docs
 
@@ -27,9 +25,7 @@ def to_spacy(inputs: Inputs, nlp: Any = None, **reading: Unpack[ReadOptions]) ->
 def from_spacy(docs: Iterable[Any], span_group: str | None = None) -> Corpus:
     """The entities of some `Doc`s, or the spans in one of their groups."""
     notes = DataNotes()
-    corpus = spacy_docs.corpus_of(
-        [docs] if hasattr(docs, "ents") else docs, "spaCy", notes, span_group
-    )
+    corpus = docbin.corpus_of([docs] if hasattr(docs, "ents") else docs, "spaCy", notes, span_group)
     notes.report()
     return corpus
 
@@ -41,8 +37,8 @@ def to_dataset(inputs: Inputs, scheme: str = "iob2", **reading: Unpack[ReadOptio
         WriteOptions(scheme=scheme),
         DataNotes(),
     )
-    batches = fitted(read_batches(inputs, **reading), tables.HOLDS, "dataset", writing, losses)
-    dataset = datasets.Dataset(tables.table_of(batches, writing, losses))
+    batches = fitted(read_batches(inputs, **reading), huggingface.HOLDS, "dataset", writing, losses)
+    dataset = datasets.Dataset(huggingface.to_table(batches, writing, losses))
     losses.report("dataset")
     return dataset
 
@@ -53,7 +49,9 @@ def from_dataset(dataset: Any, **reading: Unpack[ReadOptions]) -> Corpus:
         raise UsageError(f"Choose one split of the dataset: {', '.join(dataset)}.")
     placing = SpanResolver("dataset", reading, DataNotes())
     batches = dataset.with_format("arrow").iter(2000)
-    return _gathered(tables.corpora_of(dataset.features.arrow_schema, batches, placing), placing)
+    return _gathered(
+        huggingface.read_table(dataset.features.arrow_schema, batches, placing), placing
+    )
 
 
 def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[ReadOptions]) -> Any:
@@ -84,9 +82,12 @@ def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[ReadOption
 def from_pandas(frame: Any, **reading: Unpack[ReadOptions]) -> Corpus:
     """A frame with a row for each document: a text and perhaps `spans`, or tokens and tags."""
     records = frame.convert_dtypes().astype(object).where(frame.notna(), None).to_dict("records")
-    cells = ({str(name): rows.plain(value) for name, value in row.items()} for row in records)
+    cells = (
+        {str(name): huggingface.to_json_value(value) for name, value in row.items()}
+        for row in records
+    )
     placing = SpanResolver("data frame", reading, DataNotes())
-    return _gathered(rows.corpora_of(cells, {}, placing), placing)
+    return _gathered(huggingface.read_rows(cells, {}, placing), placing)
 
 
 def _gathered(batches: Iterator[Corpus], placing: SpanResolver) -> Corpus:

@@ -16,7 +16,7 @@ import vermeil
 from vermeil.corpus import Corpus, Span
 from vermeil.errors import require
 from vermeil.files.output import PathName
-from vermeil.formats.shared.spacy_docs import Doc, note_labels, spans_in
+from vermeil.formats.docbin import Doc, note_labels, spans_in
 
 _spacy = require("spacy", "spacy")
 

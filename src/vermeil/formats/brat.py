@@ -9,11 +9,10 @@ from vermeil.files.limits import LONGEST_DOCUMENT
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.files.source import Source, sibling
-from vermeil.formats.lines import on_one_line
+from vermeil.formats.plain_text import encoded, on_one_line
 from vermeil.formats.shared.document_files import documents_in, id_of, write_each
 from vermeil.formats.shared.losses import Holds
-from vermeil.formats.shared.standoff import Mention, Pair, parts_of
-from vermeil.formats.text import encoded
+from vermeil.formats.shared.standoff import Mention, Pair, SpanResolver, parts_of
 from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(fragments=True, span_fields=("concept",), unannotated=True)
@@ -37,7 +36,7 @@ def read(source: Source) -> Iterator[Document]:
     if annotations.decoding.is_guess and texts.decoding.is_guess:
         annotations.decoding = texts.decoding  # the quotes alone are too few to judge by
     other.note_guessed_encoding()
-    spans = annotations.placing().spans(text, _mentions(annotations))
+    spans = SpanResolver.for_source(annotations).spans(text, _mentions(annotations))
     yield Document(text, spans, id_of(source))
 
 

@@ -72,7 +72,9 @@ def documents_of(
 def read(source: Source) -> Iterator[Document]:
     for line, record in json_records.records(source):
         with source.expecting("doccano", line):
-            yield from documents_of(record, source.placing(line), member_of(source))
+            yield from documents_of(
+                record, SpanResolver.for_source(source, line), member_of(source)
+            )
 
 
 def record_of(document: Document) -> Record:

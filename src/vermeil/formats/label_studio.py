@@ -133,7 +133,7 @@ def documents_of(task: Record, placing: SpanResolver = ANYWHERE) -> Iterator[Doc
 def read(source: Source) -> Iterator[Document]:
     for line, task in json_records.records(source):
         with source.expecting("Label Studio JSON", line):
-            yield from documents_of(task, source.placing(line))
+            yield from documents_of(task, SpanResolver.for_source(source, line))
 
 
 def task_of(document: Document) -> Record:

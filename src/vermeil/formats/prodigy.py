@@ -74,7 +74,7 @@ def document_of(record: Record, placing: SpanResolver = ANYWHERE) -> Document:
 def read(source: Source) -> Iterator[Document]:
     for line, record in json_records.records(source):
         with source.expecting("Prodigy", line):
-            yield document_of(record, source.placing(line))
+            yield document_of(record, SpanResolver.for_source(source, line))
 
 
 def record_of(document: Document, accepted: bool = True) -> Record:

@@ -1,4 +1,7 @@
-"""PubMed XML, streamed. The text is the title and each part of the abstract, on a line each."""
+"""PubMed records, as XML or in MEDLINE's tagged format (`.nbib`).
+
+A document's text is its title and then its abstract, and its id is the PMID.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,6 +10,7 @@ import numpy as np
 
 from vermeil.arrays import Ints, bounds_of, run_numbers
 from vermeil.corpus import Document
+from vermeil.files.limits import LONGEST_DOCUMENT
 from vermeil.files.source import BLOCK_CHARACTERS, Mapper, Source
 from vermeil.formats.shared import safe_xml
 from vermeil.formats.shared.safe_xml import Element
@@ -15,6 +19,7 @@ _LAYOUT = re.compile(r"[ \t]*[\r\n]\s*")
 _OPENING = rb"<(?:MedlineCitation|BookDocument)(?:\s[^>]{0,300})?>\s*"
 _PMID = rb"<PMID(?: Version=.1.)?>\s*(\d{1,15})\s*</"
 _DELETIONS = b"<DeleteCitation"
+_MEDLINE_FIELD = re.compile(r"([A-Za-z][A-Za-z0-9]{0,3}) *-(?: (.*))?")
 
 
 def _line(element: Element | None) -> str:
@@ -27,7 +32,7 @@ def _child(element: Element | None, tag: str) -> Element | None:
     return None if element is None else next(element.iterchildren(tag), None)
 
 
-def _document(citation: Element) -> Document:
+def _xml_document(citation: Element) -> Document:
     is_book = citation.tag == "BookDocument"
     article, pmid = citation if is_book else _child(citation, "Article"), _child(citation, "PMID")
     if pmid is None:
@@ -47,7 +52,7 @@ def _document(citation: Element) -> Document:
     )
 
 
-def read(source: Source) -> Iterator[Document]:
+def read_xml(source: Source) -> Iterator[Document]:
     root = safe_xml.root_name(source)
     if not root.startswith(("Pubmed", "Medline")):
         raise ValueError("its root is not <PubmedArticleSet>")
@@ -61,7 +66,7 @@ def read(source: Source) -> Iterator[Document]:
             source.note("Met the deletion of {}", "PMID", len(element))
             continue
         with source.expecting("PubMed XML", element.sourceline):
-            document = _document(next(element.iter("MedlineCitation", "BookDocument"), element))
+            document = _xml_document(next(element.iter("MedlineCitation", "BookDocument"), element))
         if document.id in source.superseded:
             source.note("Left out {} that later input revises or deletes", "record")
         else:
@@ -98,3 +103,36 @@ def settle_revisions(sources: Sequence[Source], mapper: Mapper) -> None:
         source.superseded = frozenset(
             map(str, pmids[stale[bounds[number] : bounds[number + 1]]].tolist())
         )
+
+
+def _medline_document(fields: dict[str, list[str]]) -> Document:
+    def value(*tags: str) -> str:
+        return next((" ".join(filter(None, fields[tag])) for tag in tags if tag in fields), "")
+
+    text = "\n".join(filter(None, [value("TI", "BTI", "TT"), value("AB")]))
+    return Document(text, id=value("PMID") or None)
+
+
+def read_medline(source: Source) -> Iterator[Document]:
+    fields: dict[str, list[str]] = {}
+    current: list[str] = []
+    size = 0
+    for number, line in source.lines():
+        if (size := size + len(line)) > LONGEST_DOCUMENT:
+            raise source.too_long(number, "the record", LONGEST_DOCUMENT)
+        if not line.strip():
+            continue
+        if line[0].isspace() and fields:
+            current.append(line.strip())
+        elif found := _MEDLINE_FIELD.fullmatch(line.strip()):
+            tag = found[1].upper()
+            if tag == "PMID" and fields:
+                yield _medline_document(fields)
+                fields, size = {}, 0
+            current = fields.setdefault(tag, [])
+            current.append((found[2] or "").strip())
+        else:
+            remedy = "Start a field as in 'TI  - ', and continue it after six spaces."
+            raise source.error(number, f"{line[:60]!r} is not a MEDLINE field", remedy)
+    if fields:
+        yield _medline_document(fields)

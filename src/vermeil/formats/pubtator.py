@@ -9,10 +9,10 @@ from vermeil.files.limits import LONGEST_DOCUMENT
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
-from vermeil.formats.lines import on_one_line
+from vermeil.formats.plain_text import on_one_line
 from vermeil.formats.shared.document_files import documents_in
 from vermeil.formats.shared.losses import Holds
-from vermeil.formats.shared.standoff import Mention, mention
+from vermeil.formats.shared.standoff import Mention, SpanResolver, mention
 from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(span_fields=("concept",))
@@ -66,7 +66,11 @@ def read(source: Source) -> Iterator[Document]:
     judged = source.reading.get("all_read") or source.contains(_MENTION_START)
     for record in _records(source):
         text = "\n".join(record.passages).removesuffix("\n")
-        spans = source.placing(record.line).within(record.id).spans(text, record.mentions)
+        spans = (
+            SpanResolver.for_source(source, record.line)
+            .within(record.id)
+            .spans(text, record.mentions)
+        )
         yield Document(text, spans if spans or judged else None, record.id)
 
 

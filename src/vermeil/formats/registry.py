@@ -6,7 +6,8 @@ A format is a module with either or both of:
     write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None
 
 A module that writes says in `HOLDS` what its files can express. Modules load on first use, so no
-command pays for a format that it does not meet.
+command pays for a format that it does not meet. Where formats share a module, each adds its
+`variant` to the names that differ, as in `read_xml` and `read_json`.
 """
 
 import importlib
@@ -14,6 +15,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from vermeil.errors import UsageError
 from vermeil.files.output import PathName
@@ -26,10 +28,27 @@ class Format:
     suffixes: tuple[str, ...]  # the first is given to files that Vermeil names itself
     writable: bool = True
     per_document: bool = False  # a file holds one document, so a corpus is a folder
+    variant: str = ""  # tells apart the formats that share a module
 
     @property
     def module(self) -> ModuleType:
         return importlib.import_module(f"vermeil.formats.{self.module_name}")
+
+    @property
+    def read(self) -> Any:
+        return self._attribute("read", self.variant)
+
+    @property
+    def write(self) -> Any:
+        return self._attribute("write", self.variant)
+
+    @property
+    def capabilities(self) -> Any:
+        return self._attribute("HOLDS", self.variant.upper())
+
+    def _attribute(self, name: str, variant: str) -> Any:
+        module = self.module
+        return getattr(module, f"{name}_{variant}", None) or getattr(module, name)
 
 
 # Where several share an extension, it stands for the first when writing.
@@ -38,28 +57,28 @@ FORMATS = {
     "conll": Format("conll", (".conll", ".iob", ".iob2", ".bio", ".bioes", ".bilou", ".bmes")),
     "conllu": Format("conllu", (".conllup", ".conllu", ".cupt")),
     "brat": Format("brat", (".ann",), per_document=True),
-    "bioc-xml": Format("bioc.as_xml", (".xml", ".bioc")),
-    "bioc-json": Format("bioc.as_json", (".json",)),
+    "bioc-xml": Format("bioc", (".xml", ".bioc"), variant="xml"),
+    "bioc-json": Format("bioc", (".json",), variant="json"),
     "pubtator": Format("pubtator", (".pubtator",)),
     "xmi": Format("xmi", (".xmi",), per_document=True),
-    "gate-xml": Format("gate.as_xml", (".xml",), per_document=True),
-    "bdocjs": Format("gate.as_json", (".bdocjs",), per_document=True),
+    "gate-xml": Format("gate", (".xml",), per_document=True, variant="xml"),
+    "bdocjs": Format("gate", (".bdocjs",), per_document=True, variant="json"),
     "docbin": Format("docbin", (".spacy",)),
     "prodigy": Format("prodigy", (".jsonl",)),
     "doccano": Format("doccano", (".jsonl",)),
     "label-studio": Format("label_studio", (".json",)),
-    "parquet": Format("huggingface.parquet", (".parquet",)),
-    "arrow": Format("huggingface.arrow", (".arrow", ".feather")),
-    "token-json": Format("huggingface.as_json", (".jsonl", ".json"), writable=False),
+    "parquet": Format("huggingface", (".parquet",), variant="parquet"),
+    "arrow": Format("huggingface", (".arrow", ".feather"), variant="arrow"),
+    "token-json": Format("huggingface", (".jsonl", ".json"), writable=False, variant="json"),
     "csv": Format("delimited", (".csv", ".tsv", ".tab")),
     "excel": Format("excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), writable=False),
-    "pubmed": Format("pubmed", (".xml",), writable=False),
-    "medline": Format("medline", (".nbib", ".medline"), writable=False),
-    "penn": Format("trees.penn", (".mrg", ".tree", ".trees", ".ptb"), writable=False),
-    "genia": Format("trees.genia", (".xml",), writable=False),
-    "lines": Format("lines", (".txt",)),
-    "paragraphs": Format("paragraphs", (".txt",), writable=False),
-    "text": Format("text", (".txt",), per_document=True),
+    "pubmed": Format("pubmed", (".xml",), writable=False, variant="xml"),
+    "medline": Format("pubmed", (".nbib", ".medline"), writable=False, variant="medline"),
+    "penn": Format("treebank", (".mrg", ".tree", ".trees", ".ptb"), writable=False, variant="penn"),
+    "genia": Format("treebank", (".xml",), writable=False, variant="genia"),
+    "lines": Format("plain_text", (".txt",), variant="lines"),
+    "paragraphs": Format("plain_text", (".txt",), writable=False, variant="paragraphs"),
+    "text": Format("plain_text", (".txt",), per_document=True, variant="files"),
 }
 _ALIASES = {
     "native": "jsonl",

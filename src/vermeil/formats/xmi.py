@@ -17,7 +17,15 @@ from vermeil.formats.shared import safe_xml
 from vermeil.formats.shared.document_files import documents_in, id_of, write_each
 from vermeil.formats.shared.losses import Holds
 from vermeil.formats.shared.safe_xml import Element
-from vermeil.formats.shared.standoff import UTF16, Mention, Pair, as_segments, mention, ruler
+from vermeil.formats.shared.standoff import (
+    UTF16,
+    Mention,
+    Pair,
+    SpanResolver,
+    as_segments,
+    mention,
+    ruler,
+)
 from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(annotators=True, tokens=True, pos=True, span_fields=("concept",), unannotated=True)
@@ -79,7 +87,7 @@ def read(source: Source) -> Iterator[Document]:
     for element in root:
         if element.get("sofa") == sofa.get(_XMI_ID):
             by_type[_type_name(element)].append(element)
-    text, placing = sofa.get("sofaString"), source.placing()
+    text, placing = sofa.get("sofaString"), SpanResolver.for_source(source)
     measure = ruler(text, UTF16)
 
     def place(element: Element) -> Pair:

@@ -97,7 +97,7 @@ def _xml_format(source: Source) -> str:
 
 
 def _text_format(source: Source) -> str:
-    from vermeil.formats import conll, delimited, paragraphs
+    from vermeil.formats import conll, delimited, plain_text
 
     start = source.head.lstrip()
     for name, pattern in _BY_FIRST_LINES.items():
@@ -112,7 +112,7 @@ def _text_format(source: Source) -> str:
         ("text", lambda source: source.root is not None),  # in a folder, a file is a document
         ("csv", delimited.has_header),
         ("conll", conll.has_bare_tokens),
-        ("paragraphs", paragraphs.is_hard_wrapped),
+        ("paragraphs", plain_text.is_hard_wrapped),
     ]
     return next((name for name, matches in rules if matches(source)), "lines")
 

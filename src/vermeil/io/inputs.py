@@ -211,13 +211,12 @@ def write_batches(
     What the format cannot hold is added to `notes`. Without `notes`, it is logged at the end.
     """
     format = format_for(output, writing.get("to_format"))
-    module = format.module
     losses = notes or DataNotes()
-    if writing.get("scheme") and (not module.HOLDS.tags or format is FORMATS["docbin"]):
+    if writing.get("scheme") and (not format.capabilities.tags or format is FORMATS["docbin"]):
         losses.add("did not use `scheme=...` for {}, since this format has no tags", "file")
     try:
-        writable = fitted(batches, module.HOLDS, output, writing, losses)
-        module.write(writable, output, writing, losses)
+        writable = fitted(batches, format.capabilities, output, writing, losses)
+        format.write(writable, output, writing, losses)
     except UnicodeEncodeError as error:
         cause = f"{error.object[max(0, error.start - 20) : error.end]!r} is not valid Unicode"
         raise InputError.at(output, None, cause, "Remove the lone surrogate.") from None

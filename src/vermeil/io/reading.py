@@ -87,7 +87,7 @@ def _read_file(source: Source, notes: DataNotes) -> Iterator[Corpus | Document]:
     name = identify(source)
     has_documents = False
     with source.expecting(name):
-        for item in FORMATS[name].module.read(source):
+        for item in FORMATS[name].read(source):
             has_documents = has_documents or isinstance(item, Document) or len(item) > 0
             if source.asked_labels is not None:
                 corpus = item if isinstance(item, Corpus) else Corpus.of([item], source.name)

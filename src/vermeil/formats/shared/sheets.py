@@ -69,7 +69,9 @@ def assumed_header(rows: Sequence[Sequence[str]], source: Source) -> Header:
         return Header(-1, names, [int(text) - 1], int(identifier) - 1 if identifier else None)
     filled = {i for row in rows for i, cell in enumerate(row) if cell.strip()}
     if text or len(filled) > 1:
-        raise no_text_column(max(rows, key=lambda row: sum(map(bool, row))), source.placing())
+        raise no_text_column(
+            max(rows, key=lambda row: sum(map(bool, row))), SpanResolver.for_source(source)
+        )
     column = min(filled, default=0)
     top = next((n for n, row in enumerate(rows) if "".join(row).strip()), -1)
     is_name = top >= 0 and re.fullmatch(r"[\w.-]{1,30}", rows[top][column].strip(), re.ASCII)
@@ -105,7 +107,7 @@ def documents_of(
     rows: Iterable[tuple[int, Sequence[str]]], header: Header, source: Source
 ) -> Iterator[Document]:
     """`rows` are those below the header, each with its line. Other columns pass through."""
-    check_id_column(header.id, header.names, source.placing())
+    check_id_column(header.id, header.names, SpanResolver.for_source(source))
     used = {*header.text, header.id}
     others = [(i, name) for i, name in enumerate(header.names) if name and i not in used]
     for line, row in rows:

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from vermeil.errors import InputError
 from vermeil.files.notes import DataNotes
 from vermeil.formats.shared.losses import FRAGMENTS
 from vermeil.settings.files import ReadOptions
+
+if TYPE_CHECKING:
+    from vermeil.files.source import Source
 
 CODE_POINTS, UTF16, UTF8 = UNITS = ("code points", "UTF-16 units", "bytes")
 SKIP_ADVICE = "Correct the offsets, or leave such spans out with --skip-bad-spans."
@@ -134,6 +137,11 @@ class SpanResolver:
     where: str = "the record"
     reading: ReadOptions | None = None
     tally: DataNotes | None = None
+
+    @classmethod
+    def for_source(cls, source: "Source", line: int | None = None) -> "SpanResolver":
+        """Return a resolver for a file, or for one line of it."""
+        return cls(source.location(line), source.reading, source.tally)
 
     def within(self, identifier: object) -> "SpanResolver":
         named = f"{self.where}, document {identifier!r}" if identifier else self.where

@@ -1,13 +1,25 @@
-"""Between a BioC document, in the shape that its JSON has, and a `Document`."""
+"""BioC XML and BioC JSON.
 
-from collections.abc import Iterator
+A BioC document is a list of passages, whose annotations have offsets into the whole document.
+Both formats go through one intermediate record, which has the shape of BioC's JSON.
+"""
+
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from vermeil.corpus import Document
+from lxml import etree
+
+from vermeil.corpus import Corpus, Document
 from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
+from vermeil.files.source import Source
+from vermeil.formats.shared import json_records, safe_xml
+from vermeil.formats.shared.document_files import documents_in
 from vermeil.formats.shared.json_records import Record
 from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.safe_xml import Element, add
 from vermeil.formats.shared.standoff import (
     UNITS,
     Mention,
@@ -20,9 +32,19 @@ from vermeil.formats.shared.standoff import (
     parts_of,
     ruler,
 )
+from vermeil.settings.files import WriteOptions
 
 HOLDS = Holds(annotators=True, scores=True, fragments=True, span_fields=True)
 _LONGEST_GAP = 100_000
+_JSON_OPENING = b'{"source":"Vermeil","date":"","key":"","infons":{},"documents":['
+_XML_OPENING = b"""<?xml version="1.0" encoding="UTF-8"?>
+<!DOCTYPE collection SYSTEM "BioC.dtd">
+<collection>
+<source>Vermeil</source>
+<date></date>
+<key></key>
+"""
+_LISTED = ("passage", "sentence", "annotation", "location", "relation")
 
 
 @dataclass(frozen=True)
@@ -144,7 +166,7 @@ def _laid_out(pieces: list[_Piece], unit: str, loose: list[Mention]) -> _Layout:
     return _Layout(unit, "".join(parts), mentions, sentences, overlaps)
 
 
-def document_of(record: Record, placing: SpanResolver, judged: bool) -> Document:
+def _parse_document(record: Record, placing: SpanResolver, judged: bool) -> Document:
     """`judged` says whether a document with no annotation counts as read."""
     identifier = str(record.get("id") or "").strip() or None
     placing = placing.within(identifier)
@@ -168,7 +190,7 @@ def document_of(record: Record, placing: SpanResolver, judged: bool) -> Document
     )
 
 
-def record_of(document: Document) -> Record:
+def _to_record(document: Document) -> Record:
     """One passage, with offsets in code points, as PubTator and the `bioc` package count."""
     annotations = []
     for number, span in enumerate(document.spans or (), 1):
@@ -196,3 +218,78 @@ def record_of(document: Document) -> Record:
 
 def _strings(infons: Record) -> dict[str, str]:
     return {key: str(value) for key, value in infons.items() if value is not None}
+
+
+def read_json(source: Source) -> Iterator[Document]:
+    judged = source.contains(r'"locations"\s*:')
+    for line, record in json_records.records(source):
+        held = [record] if "passages" in record else record.get("PubTator3") or record["documents"]
+        for document in held:
+            yield _parse_document(document, SpanResolver.for_source(source, line), judged)
+
+
+def write_json(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
+        records = map(_to_record, documents_in(batches))
+        json_records.write_list(records, stream, _JSON_OPENING, b"]}")
+
+
+def _record(element: Element) -> Record:
+    """An element in the shape that BioC's JSON has."""
+    record: Record = {**element.attrib, "infons": {}, "passages": []}
+    for child in element:
+        if child.tag == "infon":
+            record["infons"][child.get("key", "")] = (child.text or "").strip()
+        elif child.tag in _LISTED:
+            record.setdefault(f"{child.tag}s", []).append(_record(child))
+        else:
+            record[child.tag] = safe_xml.text_in(child)
+    return record
+
+
+def read_xml(source: Source) -> Iterator[Document]:
+    if safe_xml.root_name(source) != "collection":
+        raise ValueError("its root is not <collection>")
+    has_annotations = any(
+        element.find(".//annotation") is not None
+        for element in safe_xml.elements(source, "document")
+    )
+    for element in safe_xml.elements(source, "document"):
+        placing = SpanResolver.for_source(source, element.sourceline)
+        with source.expecting("BioC", element.sourceline):
+            yield _parse_document(_record(element), placing, has_annotations)
+
+
+def _add_infons(parent: Element, record: Record) -> None:
+    for key, value in record["infons"].items():
+        add(parent, "infon", value, key=key)
+
+
+def _element(record: Record, tally: DataNotes) -> Element:
+    document = etree.Element("document")
+    add(document, "id", record["id"])
+    _add_infons(document, record)
+    for own in record["passages"]:
+        passage = add(document, "passage")
+        add(passage, "offset", own["offset"])
+        add(passage, "text", safe_xml.legal(own["text"], tally))
+        for marked in own["annotations"]:
+            annotation = add(passage, "annotation", id=marked["id"])
+            _add_infons(annotation, marked)
+            for place in marked["locations"]:
+                add(annotation, "location", **place)
+            add(annotation, "text", marked["text"])
+    return document
+
+
+def write_xml(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
+        stream.write(_XML_OPENING)
+        for document in documents_in(batches):
+            element = _element(_to_record(document), tally)
+            stream.write(etree.tostring(element, encoding="utf-8", pretty_print=True))
+        stream.write(b"</collection>\n")

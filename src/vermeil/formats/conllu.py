@@ -1,25 +1,48 @@
-"""Reads CoNLL-U and CoNLL-U Plus.
+"""CoNLL-U and CoNLL-U Plus.
 
-The `conllu` package is not used: it takes a token that starts with `#` for a comment, and
-CoNLL-U Plus files without an ID column have such tokens.
+The writer adds a CONLL:NER column to the ten standard ones, and records spacing in MISC so that
+the text comes back exactly. The `conllu` package is not used because it takes a token that starts
+with `#` for a comment, and CoNLL-U Plus files without an ID column have such tokens.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+
+import numpy as np
 
 from vermeil.corpus import Corpus, Document
 from vermeil.corpus.schemes import parse_tag
 from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.notes import DataNotes
+from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
-from vermeil.formats.conllu.fields import STANDARD, spaces_in
-from vermeil.formats.paragraphs import line_groups
+from vermeil.formats.plain_text import line_groups, on_one_line
+from vermeil.formats.shared.losses import Holds
 from vermeil.formats.shared.standoff import Pair, locate
-from vermeil.formats.shared.tags import TagReader
+from vermeil.formats.shared.tags import TagReader, count_selections, tagged
+from vermeil.settings.files import WriteOptions
 
+STANDARD = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC".split()
+_ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n", "|": r"\p", "\\": "\\\\"}
+_UNESCAPED = {escape: character for character, escape in _ESCAPES.items()}
 _COLUMNS = re.compile(r"^# *global\.columns *=(.*)$", re.MULTILINE | re.IGNORECASE)
 _TAG_IN_MISC = r"(?:^|[|\t])(?:{})=([^|\n]+)"
+HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True)
+
+
+def escaped(spaces: str) -> str:
+    return "".join(_ESCAPES.get(c) or f"\\u{ord(c):04X}" if ord(c) < 0x10000 else c for c in spaces)
+
+
+def spaces_in(misc: str, name: str) -> str | None:
+    found = re.search(rf"(?:^|\|){name}=([^|]*)", misc) if name in misc else None
+    return found and re.sub(
+        r"\\u([0-9A-Fa-f]{4})|\\.",
+        lambda m: chr(int(m[1], 16)) if m[1] else _UNESCAPED.get(m[0], m[0]),
+        found[1],
+    )
 
 
 class _Columns:
@@ -189,3 +212,59 @@ def _documents(source: Source) -> Iterator[tuple[Document, list[str | None]]]:
 
 def read(source: Source) -> Iterator[Corpus]:
     return TagReader(source.name, source.tally).annotate_documents(_documents(source))
+
+
+def _cell(value: str) -> str:
+    return on_one_line(value).replace("\t", " ")
+
+
+def _misc(before: str, after: str, is_last: bool) -> str:
+    usual = "" if is_last else " "
+    parts = [f"SpacesBefore={escaped(before)}"] * bool(before)
+    if after != usual:
+        parts.append(f"SpacesAfter={escaped(after)}" if after else "SpaceAfter=No")
+    return "|".join(parts) or "_"
+
+
+def _lines(batch: Corpus, writing: WriteOptions, tally: DataNotes) -> Iterator[str]:
+    tags = tagged(batch, writing, tally)
+    tokens, names = tags.flat.tokens, tags.tags("_")
+    pos = np.array([*batch.tokens.labels, "_"], object)[tokens.given_pos()]
+    count_selections(batch, tally)
+    for doc, (name, (first, last)) in enumerate(
+        zip(batch.written_ids(), pairwise(tokens.doc_bounds.tolist()), strict=True)
+    ):
+        tally.add("left out {} with no token", "document", first == last)
+        if first == last:
+            continue
+        text, name, annotator = batch.texts[doc], _cell(name), batch.annotators[doc]
+        yield f"# newdoc id = {name}\n" + f"# annotator = {_cell(annotator or '')}\n" * bool(
+            annotator
+        )
+        start, end = (
+            (edge[first:last] - batch.base[doc]).tolist() for edge in (tokens.start, tokens.end)
+        )
+        start.append(len(text))
+        openers = [*np.flatnonzero(tokens.opens[first:last]).tolist(), last - first]
+        for number, (a, b) in enumerate(pairwise(openers), 1):
+            yield f"# sent_id = {name}-{number}\n# text = {_cell(text[start[a] : end[b - 1]])}\n"
+            for t in range(a, b):
+                misc = _misc(
+                    text[: start[0]] if t == 0 else "",
+                    text[end[t] : start[t + 1]],
+                    t == last - first - 1,
+                )
+                form, xpos, tag = map(
+                    _cell, (text[start[t] : end[t]], pos[first + t], names[first + t] or "_")
+                )
+                yield f"{t - a + 1}\t{form}\t_\t_\t{xpos}\t_\t_\t_\t_\t{misc}\t{tag}\n"
+            yield "\n"
+
+
+def write(
+    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+) -> None:
+    with atomic_write(output) as stream:
+        stream.write(f"# global.columns = {' '.join(STANDARD)} CONLL:NER\n".encode())
+        for batch in batches:
+            stream.write("".join(_lines(batch, writing, tally)).encode())

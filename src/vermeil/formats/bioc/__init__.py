@@ -1,1 +1,0 @@
-"""BioC: documents of passages, with annotations placed by offsets into the whole document."""

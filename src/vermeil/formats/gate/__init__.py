@@ -1,1 +1,0 @@
-"""GATE documents. Each annotation set is one annotator's layer."""

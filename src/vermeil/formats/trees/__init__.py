@@ -1,1 +1,0 @@
-"""Treebanks, read as the phrase chunks of CoNLL-2000."""
