@@ -63,7 +63,7 @@ def test_stats(cli, tmp_path):
         "entity_sentence_share": 2 / 3,
     }
     assert {key: found[key] for key in expected} == expected
-    assert "66.7% of judged" in cli("stats", "in.conll").out
+    assert "66.7% of annotated" in cli("stats", "in.conll").out
 
 
 def test_split_is_reproducible_and_keeps_layers_together(cli, tmp_path):

@@ -120,7 +120,7 @@ def test_raw_text_stays_raw(format, tmp_path):
 def test_a_partly_judged_sentence_is_kept_partial_or_refused(format, tmp_path):
     partial = Document("Ada met Bob.", [Span(0, 3, "PER")], "d", asked=[Region(0, 7)])
     if format in ("brat", "xmi", "bdocjs", "pubtator", "conll") or format[:4] in ("bioc", "gate"):
-        with pytest.raises(InputError, match="--assume-outside"):
+        with pytest.raises(InputError, match="`assume_outside=True`"):
             through(format, [partial], tmp_path)
         assert not list(tmp_path.iterdir())
     else:

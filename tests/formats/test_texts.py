@@ -57,7 +57,7 @@ def test_fields_are_found_or_named(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("a,b\n1,2\n", "found: a, b.*--text-field"),
+        ("a,b\n1,2\n", "found: a, b.*`text_field="),
         ("id,text\n1,one\n2,two, three\n", "line 3: .*3 cells"),
         ('id,text\n1,"never closed\n2,two\n', "line 2: .*Close each"),
     ],

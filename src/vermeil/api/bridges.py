@@ -1,4 +1,4 @@
-"""To and from spaCy's `Doc`s, Hugging Face datasets and pandas frames."""
+"""Converts corpora to and from spaCy's `Doc`s, Hugging Face datasets and pandas data frames."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
@@ -14,29 +14,63 @@ from vermeil.settings.files import ReadOptions, WriteOptions
 
 
 def to_spacy(inputs: Inputs, nlp: Any = None, **reading: Unpack[ReadOptions]) -> list[Any]:
-    """A `Doc` for each document, with exactly its text, in the vocabulary of `nlp`."""
+    """Convert a corpus to spaCy's `Doc`s.
+
+    Args:
+        inputs: The files, folders or corpora to convert.
+        nlp: The pipeline whose vocabulary the `Doc`s use. The default is a blank one.
+        **reading: The options for reading files, as in `read`.
+
+    Returns:
+        A `Doc` for each document, with exactly its text and with its spans in `doc.ents`.
+
+    Example:
+        >>> docs = vermeil.to_spacy("gold.jsonl")
+    """
     vocab, losses = (nlp or require("spacy", "spacy").blank("xx")).vocab, DataNotes()
     batches = fitted(read_batches(inputs, **reading), docbin.HOLDS, "spaCy", {}, losses)
-    docs = [doc for batch in batches for doc in docbin.docs_of(batch, vocab, losses)]
+    docs = [doc for batch in batches for doc in docbin.corpus_to_docs(batch, vocab, losses)]
     losses.report("spaCy")
     return docs
 
 
 def from_spacy(docs: Iterable[Any], span_group: str | None = None) -> Corpus:
-    """The entities of some `Doc`s, or the spans in one of their groups."""
+    """Convert spaCy's `Doc`s to a corpus.
+
+    Args:
+        docs: One `Doc`, or several.
+        span_group: A key of `doc.spans` to read in place of the entities.
+
+    Returns:
+        A corpus with a document for each `Doc`.
+
+    Example:
+        >>> corpus = vermeil.from_spacy(nlp.pipe(texts))
+    """
     notes = DataNotes()
-    corpus = docbin.corpus_of([docs] if hasattr(docs, "ents") else docs, "spaCy", notes, span_group)
+    corpus = docbin.docs_to_corpus(
+        [docs] if hasattr(docs, "ents") else docs, "spaCy", notes, span_group
+    )
     notes.report()
     return corpus
 
 
 def to_dataset(inputs: Inputs, scheme: str = "iob2", **reading: Unpack[ReadOptions]) -> Any:
-    """A `datasets.Dataset` with a row of `tokens` and `ner_tags` for each sentence."""
-    datasets, writing, losses = (
-        require("datasets", "datasets"),
-        WriteOptions(scheme=scheme),
-        DataNotes(),
-    )
+    """Convert a corpus to a Hugging Face dataset.
+
+    Args:
+        inputs: The files, folders or corpora to convert.
+        scheme: The tag scheme, such as `iob2` or `bioes`.
+        **reading: The options for reading files, as in `read`.
+
+    Returns:
+        A `datasets.Dataset` with a row of `tokens` and `ner_tags` for each sentence.
+
+    Example:
+        >>> dataset = vermeil.to_dataset("gold.jsonl")
+    """
+    datasets = require("datasets", "datasets")
+    writing, losses = WriteOptions(scheme=scheme), DataNotes()
     batches = fitted(read_batches(inputs, **reading), huggingface.HOLDS, "dataset", writing, losses)
     dataset = datasets.Dataset(huggingface.to_table(batches, writing, losses))
     losses.report("dataset")
@@ -44,18 +78,41 @@ def to_dataset(inputs: Inputs, scheme: str = "iob2", **reading: Unpack[ReadOptio
 
 
 def from_dataset(dataset: Any, **reading: Unpack[ReadOptions]) -> Corpus:
-    """A `datasets.Dataset` of tokens and tags, or of texts."""
+    """Convert a Hugging Face dataset to a corpus.
+
+    Args:
+        dataset: One split of a dataset, whose rows hold tokens and tags or plain texts.
+        **reading: The options of `read`, such as the `column` that holds the tags.
+
+    Returns:
+        A corpus with the documents of the dataset.
+
+    Example:
+        >>> corpus = vermeil.from_dataset(dataset["train"], column="chunk_tags")
+    """
     if isinstance(dataset, dict):
         raise UsageError(f"Choose one split of the dataset: {', '.join(dataset)}.")
-    placing = SpanResolver("dataset", reading, DataNotes())
+    resolver = SpanResolver("dataset", reading, DataNotes())
     batches = dataset.with_format("arrow").iter(2000)
-    return _gathered(
-        huggingface.read_table(dataset.features.arrow_schema, batches, placing), placing
+    return _collect(
+        huggingface.read_table(dataset.features.arrow_schema, batches, resolver), resolver
     )
 
 
 def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[ReadOptions]) -> Any:
-    """A frame with a row for each line of the native file or, with `by="span"`, for each span."""
+    """Convert a corpus to a pandas data frame.
+
+    Args:
+        inputs: The files, folders or corpora to convert.
+        by: `"document"` for a row for each document and annotator, or `"span"` for each span.
+        **reading: The options for reading files, as in `read`.
+
+    Returns:
+        A data frame. With `by="document"`, its columns are the fields of the native file.
+
+    Example:
+        >>> vermeil.to_pandas("gold.jsonl", by="span").label.value_counts()
+    """
     if by not in ("document", "span"):
         raise UsageError.unknown("kind of row", by, ("document", "span"))
     pandas, records = require("pandas", "pandas"), native.to_records(read(inputs, **reading))
@@ -80,21 +137,33 @@ def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[ReadOption
 
 
 def from_pandas(frame: Any, **reading: Unpack[ReadOptions]) -> Corpus:
-    """A frame with a row for each document: a text and perhaps `spans`, or tokens and tags."""
+    """Convert a pandas data frame to a corpus.
+
+    Args:
+        frame: A frame whose rows hold a text and perhaps `spans`, or tokens and tags.
+        **reading: The options of `read`, such as the `text_field` that holds the text.
+
+    Returns:
+        A corpus with the documents of the frame.
+
+    Example:
+        >>> corpus = vermeil.from_pandas(frame, text_field="abstract")
+    """
     records = frame.convert_dtypes().astype(object).where(frame.notna(), None).to_dict("records")
     cells = (
         {str(name): huggingface.to_json_value(value) for name, value in row.items()}
         for row in records
     )
-    placing = SpanResolver("data frame", reading, DataNotes())
-    return _gathered(huggingface.read_rows(cells, {}, placing), placing)
+    resolver = SpanResolver("data frame", reading, DataNotes())
+    return _collect(huggingface.read_rows(cells, {}, resolver), resolver)
 
 
-def _gathered(batches: Iterator[Corpus], placing: SpanResolver) -> Corpus:
+def _collect(batches: Iterator[Corpus], resolver: SpanResolver) -> Corpus:
+    """Join the batches, report what happened to them, and apply the label options."""
     try:
         corpus = Corpus.concat(batches)
     except (LookupError, TypeError, ValueError) as error:
-        raise InputError.at(placing.where, None, str(error), "Correct that row.") from error
-    if placing.tally:
-        placing.tally.report()
-    return read(corpus, **(placing.reading or {}))
+        raise InputError.at(resolver.where, None, str(error), "Correct that row.") from error
+    if resolver.notes:
+        resolver.notes.report()
+    return read(corpus, **(resolver.reading or {}))

@@ -1,4 +1,4 @@
-"""Converting between file formats."""
+"""The `convert` function, which writes corpora in another file format."""
 
 from typing import Unpack
 
@@ -7,30 +7,32 @@ from vermeil.corpus.schemes import scheme_named
 from vermeil.execution import Written, is_sharded, stream
 from vermeil.files.output import PathName
 from vermeil.io.inputs import Inputs, as_list, check_output
-from vermeil.settings.files import ReadOptions, WriteOptions
+from vermeil.settings.converting import ConvertSettings
+from vermeil.settings.files import ReadOptions
+from vermeil.settings.options import takes_settings
 
 
+@takes_settings(ConvertSettings)
 @writes_from("inputs")
 def convert(
-    inputs: Inputs,
-    output: PathName,
-    *,
-    to_format: str | None = None,
-    scheme: str | None = None,
-    assume_outside: bool = False,
-    jobs: int | None = None,
-    scheduler: str | None = None,
-    **reading: Unpack[ReadOptions],
+    inputs: Inputs, output: PathName, *, settings: ConvertSettings, **reading: Unpack[ReadOptions]
 ) -> Written:
-    """Write the inputs in the format that `output`'s extension, or `to_format`, names.
+    """Convert corpora to another file format.
 
-    The result's `losses` say what that format could not hold. Text that nobody judged is written
-    as "no entities" only with `assume_outside`. An `output` that ends in `/` gets a shard for each
-    input, made on `jobs` cores or by the workers of a Dask `scheduler`.
+    Args:
+        inputs: Files, folders, archives or corpora, in any format that Vermeil reads.
+        output: A file, `-` for standard output, or a folder ending in `/`, which gets a shard for
+            each input file.
+        **reading: The options for reading files, as in `read`.
+
+    Returns:
+        What was written. Its `losses` list what the output format could not store.
+
+    Example:
+        >>> vermeil.convert("corpus.pubtator", "corpus.conll", scheme="bioes").losses
     """
-    inputs = as_list(inputs)
-    scheme_named(scheme or "iob2")
-    writing = WriteOptions(to_format=to_format, scheme=scheme, assume_outside=assume_outside)
+    inputs, writing = as_list(inputs), settings.write_options
+    scheme_named(settings.scheme or "iob2")  # refuses an unknown scheme before any work is done
     if not is_sharded(output, writing):
         check_output(output, inputs)
     return stream(
@@ -40,8 +42,8 @@ def convert(
         reading,
         writing,
         title="Converting",
-        jobs=jobs,
-        scheduler=scheduler,
+        jobs=settings.jobs,
+        scheduler=settings.scheduler,
         fingerprint=lambda: "convert",
         keeps_annotation=True,
     )

@@ -1,4 +1,4 @@
-"""Reproducible training, development and test splits."""
+"""The `split` function, which makes reproducible training, development and test sets."""
 
 import os
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vermeil import formats
 from vermeil.api.runs import writes_from
 from vermeil.corpus import Corpus
 from vermeil.corpus.splitting import hold_out
@@ -17,15 +16,19 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_folder, written_before
 from vermeil.files.source import suffix_of
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import Inputs, as_list, check_output, read
+from vermeil.io.inputs import Inputs, as_list, check_output, read, write_batches
+from vermeil.results import Result, Table
+from vermeil.settings.converting import SplitSettings
 from vermeil.settings.files import ReadOptions, WriteOptions
-from vermeil.tables import text_table
+from vermeil.settings.options import takes_settings
 
 _PARTS = ("train", "dev", "test")
 
 
 @dataclass(frozen=True)
-class Split:
+class Split(Result):
+    """The parts of a corpus, and the folder that they were written to."""
+
     train: Corpus
     dev: Corpus
     test: Corpus
@@ -33,7 +36,7 @@ class Split:
 
     @property
     def parts(self) -> dict[str, Corpus]:
-        """Those that are not empty."""
+        """The parts that are not empty, by name."""
         return {name: part for name in _PARTS if len(part := getattr(self, name))}
 
     def to_json(self) -> dict[str, Any]:
@@ -43,42 +46,47 @@ class Split:
         }
         return {**sizes, "folder": self.folder}
 
-    def __str__(self) -> str:
+    def summary(self) -> list[str | Table]:
         rows = [(name, len(part), len(part.spans)) for name, part in self.parts.items()]
-        table = text_table(["part", "documents", "spans"], rows)
-        return f"{table}\nWrote them to {self.folder}." if self.folder else table
+        table = Table(["part", "documents", "spans"], rows, "Parts")
+        return [table, f"Wrote the parts to {self.folder}."] if self.folder else [table]
 
 
+@takes_settings(SplitSettings)
 @writes_from("inputs")
 def split(
     inputs: Inputs,
     output: PathName | None = None,
     *,
-    test: float = 0.2,
-    dev: float = 0,
-    seed: int = 0,
-    to_format: str | None = None,
-    scheme: str | None = None,
+    settings: SplitSettings,
     **reading: Unpack[ReadOptions],
 ) -> Split:
-    """Divide documents at random. `test` and `dev` are shares, or from 1 up numbers of documents.
+    """Divide documents at random into training, development and test sets.
 
-    A text's layers, near-duplicates and excerpts stay together, and the order of the input does not
-    matter. `output` is a folder for `train.jsonl`, `dev.jsonl` and `test.jsonl`.
+    All the annotators' layers of a text, its near-duplicates and its excerpts stay in one part.
+    The order of the input does not affect the result.
+
+    Args:
+        inputs: The files, folders or corpora to divide.
+        output: A folder for `train.jsonl`, `dev.jsonl` and `test.jsonl`, or None to write nothing.
+        **reading: The options for reading files, as in `read`.
+
+    Returns:
+        The parts, as the corpora `train`, `dev` and `test`.
+
+    Example:
+        >>> parts = vermeil.split("gold.jsonl", test=0.2, dev=100)
+        >>> tagger = vermeil.train(parts.train)
     """
-    if not all(0 <= size < 1 or (size >= 1 and size % 1 == 0) for size in (test, dev)):
-        raise UsageError("Give --test and --dev as shares below 1, or as numbers of documents.")
     inputs = as_list(inputs)
     check_output(output, inputs)
     corpus = read(inputs, **reading)
     total = len(np.unique(corpus.fingerprints))
-    tested, held = (
-        int(size) if size >= 1 else max(round(size * total), int(size > 0)) for size in (test, dev)
-    )
-    if tested + held >= total:
+    sizes = _document_count(settings.test, total), _document_count(settings.dev, total)
+    if sum(sizes) >= total:
         cause = f"its {count_noun(total, 'distinct document')} would leave none for training"
-        raise InputError.at(corpus.name, None, cause, "Make --test or --dev smaller.")
-    parts = hold_out(corpus, (tested, held), seed)
+        raise InputError.at(corpus.name, None, cause, "Make `test=...` or `dev=...` smaller.")
+    parts = hold_out(corpus, sizes, settings.seed)
     testing, development, train = (corpus[parts == part] for part in range(3))
     if not len(train):
         cause = (
@@ -87,15 +95,24 @@ def split(
         raise InputError.at(corpus.name, None, cause, "Annotate text from more documents.")
     result = Split(train, development, testing, None if output is None else os.fspath(output))
     if output is not None:
-        _write(result, output, WriteOptions(to_format=to_format, scheme=scheme))
+        _write_parts(result, output, settings.write_options)
     return result
 
 
-def _write(result: Split, output: PathName, writing: WriteOptions) -> None:
+def _document_count(size: float, total: int) -> int:
+    """Return how many documents a size stands for. A share above 0 is at least one document."""
+    if size >= 1 or size == 0:
+        return int(size)
+    return max(round(size * total), 1)
+
+
+def _write_parts(result: Split, output: PathName, writing: WriteOptions) -> None:
     if output == "-" or (
         suffix_of(Path(output)) in (".jsonl", ".conll") and not Path(output).is_dir()
     ):
-        raise UsageError("A split is several files. Name a folder, and its format with --to.")
+        raise UsageError(
+            "A split is several files. Name a folder, and give the format with `to_format=...`."
+        )
     format, losses = format_for("part", writing.get("to_format")), DataNotes()
     suffix = "" if format.per_document else format.suffixes[0]
     names = {name + suffix for name in _PARTS}
@@ -106,7 +123,7 @@ def _write(result: Split, output: PathName, writing: WriteOptions) -> None:
         keep_others=True,
     ) as folder:
         for name, part in result.parts.items():
-            formats.write_batches(part.batches(), folder / (name + suffix), writing, losses)
+            write_batches(part.batches(), folder / (name + suffix), writing, losses)
     for name in _PARTS:
         if name not in result.parts and (other := Path(output, name + suffix)).exists():
             log.warning(

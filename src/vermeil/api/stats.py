@@ -1,4 +1,4 @@
-"""What a corpus holds."""
+"""The `stats` function, which counts what a corpus holds."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -13,19 +13,18 @@ from vermeil.corpus.segmentation.tokens import segment
 from vermeil.files.notes import DataNotes
 from vermeil.formats.shared.losses import asked_labels
 from vermeil.io.inputs import Inputs, read_noting
-from vermeil.results import percent
+from vermeil.results import Result, Table, percent
 from vermeil.settings.files import ReadOptions
-from vermeil.tables import text_table
 
 
 @dataclass
-class Stats:
-    """Counts over lines: a document that three people annotated counts three times."""
+class Stats(Result):
+    """The counts for a corpus. A document that three people annotated counts three times."""
 
     documents: int = 0
     annotated_documents: int = 0
     sentences: int = 0
-    judged_sentences: int = 0  # those that someone was asked about and answered
+    judged_sentences: int = 0  # the sentences that someone annotated
     sentences_with_spans: int = 0
     tokens: int = 0
     overlapping_spans: int = 0
@@ -40,27 +39,29 @@ class Stats:
 
     @property
     def entity_sentence_share(self) -> float | None:
-        """The share of the judged sentences that hold a span."""
+        """The share of the annotated sentences that hold a span."""
         return self.sentences_with_spans / self.judged_sentences if self.judged_sentences else None
 
     def add(self, batch: Corpus) -> None:
+        """Add a batch of documents to the counts."""
         tokens = segment(batch)
         first, last = tokens.token_ranges(batch.spans)
         sentence_of = bounds_of(tokens.opens.view(np.uint8))[1:] - 1
         bounds = tokens.sentence_bounds
-        covers = np.zeros(len(bounds), np.int64)
-        np.add.at(covers, sentence_of[first[first < last]], 1)
-        np.add.at(covers, sentence_of[last[first < last] - 1] + 1, -1)
-        bearing = np.cumsum(covers)[:-1] > 0
-        judged = np.ones(len(bearing), bool)
+        # A span adds 1 at its first sentence and takes it away after its last.
+        changes = np.zeros(len(bounds), np.int64)
+        np.add.at(changes, sentence_of[first[first < last]], 1)
+        np.add.at(changes, sentence_of[last[first < last] - 1] + 1, -1)
+        has_span = np.cumsum(changes)[:-1] > 0
+        judged = np.ones(len(has_span), bool)
         if len(tokens) and not is_fully_judged(batch):
             asked = asked_labels(batch, tokens.start, tokens.end).any(axis=1)
-            judged = bearing | np.logical_or.reduceat(asked, bounds[:-1])
+            judged = has_span | np.logical_or.reduceat(asked, bounds[:-1])
         self.documents += len(batch)
         self.annotated_documents += int(batch.annotated.sum())
-        self.sentences += len(bearing)
+        self.sentences += len(has_span)
         self.judged_sentences += int(judged.sum())
-        self.sentences_with_spans += int(bearing.sum())
+        self.sentences_with_spans += int(has_span.sum())
         self.tokens += len(tokens)
         self.overlapping_spans += len(batch.spans) - len(batch.spans.flattened())
         self.labels.update(batch.spans.label_counts())
@@ -77,43 +78,41 @@ class Stats:
             "annotators": dict(self.annotators),
         }
 
-    def __str__(self) -> str:
+    def summary(self) -> list[str | Table]:
         share = self.entity_sentence_share
-        rows: list[tuple[str, object, str]] = [
+        share_note = "" if share is None else f"{percent(share)}% of annotated"
+        rows: list[tuple[str, int, str]] = [
             ("documents", self.documents, f"{self.annotated_documents:,} annotated"),
-            ("sentences", self.sentences, f"{self.judged_sentences:,} judged"),
-            (
-                "  with a span",
-                self.sentences_with_spans,
-                "" if share is None else f"{percent(share)}% of judged",
-            ),
+            ("sentences", self.sentences, f"{self.judged_sentences:,} annotated"),
+            ("  with a span", self.sentences_with_spans, share_note),
             ("tokens", self.tokens, ""),
             ("spans", self.spans, f"{self.overlapping_spans:,} overlapping"),
-            *(
-                (f"  {name}", n, f"{percent(n / self.spans)}%")
-                for name, n in self.labels.most_common()
-            ),
         ]
+        for label, count in self.labels.most_common():
+            rows.append((f"  {label}", count, f"{percent(count / self.spans)}%"))
         if self.annotators:
             rows.append(("annotators", len(self.annotators), ""))
         if self.schemes:
-            rows.append(
-                (
-                    "invalid tag sequences",
-                    self.invalid_tag_sequences,
-                    ", ".join(self.schemes).upper(),
-                )
-            )
-        return text_table(["", "count", ""], rows)
+            schemes = ", ".join(self.schemes).upper()
+            rows.append(("invalid tag sequences", self.invalid_tag_sequences, schemes))
+        return [Table(["", "count", ""], rows, "Counts")]
 
 
 def stats(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Stats:
-    """Count documents, sentences, tokens and labels, in flat memory.
+    """Count the documents, sentences, tokens and spans of a corpus, one batch at a time.
 
-    Tags count as invalid against the scheme that their file follows most closely.
+    Args:
+        inputs: The files, folders or corpora to count.
+        **reading: The options for reading files, as in `read`.
+
+    Returns:
+        The counts. Tags count as invalid against the scheme that their file follows most closely.
+
+    Example:
+        >>> vermeil.stats("gold.conll").labels
     """
-    counts, tally = Stats(), DataNotes()
-    for batch in read_noting(inputs, reading, tally):
+    counts, notes = Stats(), DataNotes()
+    for batch in read_noting(inputs, reading, notes):
         counts.add(batch)
-    counts.invalid_tag_sequences, counts.schemes = tally.invalid_tags, sorted(tally.schemes)
+    counts.invalid_tag_sequences, counts.schemes = notes.invalid_tags, sorted(notes.schemes)
     return counts

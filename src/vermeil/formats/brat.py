@@ -9,13 +9,17 @@ from vermeil.files.limits import LONGEST_DOCUMENT
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.files.source import Source, sibling
-from vermeil.formats.plain_text import encoded, on_one_line
-from vermeil.formats.shared.document_files import documents_in, id_of, write_each
-from vermeil.formats.shared.losses import Holds
-from vermeil.formats.shared.standoff import Mention, Pair, SpanResolver, parts_of
+from vermeil.formats.plain_text import encode_text, replace_line_breaks
+from vermeil.formats.shared.document_files import (
+    document_id,
+    documents_with_ids,
+    write_document_files,
+)
+from vermeil.formats.shared.losses import Capabilities
+from vermeil.formats.shared.standoff import Mention, Pair, SpanResolver, span_fragments
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Holds(fragments=True, span_fields=("concept",), unannotated=True)
+HOLDS = Capabilities(fragments=True, span_fields=("concept",), unannotated=True)
 _TEXT_BOUND = re.compile(r"(T\S*)\s+(\S+) (\d+ \d+(?: ?; ?\d+ \d+)*)(?:[\t ](.*))?")
 _REFERENCE = re.compile(r"N\S*\s+\S+ (T\S*) (\S+)")
 _OTHER = re.compile(r"(?:[REAMN#]\S*|\*)\s")
@@ -23,13 +27,14 @@ _LINE = re.compile("[^\r\n]+")
 
 
 def read(source: Source) -> Iterator[Document]:
-    beside = sibling(source.path, ".txt" if source.suffix == ".ann" else ".ann")
-    if not beside.is_file():
+    """Read the document of a `.txt` or `.ann` file. A text with no `.ann` file is not annotated."""
+    companion = sibling(source.path, ".txt" if source.suffix == ".ann" else ".ann")
+    if not companion.is_file():
         if source.suffix == ".ann":
-            raise source.error(None, f"its text, {beside.name}, is missing", "Put it beside it.")
-        yield Document(source.whole_text(LONGEST_DOCUMENT), id=id_of(source))
+            raise source.error(None, f"its text, {companion.name}, is missing", "Put it beside it.")
+        yield Document(source.whole_text(LONGEST_DOCUMENT), id=document_id(source))
         return
-    other = Source(beside, source.reading, source.root)
+    other = Source(companion, source.reading, source.root)
     other.tally = source.tally
     annotations, texts = (source, other) if source.suffix == ".ann" else (other, source)
     text = texts.whole_text(LONGEST_DOCUMENT)
@@ -37,10 +42,11 @@ def read(source: Source) -> Iterator[Document]:
         annotations.decoding = texts.decoding  # the quotes alone are too few to judge by
     other.note_guessed_encoding()
     spans = SpanResolver.for_source(annotations).spans(text, _mentions(annotations))
-    yield Document(text, spans, id_of(source))
+    yield Document(text, spans, document_id(source))
 
 
 def _mentions(source: Source) -> list[Mention]:
+    """Return the text-bound annotations of an `.ann` file, with their concept references."""
     mentions: list[tuple[str, Mention]] = []
     concepts: dict[str, str] = {}
     for number, line in source.lines():
@@ -64,8 +70,8 @@ def _mentions(source: Source) -> list[Mention]:
     ]
 
 
-def _by_line(text: str, parts: list[Pair]) -> list[Pair]:
-    """brat wants a fragment for each line that a span touches, and empty ones keep its edges."""
+def _split_at_line_breaks(text: str, parts: list[Pair]) -> list[Pair]:
+    """Split fragments at line breaks, as brat requires. Empty fragments preserve the span's edges."""
     pieces = [found.span() for start, end in parts for found in _LINE.finditer(text, start, end)]
     first, last = parts[0][0], parts[-1][1]
     pieces = pieces if pieces and pieces[0][0] == first else [(first, first), *pieces]
@@ -73,24 +79,24 @@ def _by_line(text: str, parts: list[Pair]) -> list[Pair]:
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     def render(document: Document) -> dict[str, bytes]:
-        text, content = document.text, encoded(document.text)
+        text, content = document.text, encode_text(document.text)
         if document.spans is None:
             return {".txt": content}
         lines = []
         for number, span in enumerate(document.spans, 1):
-            parts = _by_line(text, parts_of(span))
+            parts = _split_at_line_breaks(text, span_fragments(span))
             place = ";".join(f"{start} {end}" for start, end in parts)
-            quote = on_one_line(" ".join(text[start:end] for start, end in parts)).replace(
+            quote = replace_line_breaks(" ".join(text[start:end] for start, end in parts)).replace(
                 "\t", " "
             )
             label = re.sub(r"\s", "_", span.label)
-            tally.add("wrote _ for white space in the label of {}", "span", label != span.label)
+            notes.add("wrote _ for white space in the label of {}", "span", label != span.label)
             lines.append(f"T{number}\t{label} {place}\t{quote}\n")
             if concept := "".join(str((span.extras or {}).get("concept") or "").split()):
                 lines.append(f"N{number}\tReference T{number} {concept}\t{quote}\n")
         return {".ann": "".join(lines).encode(), ".txt": content}
 
-    write_each(documents_in(batches), render, output, tally)
+    write_document_files(documents_with_ids(batches), render, output, notes)

@@ -18,25 +18,30 @@ from vermeil.files.limits import LONGEST_DOCUMENT
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
-from vermeil.formats.plain_text import line_groups, on_one_line
-from vermeil.formats.shared.losses import Holds
-from vermeil.formats.shared.standoff import Pair, locate
-from vermeil.formats.shared.tags import TagReader, count_selections, tagged
+from vermeil.formats.plain_text import line_groups, replace_line_breaks
+from vermeil.formats.shared.losses import Capabilities
+from vermeil.formats.shared.standoff import Pair, find_in_order
+from vermeil.formats.shared.tags import TagReader, encode_tags, note_lost_selections
 from vermeil.settings.files import WriteOptions
 
-STANDARD = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC".split()
+_STANDARD_COLUMNS = "ID FORM LEMMA UPOS XPOS FEATS HEAD DEPREL DEPS MISC".split()
 _ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n", "|": r"\p", "\\": "\\\\"}
 _UNESCAPED = {escape: character for character, escape in _ESCAPES.items()}
-_COLUMNS = re.compile(r"^# *global\.columns *=(.*)$", re.MULTILINE | re.IGNORECASE)
+_SAMPLE_LINES = 3000
+_COLUMNS_COMMENT = re.compile(r"^# *global\.columns *=(.*)$", re.MULTILINE | re.IGNORECASE)
 _TAG_IN_MISC = r"(?:^|[|\t])(?:{})=([^|\n]+)"
-HOLDS = Holds(annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True)
+HOLDS = Capabilities(
+    annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True
+)
 
 
-def escaped(spaces: str) -> str:
+def _escape_spaces(spaces: str) -> str:
+    """Return white space as the MISC column spells it."""
     return "".join(_ESCAPES.get(c) or f"\\u{ord(c):04X}" if ord(c) < 0x10000 else c for c in spaces)
 
 
-def spaces_in(misc: str, name: str) -> str | None:
+def _misc_spaces(misc: str, name: str) -> str | None:
+    """Return the white space that the key `name` gives in a MISC cell, or None."""
     found = re.search(rf"(?:^|\|){name}=([^|]*)", misc) if name in misc else None
     return found and re.sub(
         r"\\u([0-9A-Fa-f]{4})|\\.",
@@ -45,13 +50,15 @@ def spaces_in(misc: str, name: str) -> str | None:
     )
 
 
-class _Columns:
+class _ConlluColumns:
+    """The positions of the columns that are read, and where the tags are."""
+
     def __init__(self, source: Source):
-        declared = _COLUMNS.search(source.head)
-        self.names = declared[1].upper().split() if declared else STANDARD
+        declared = _COLUMNS_COMMENT.search(source.head)
+        self.names = declared[1].upper().split() if declared else _STANDARD_COLUMNS
         rows = [
             row
-            for line in source.head_lines()[:3000]
+            for line in source.head_lines()[:_SAMPLE_LINES]
             if len(row := line.rstrip().split("\t")) == len(self.names)
         ]
         filled = {name: {row[i] for row in rows} - {"_"} for i, name in enumerate(self.names)}
@@ -62,7 +69,7 @@ class _Columns:
         tagged = [
             n
             for n in self.names
-            if n not in STANDARD and (n.endswith("NER") or _are_tags(filled[n]))
+            if n not in _STANDARD_COLUMNS and (n.endswith("NER") or _are_tags(filled[n]))
         ]
         self.tag = self._first(chosen.upper()) if chosen else self._first(*reversed(tagged))
         if chosen.removeprefix("-").isdecimal() and 0 < abs(int(chosen)) <= len(self.names):
@@ -77,13 +84,13 @@ class _Columns:
             self.in_misc = re.compile(pattern)
         elif self.tag is None and chosen:
             cause = f"there is no column {chosen!r} among {' '.join(self.names)}"
-            raise source.error(None, cause, "Give --column one of them, or a key of MISC.")
+            raise source.error(None, cause, "Give `column=...` one of them, or a key of MISC.")
 
     def _first(self, *names: str) -> int | None:
         return next((self.names.index(name) for name in names if name in self.names), None)
 
-    def tag_of(self, row: list[str]) -> str | None:
-        """In CoNLL-U Plus, `_` is "not annotated" and `*` is "nothing here"."""
+    def get_tag(self, row: list[str]) -> str | None:
+        """Return a row's tag. In CoNLL-U Plus, `_` means not annotated and `*` means outside."""
         if self.tag is not None:
             return {"_": None, "*": "O"}.get(row[self.tag], row[self.tag])
         if self.in_misc and self.misc is not None:
@@ -96,7 +103,9 @@ def _are_tags(values: set[str]) -> bool:
 
 
 @dataclass
-class _Builder:
+class _DocumentBuilder:
+    """Collects the sentences of one document, and rebuilds its text."""
+
     id: str | None = None
     annotator: str | None = None
     pieces: list[str] = field(default_factory=list)
@@ -111,22 +120,25 @@ class _Builder:
         self.pieces.append(text)
         self.length += len(text)
 
-    def add(self, rows: list[list[str]], comments: dict[str, str], columns: _Columns) -> None:
+    def add(self, rows: list[list[str]], comments: dict[str, str], columns: _ConlluColumns) -> None:
+        """Append a sentence, spaced as its `# text` comment or its MISC cells say."""
         forms = [row[columns.form] for row in rows]
         miscs = ["" if columns.misc is None else row[columns.misc] for row in rows]
-        gaps = [spaces_in(m, "SpacesAfter") or ("" if "SpaceAfter=No" in m else " ") for m in miscs]
+        gaps = [
+            _misc_spaces(m, "SpacesAfter") or ("" if "SpaceAfter=No" in m else " ") for m in miscs
+        ]
         text = comments.get("text", "")
         if (
             text
             and not any("Spaces" in misc for misc in miscs)
             and "".join(text.split()) == "".join("".join(forms).split())
         ):
-            places = locate(forms, text)
+            places = find_in_order(forms, text)
             gaps[:-1] = [text[a:b] for (_, a), (b, _) in pairwise(places)] if places else gaps[:-1]
         opens_paragraph = self.pending == " " and any(key.startswith("newpar") for key in comments)
         self._append(
             ("\n\n" if opens_paragraph else self.pending)
-            + (spaces_in(miscs[0], "SpacesBefore") or "")
+            + (_misc_spaces(miscs[0], "SpacesBefore") or "")
         )
         first = self.length
         for form, gap in zip(forms, [*gaps[:-1], ""], strict=True):
@@ -138,18 +150,29 @@ class _Builder:
             self._append(self.pending)
             self.pending = ""
         self.pos += ["_" if columns.pos is None else row[columns.pos] for row in rows]
-        self.tags += map(columns.tag_of, rows)
+        self.tags += map(columns.get_tag, rows)
 
-    def finished(self) -> tuple[Document, list[str | None]]:
+    def build(self) -> tuple[Document, list[str | None]]:
+        """Return the document and its tags."""
         pos = self.pos if set(self.pos) != {"_"} else None
         text = "".join(self.pieces)
-        return Document(
-            text, None, self.id, self.annotator, None, self.tokens, pos, self.sentences
-        ), self.tags
+        document = Document(
+            text,
+            None,
+            self.id,
+            self.annotator,
+            tokens=self.tokens,
+            pos=pos,
+            sentences=self.sentences,
+        )
+        return document, self.tags
 
 
-def _surface_tokens(rows: list[list[str]], columns: _Columns) -> list[list[str]]:
-    """A token such as `3-4` stands for its words, and takes the first one's tags. Empty nodes go."""
+def _surface_tokens(rows: list[list[str]], columns: _ConlluColumns) -> list[list[str]]:
+    """Replace the words of a multiword token, such as `3-4`, with one row, and drop empty nodes.
+
+    The multiword token takes the tags of its first word.
+    """
     if columns.id is None:
         return rows
     kept, covered = [], 0
@@ -167,8 +190,9 @@ def _surface_tokens(rows: list[list[str]], columns: _Columns) -> list[list[str]]
 
 
 def _sentences(
-    source: Source, columns: _Columns
+    source: Source, columns: _ConlluColumns
 ) -> Iterator[tuple[dict[str, str], list[list[str]]]]:
+    """Yield the comments and the rows of each sentence."""
     comments: dict[str, str] = {}
     for first, lines in line_groups(source):
         rows = []
@@ -194,20 +218,22 @@ def _sentences(
 
 
 def _documents(source: Source) -> Iterator[tuple[Document, list[str | None]]]:
-    """`# newdoc` opens a document. Until one appears, each sentence is a document."""
-    columns, builder, marked = _Columns(source), _Builder(), False
+    """Yield each document with its tags. Until `# newdoc` appears, each sentence is a document."""
+    columns, builder, has_newdoc = _ConlluColumns(source), _DocumentBuilder(), False
     for comments, rows in _sentences(source, columns):
         opens = any(key.startswith("newdoc") for key in comments)
-        marked = marked or opens
-        if opens or not marked:
+        has_newdoc = has_newdoc or opens
+        if opens or not has_newdoc:
             if builder.tokens:
-                yield builder.finished()
-            builder = _Builder(comments.get("newdoc id") or None, comments.get("annotator") or None)
+                yield builder.build()
+            builder = _DocumentBuilder(
+                comments.get("newdoc id") or None, comments.get("annotator") or None
+            )
         builder.add(rows, comments, columns)
         if builder.length > LONGEST_DOCUMENT:
             raise source.too_long(None, "a document", LONGEST_DOCUMENT)
     if builder.tokens:
-        yield builder.finished()
+        yield builder.build()
 
 
 def read(source: Source) -> Iterator[Corpus]:
@@ -215,41 +241,42 @@ def read(source: Source) -> Iterator[Corpus]:
 
 
 def _cell(value: str) -> str:
-    return on_one_line(value).replace("\t", " ")
+    return replace_line_breaks(value).replace("\t", " ")
 
 
-def _misc(before: str, after: str, is_last: bool) -> str:
+def _misc_cell(before: str, after: str, is_last: bool) -> str:
+    """Return the MISC cell that records the white space around a token."""
     usual = "" if is_last else " "
-    parts = [f"SpacesBefore={escaped(before)}"] * bool(before)
+    parts = [f"SpacesBefore={_escape_spaces(before)}"] if before else []
     if after != usual:
-        parts.append(f"SpacesAfter={escaped(after)}" if after else "SpaceAfter=No")
+        parts.append(f"SpacesAfter={_escape_spaces(after)}" if after else "SpaceAfter=No")
     return "|".join(parts) or "_"
 
 
-def _lines(batch: Corpus, writing: WriteOptions, tally: DataNotes) -> Iterator[str]:
-    tags = tagged(batch, writing, tally)
+def _lines(batch: Corpus, options: WriteOptions, notes: DataNotes) -> Iterator[str]:
+    """Yield the lines of a batch."""
+    tags = encode_tags(batch, options, notes)
     tokens, names = tags.flat.tokens, tags.tags("_")
     pos = np.array([*batch.tokens.labels, "_"], object)[tokens.given_pos()]
-    count_selections(batch, tally)
-    for doc, (name, (first, last)) in enumerate(
-        zip(batch.written_ids(), pairwise(tokens.doc_bounds.tolist()), strict=True)
-    ):
-        tally.add("left out {} with no token", "document", first == last)
+    note_lost_selections(batch, notes)
+    bounds = tokens.doc_bounds.tolist()
+    for doc, name in enumerate(batch.written_ids()):
+        first, last = bounds[doc], bounds[doc + 1]
+        notes.add("left out {} with no token", "document", first == last)
         if first == last:
             continue
         text, name, annotator = batch.texts[doc], _cell(name), batch.annotators[doc]
-        yield f"# newdoc id = {name}\n" + f"# annotator = {_cell(annotator or '')}\n" * bool(
-            annotator
-        )
-        start, end = (
-            (edge[first:last] - batch.base[doc]).tolist() for edge in (tokens.start, tokens.end)
-        )
+        yield f"# newdoc id = {name}\n"
+        if annotator:
+            yield f"# annotator = {_cell(annotator)}\n"
+        start = (tokens.start[first:last] - batch.base[doc]).tolist()
+        end = (tokens.end[first:last] - batch.base[doc]).tolist()
         start.append(len(text))
-        openers = [*np.flatnonzero(tokens.opens[first:last]).tolist(), last - first]
-        for number, (a, b) in enumerate(pairwise(openers), 1):
+        sentence_starts = [*np.flatnonzero(tokens.opens[first:last]).tolist(), last - first]
+        for number, (a, b) in enumerate(pairwise(sentence_starts), 1):
             yield f"# sent_id = {name}-{number}\n# text = {_cell(text[start[a] : end[b - 1]])}\n"
             for t in range(a, b):
-                misc = _misc(
+                misc = _misc_cell(
                     text[: start[0]] if t == 0 else "",
                     text[end[t] : start[t + 1]],
                     t == last - first - 1,
@@ -262,9 +289,9 @@ def _lines(batch: Corpus, writing: WriteOptions, tally: DataNotes) -> Iterator[s
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     with atomic_write(output) as stream:
-        stream.write(f"# global.columns = {' '.join(STANDARD)} CONLL:NER\n".encode())
+        stream.write(f"# global.columns = {' '.join(_STANDARD_COLUMNS)} CONLL:NER\n".encode())
         for batch in batches:
-            stream.write("".join(_lines(batch, writing, tally)).encode())
+            stream.write("".join(_lines(batch, options, notes)).encode())

@@ -21,26 +21,31 @@ from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source, suffix_of
 from vermeil.formats import native
 from vermeil.formats.shared import sheets
-from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.losses import Capabilities
 from vermeil.settings.files import ReadOptions, WriteOptions
 
-HOLDS = Holds(
+HOLDS = Capabilities(
     annotators=True, scores=True, fragments=True, span_fields=True, unannotated=True, partial=True
 )
-_OWN_COLUMNS = ["id", "text", "spans", "annotator", "asked"]
+_WRITTEN_COLUMNS = ["id", "text", "spans", "annotator", "asked"]
 _JSON_COLUMNS = ("spans", "asked")
-_DELIMITERS = ",\t;|"
+_MIN_REGULAR_ROWS = 0.8  # the share of a table's rows that are as wide as its header
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 
 
 def as_text(cell: str) -> str:
-    """A cell that a spreadsheet will not run as a formula."""
+    """Put a quote before a cell that a spreadsheet would otherwise run as a formula."""
     return "'" + cell if _FORMULA.match(cell) else cell
 
 
-def from_text(cell: str) -> str:
-    """The inverse of `as_text`."""
+def _unescape_formula(cell: str) -> str:
+    """Remove the quote that protects a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _delimiters(source: Source) -> str:
+    """Return the possible delimiters, with the most likely first."""
+    return ",\t;|" if source.suffix == ".csv" else "\t,;|"
 
 
 def _first_rows(source: Source, delimiter: str) -> list[list[str]]:
@@ -49,41 +54,43 @@ def _first_rows(source: Source, delimiter: str) -> list[list[str]]:
     with suppress(csv.Error):
         for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
             rows.append(row)
-            if len(rows) == sheets.HEADER_WITHIN:
+            if len(rows) == sheets.MAX_HEADER_ROW:
                 break
     return rows
 
 
-def _named_header(source: Source, reading: ReadOptions) -> tuple[str, sheets.Header] | None:
-    order = "\t" * (source.suffix != ".csv") + _DELIMITERS
-    found = [(d, sheets.find_header(_first_rows(source, d), reading)) for d in order]
+def _find_header(source: Source, reading: ReadOptions) -> tuple[str, sheets.Header] | None:
+    """Return the delimiter and the header, if one of the first rows names the text column."""
+    found = [(d, sheets.find_header(_first_rows(source, d), reading)) for d in _delimiters(source)]
     named = [(delimiter, header) for delimiter, header in found if header]
     return max(named, key=lambda pair: (-pair[1].row, len(pair[1].names)), default=None)
 
 
 def has_header(source: Source) -> bool:
-    """Whether a file with no telling extension starts as a table does."""
-    found = _named_header(source, source.reading)
+    """Return whether the file starts with a header and rows of the same width."""
+    found = _find_header(source, source.reading)
     if not found or found[1].row or len(found[1].names) < 2:
         return False
     rows = filter(None, _first_rows(source, found[0]))
     widths = [len(row) == len(found[1].names) for row in rows]
-    return sum(widths) > max(1, 0.8 * len(widths))
+    return sum(widths) > max(1, _MIN_REGULAR_ROWS * len(widths))
 
 
-def _layout(source: Source) -> tuple[str, sheets.Header]:
-    if found := _named_header(source, source.reading):
+def _find_layout(source: Source) -> tuple[str, sheets.Header]:
+    """Return the delimiter and the header, making up a header if the table has none."""
+    if found := _find_header(source, source.reading):
         return found
 
     def regular_width(delimiter: str) -> int:
         widths = sorted(len(row) for row in _first_rows(source, delimiter) if row) or [0]
         return widths[len(widths) // 4]
 
-    delimiter = max("\t" * (source.suffix != ".csv") + _DELIMITERS, key=regular_width)
-    return delimiter, sheets.assumed_header(_first_rows(source, delimiter), source)
+    delimiter = max(_delimiters(source), key=regular_width)
+    return delimiter, sheets.default_header(_first_rows(source, delimiter), source)
 
 
 def _rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the number of its first line."""
     csv.field_size_limit(LONGEST_DOCUMENT)
     lines = (line for _, block in source.blocks(newline) for line in io.StringIO(block, newline=""))
     reader = csv.reader(lines, strict=True, **dialect)
@@ -98,7 +105,7 @@ def _rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple
 
 
 def _quotes_cells(source: Source) -> bool:
-    """Spreadsheets quote the cells of a TSV file, but scripts often leave quotes as they come."""
+    """Return whether quotes in a TSV file enclose cells. Scripts often write them as plain text."""
     csv.field_size_limit(LONGEST_DOCUMENT)
     lines = (line + "\n" for _, line in source.lines())
     try:
@@ -109,7 +116,7 @@ def _quotes_cells(source: Source) -> bool:
 
 
 def table_rows(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """A table's rows with their lines. A quoted cell may follow spaces."""
+    """Yield each row with its line number. A quoted cell may follow spaces."""
     has_quotes = any('"' in block for _, block in source.blocks())
     if has_quotes and (delimiter != "\t" or _quotes_cells(source)):
         return _rows(source, None, delimiter=delimiter, skipinitialspace=True)
@@ -118,9 +125,9 @@ def table_rows(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]
 
 
 def read(source: Source) -> Iterator[Corpus | Document]:
-    delimiter, header = _layout(source)
-    if header.names == _OWN_COLUMNS and not source.reading.get("text_field"):
-        yield from _read_own(
+    delimiter, header = _find_layout(source)
+    if header.names == _WRITTEN_COLUMNS and not source.reading.get("text_field"):
+        yield from _read_annotated(
             islice(_rows(source, "", delimiter=delimiter), header.row + 1, None), source
         )
         return
@@ -129,7 +136,7 @@ def read(source: Source) -> Iterator[Corpus | Document]:
     quoting = csv.QUOTE_MINIMAL if delimiter != "\t" or _quotes_cells(source) else csv.QUOTE_NONE
     rows = _rows(source, None, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced)
 
-    def checked() -> Iterator[tuple[int, list[str]]]:
+    def checked_rows() -> Iterator[tuple[int, list[str]]]:
         for line, row in islice(rows, header.row + 1, None):
             if len(header.names) == 1:
                 row = [delimiter.join(row).rstrip(delimiter)] if len(row) > 1 else row
@@ -138,12 +145,12 @@ def read(source: Source) -> Iterator[Corpus | Document]:
                 raise source.error(line, cause, f"Put quotes around cells that hold {delimiter!r}.")
             yield line, row
 
-    yield from sheets.documents_of(checked(), header, source)
+    yield from sheets.rows_to_documents(checked_rows(), header, source)
 
 
 def records(source: Source, column: str) -> Iterator[tuple[int, dict[str, str]]]:
-    """Any table's rows by column name, with their lines. The header is the row that has `column`."""
-    found = _named_header(source, ReadOptions(text_field=column))
+    """Yield each row as a dictionary with its line number. The header is the row with `column`."""
+    found = _find_header(source, ReadOptions(text_field=column))
     if not found:
         raise source.error(
             None, f'there is no column "{column}"', "Check that it is the right file."
@@ -154,11 +161,14 @@ def records(source: Source, column: str) -> Iterator[tuple[int, dict[str, str]]]
             yield line, dict(zip(header.names, chain(row, repeat("")), strict=False))
 
 
-def _read_own(rows: Iterator[tuple[int, list[str]]], source: Source) -> Iterator[Corpus]:
-    while some := list(islice(rows, 1000)):
+def _read_annotated(rows: Iterator[tuple[int, list[str]]], source: Source) -> Iterator[Corpus]:
+    """Read a table that Vermeil wrote, with its spans and asked regions."""
+    while batch := list(islice(rows, 1000)):
         records = []
-        for line, row in (pair for pair in some if any(pair[1])):
-            record: dict[str, Any] = dict(zip(_OWN_COLUMNS, map(from_text, row), strict=False))
+        for line, row in (pair for pair in batch if any(pair[1])):
+            record: dict[str, Any] = dict(
+                zip(_WRITTEN_COLUMNS, map(_unescape_formula, row), strict=False)
+            )
             with source.expecting("JSON", line):
                 record |= {name: orjson.loads(record.get(name) or "null") for name in _JSON_COLUMNS}
             records.append(record)
@@ -166,20 +176,24 @@ def _read_own(rows: Iterator[tuple[int, list[str]]], source: Source) -> Iterator
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
-    tabs = suffix_of(Path(output)) in (".tsv", ".tab") or writing.get("to_format") == "tsv"
+    tabs = suffix_of(Path(output)) in (".tsv", ".tab") or options.get("to_format") == "tsv"
 
-    def encoded(rows: Iterable[Iterable[str]]) -> bytes:
-        page = io.StringIO()
-        csv.writer(page, delimiter="\t" if tabs else ",", quoting=csv.QUOTE_ALL).writerows(rows)
-        return page.getvalue().encode()
+    def encode_rows(rows: Iterable[Iterable[str]]) -> bytes:
+        buffer = io.StringIO()
+        csv.writer(buffer, delimiter="\t" if tabs else ",", quoting=csv.QUOTE_ALL).writerows(rows)
+        return buffer.getvalue().encode()
 
     def cell(value: Any) -> str:
         return as_text(value or "") if type(value) is not list else orjson.dumps(value).decode()
 
     with atomic_write(output) as stream:
-        stream.write("\ufeff".encode() + encoded([_OWN_COLUMNS]))  # the mark tells Excel: UTF-8
+        stream.write(
+            "\ufeff".encode() + encode_rows([_WRITTEN_COLUMNS])
+        )  # the mark tells Excel: UTF-8
         for batch in batches:
             records = native.to_records(batch)
-            stream.write(encoded([cell(r.get(name)) for name in _OWN_COLUMNS] for r in records))
+            stream.write(
+                encode_rows([cell(r.get(name)) for name in _WRITTEN_COLUMNS] for r in records)
+            )

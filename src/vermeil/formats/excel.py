@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks: a row for each text, on every sheet that has the column."""
+"""Excel and OpenDocument workbooks, with a row for each text on every sheet that has a text column."""
 
 import zipfile
 from collections.abc import Iterator
@@ -10,12 +10,13 @@ from vermeil.files.source import Source
 from vermeil.formats.shared import sheets
 
 
-def _cell(value: object) -> str:
-    """A workbook stores the id 123 as 123.0."""
+def _cell_text(value: object) -> str:
+    """Return a cell as text. A workbook stores the id 123 as 123.0."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _tables(source: Source) -> list[list[list[str]]]:
+def _read_sheets(source: Source) -> list[list[list[str]]]:
+    """Return the cells of each sheet that is not empty."""
     calamine = require("python_calamine", "excel")
     with source.expecting("Excel data", also=(calamine.CalamineError, zipfile.BadZipFile)):
         if zipfile.is_zipfile(source.stored):
@@ -30,16 +31,16 @@ def _tables(source: Source) -> list[list[list[str]]]:
             book.get_sheet_by_name(name, load_merged_cells=False).to_python()
             for name in book.sheet_names
         )
-        return [[list(map(_cell, row)) for row in table] for table in tables if table]
+        return [[list(map(_cell_text, row)) for row in table] for table in tables if table]
 
 
 def read(source: Source) -> Iterator[Document]:
-    tables = _tables(source)
+    tables = _read_sheets(source)
     headers = [sheets.find_header(table, source.reading) for table in tables]
     if tables and not any(headers):
-        headers[0] = sheets.assumed_header(tables[0], source)
-    source.note("Passed over {} with no text column", "sheet", headers.count(None))
+        headers[0] = sheets.default_header(tables[0], source)
+    source.note("Skipped {} with no text column", "sheet", headers.count(None))
     for table, header in zip(tables, headers, strict=True):
         if header:
             rows = enumerate(table[header.row + 1 :], header.row + 2)
-            yield from sheets.documents_of(rows, header, source)
+            yield from sheets.rows_to_documents(rows, header, source)

@@ -15,33 +15,37 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.files.source import Source
 from vermeil.formats.shared import json_records, safe_xml
-from vermeil.formats.shared.document_files import documents_in, id_of, write_each
+from vermeil.formats.shared.document_files import (
+    document_id,
+    documents_with_ids,
+    write_document_files,
+)
 from vermeil.formats.shared.json_records import Record
-from vermeil.formats.shared.losses import FRAGMENTS, Holds
-from vermeil.formats.shared.safe_xml import Element, add
+from vermeil.formats.shared.losses import FRAGMENTS, Capabilities
+from vermeil.formats.shared.safe_xml import Element, add_child
 from vermeil.formats.shared.standoff import (
     CODE_POINTS,
     UTF16,
     Mention,
+    OffsetConverter,
     Pair,
-    Ruler,
     SpanResolver,
-    as_segments,
-    mention,
-    offsets_in,
-    other_fields,
-    ruler,
+    clean_segments,
+    extra_fields,
+    make_mention,
+    offset_converter,
+    offset_table,
 )
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Holds(
+HOLDS = Capabilities(
     annotators=True, scores=True, tokens=True, pos=True, span_fields=True, unannotated=True
 )
-_STRUCTURE = ("Token", "SpaceToken", "Sentence", "Split")
+_STRUCTURAL_TYPES = ("Token", "SpaceToken", "Sentence", "Split")
 _MARKUP_SET = "Original markups"
-_OWN_FIELDS = ("start", "end", "label", "text", "score", FRAGMENTS)
+_RESERVED_FIELDS = ("start", "end", "label", "text", "score", FRAGMENTS)
 _IS_SPAN = "vermeil.span"  # marks a span whose label is one of GATE's structural types
-_NUMBERS = {
+_JAVA_NUMBER_TYPES = {
     "java.lang.Double": float,
     "java.lang.Float": float,
     "java.lang.Integer": int,
@@ -50,63 +54,70 @@ _NUMBERS = {
 
 
 def _is_span(annotation: Record) -> bool:
-    return annotation["type"] not in _STRUCTURE or _IS_SPAN in (annotation.get("features") or ())
+    return annotation["type"] not in _STRUCTURAL_TYPES or _IS_SPAN in (
+        annotation.get("features") or ()
+    )
 
 
 def _mention(annotation: Record) -> Mention:
     features = annotation.get("features") or {}
     score = features.get("score") if type(features.get("score")) in (int, float) else None
-    extras = {k: v for k, v in features.items() if k not in (*_OWN_FIELDS, _IS_SPAN)}
-    return mention(
+    extras = {k: v for k, v in features.items() if k not in (*_RESERVED_FIELDS, _IS_SPAN)}
+    return make_mention(
         annotation["start"], annotation["end"], annotation["type"], score=score, extras=extras
     )
 
 
-def _segments(sets: dict[str, list[Record]], kind: str, measure: Ruler) -> dict[Pair, Record]:
-    """The tokens or sentences, with their features, from the first set that has any."""
+def _segments(
+    sets: dict[str, list[Record]], kind: str, convert: OffsetConverter
+) -> dict[Pair, Record]:
+    """Return the tokens or sentences, with their features, from the first set that has any."""
     for annotations in sets.values():
         own = [a for a in annotations if a["type"] == kind and not _is_span(a)]
         if own:
-            return {(measure(a["start"]), measure(a["end"])): a.get("features") or {} for a in own}
+            return {(convert(a["start"]), convert(a["end"])): a.get("features") or {} for a in own}
     return {}
 
 
-def _parse_documents(record: Record, measure: Ruler, source: Source) -> Iterator[Document]:
-    text, features, placing = (
+def _parse_documents(
+    record: Record, convert: OffsetConverter, source: Source
+) -> Iterator[Document]:
+    """Yield a document for each annotation set that holds spans, or for the chosen set."""
+    text, features, resolver = (
         record["text"],
         record.get("features") or {},
         SpanResolver.for_source(source),
     )
     sets = {name: own.get("annotations") or [] for name, own in record["annotation_sets"].items()}
-    tokens = _segments(sets, "Token", measure)
-    token_offsets = as_segments(list(tokens), text)
+    tokens = _segments(sets, "Token", convert)
+    token_offsets = clean_segments(list(tokens), text)
     pos: list[Any] = [tokens[pair].get("category") for pair in token_offsets]
-    marked = {name: list(filter(_is_span, own)) for name, own in sets.items()}
+    span_sets = {name: list(filter(_is_span, own)) for name, own in sets.items()}
     if (chosen := source.reading.get("column")) is not None:
-        layers = {str(chosen): marked.get(str(chosen), [])}
-        placing.note(
+        layers = {str(chosen): span_sets.get(str(chosen), [])}
+        resolver.note(
             f"Found no annotation set {chosen!r} in {{}}", "document", str(chosen) not in sets
         )
     else:
-        placing.note(
-            f"Left out {{}} in {_MARKUP_SET!r}", "annotation", len(marked.pop(_MARKUP_SET, ()))
+        resolver.note(
+            f"Left out {{}} in {_MARKUP_SET!r}", "annotation", len(span_sets.pop(_MARKUP_SET, ()))
         )
-        layers = {name: own for name, own in marked.items() if own}
+        layers = {name: own for name, own in span_sets.items() if own}
     for name, annotations in (layers or {str(features.get("annotator") or ""): []}).items():
-        spans = placing.spans(text, list(map(_mention, annotations)), measure)
+        spans = resolver.spans(text, list(map(_mention, annotations)), convert)
         yield Document(
             text,
-            placing.unless_unread(spans, features.get("annotated") == "true"),
-            str(features.get("vermeil.id") or id_of(source)),
+            resolver.spans_if_annotated(spans, features.get("annotated") == "true"),
+            str(features.get("vermeil.id") or document_id(source)),
             name or None,
             tokens=token_offsets,
             pos=pos if pos and all(type(tag) is str for tag in pos) else None,
-            sentences=as_segments(list(_segments(sets, "Sentence", measure)), text),
+            sentences=clean_segments(list(_segments(sets, "Sentence", convert)), text),
         )
 
 
 def _to_record(document: Document) -> Record:
-    """With offsets in code points."""
+    """Return a document in the shape of bdocjs, with offsets in code points."""
     tags = [{"category": tag} for tag in document.pos or ()] or [{}] * len(document.tokens or ())
     structure = [
         *((*pair, "Sentence", {}) for pair in document.sentences or ()),
@@ -117,12 +128,12 @@ def _to_record(document: Document) -> Record:
     ]
     sets: dict[str, list[tuple[int, int, str, Record]]] = {"": structure}
     for span in document.spans or ():
-        features = other_fields(span) | ({} if span.score is None else {"score": span.score})
-        features |= {_IS_SPAN: "true"} if span.label in _STRUCTURE else {}
+        features = extra_fields(span) | ({} if span.score is None else {"score": span.score})
+        features |= {_IS_SPAN: "true"} if span.label in _STRUCTURAL_TYPES else {}
         sets.setdefault(document.annotator or "", []).append(
             (span.start, span.end, span.label, features)
         )
-    about = {
+    metadata = {
         "vermeil.id": document.id,
         "annotator": document.annotator,
         "annotated": "true" if document.spans == () else None,
@@ -138,7 +149,7 @@ def _to_record(document: Document) -> Record:
     return {
         "name": document.id,
         "text": document.text,
-        "features": {key: value for key, value in about.items() if value},
+        "features": {key: value for key, value in metadata.items() if value},
         "offset_type": "p",
         "annotation_sets": saved,
     }
@@ -150,27 +161,28 @@ def read_json(source: Source) -> Iterator[Document]:
             name = record.get("name") or f"{source.stem}#{line}"
             record["features"] = {"vermeil.id": name, **(record.get("features") or {})}
         unit = UTF16 if record.get("offset_type") == "j" else CODE_POINTS
-        yield from _parse_documents(record, ruler(record["text"], unit), source)
+        yield from _parse_documents(record, offset_converter(record["text"], unit), source)
 
 
 def write_json(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     def render(document: Document) -> dict[str, bytes]:
         return {".bdocjs": json_records.dumps(_to_record(document))}
 
-    write_each(documents_in(batches), render, output, tally)
+    write_document_files(documents_with_ids(batches), render, output, notes)
 
 
-def _features(holder: Element) -> Record:
+def _features(parent: Element) -> Record:
     def value(element: Element) -> Any:
-        return _NUMBERS.get(element.get("className"), str)(element.text or "")
+        return _JAVA_NUMBER_TYPES.get(element.get("className"), str)(element.text or "")
 
-    return {f.findtext("Name", ""): value(f.find("Value")) for f in holder.iterfind("Feature")}
+    return {f.findtext("Name", ""): value(f.find("Value")) for f in parent.iterfind("Feature")}
 
 
 def read_xml(source: Source) -> Iterator[Document]:
-    root = safe_xml.root_of(source, "GateDocument")
+    """Read GATE XML. Annotations point to nodes in the text, so their unit need not be guessed."""
+    root = safe_xml.parse_root(source, "GateDocument")
     content = root.find("TextWithNodes")
     pieces, nodes = [content.text or ""], {}
     length = len(pieces[0])
@@ -189,48 +201,48 @@ def read_xml(source: Source) -> Iterator[Document]:
             }
             for annotation in own.iterfind("Annotation")
         ]
-    about = root.find("GateDocumentFeatures")
-    text, features = "".join(pieces), {} if about is None else _features(about)
+    metadata = root.find("GateDocumentFeatures")
+    text, features = "".join(pieces), {} if metadata is None else _features(metadata)
     record = {"text": text, "features": features, "annotation_sets": sets}
-    yield from _parse_documents(record, ruler(text, CODE_POINTS), source)
+    yield from _parse_documents(record, offset_converter(text, CODE_POINTS), source)
 
 
-def _add_features(holder: Element, features: Record) -> None:
+def _add_features(parent: Element, features: Record) -> None:
     for name, value in features.items():
-        feature = add(holder, "Feature")
+        feature = add_child(parent, "Feature")
         kind = {float: "Double", int: "Long"}.get(type(value), "String")
-        add(feature, "Name", name, className="java.lang.String")
-        add(feature, "Value", value, className=f"java.lang.{kind}")
+        add_child(feature, "Name", name, className="java.lang.String")
+        add_child(feature, "Value", value, className=f"java.lang.{kind}")
 
 
-def _element(record: Record, tally: DataNotes) -> Element:
-    text, sets = safe_xml.legal(record["text"], tally), record["annotation_sets"]
-    places = offsets_in(text, UTF16)  # GATE's own node ids are offsets as Java counts them
+def _record_to_element(record: Record, notes: DataNotes) -> Element:
+    text, sets = safe_xml.replace_illegal(record["text"], notes), record["annotation_sets"]
+    places = offset_table(text, UTF16)  # GATE's own node ids are offsets as Java counts them
     root = etree.Element("GateDocument", version="3")
-    _add_features(add(root, "GateDocumentFeatures"), record["features"])
-    content = add(root, "TextWithNodes", "")
+    _add_features(add_child(root, "GateDocumentFeatures"), record["features"])
+    content = add_child(root, "TextWithNodes", "")
     edges = {
         a[edge] for own in sets.values() for a in own["annotations"] for edge in ("start", "end")
     }
     for start, end in pairwise([*sorted({0, *edges}), len(text)]):
-        add(content, "Node", id=places[start]).tail = text[start:end]
+        add_child(content, "Node", id=places[start]).tail = text[start:end]
     for name, own in sets.items():
-        holder = add(root, "AnnotationSet", **({"Name": name} if name else {}))
+        parent = add_child(root, "AnnotationSet", **({"Name": name} if name else {}))
         for a in own["annotations"]:
             nodes = {"StartNode": places[a["start"]], "EndNode": places[a["end"]]}
             _add_features(
-                add(holder, "Annotation", Id=a["id"], Type=a["type"], **nodes), a["features"]
+                add_child(parent, "Annotation", Id=a["id"], Type=a["type"], **nodes), a["features"]
             )
     return root
 
 
 def write_xml(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     def render(document: Document) -> dict[str, bytes]:
-        root = _element(_to_record(document), tally)
+        root = _record_to_element(_to_record(document), notes)
         return {
             ".xml": etree.tostring(root, encoding="UTF-8", xml_declaration=True, pretty_print=True)
         }
 
-    write_each(documents_in(batches), render, output, tally)
+    write_document_files(documents_with_ids(batches), render, output, notes)

@@ -12,23 +12,22 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
 from vermeil.formats import native
-from vermeil.formats.shared import document_fields as carried
-from vermeil.formats.shared import json_records
+from vermeil.formats.shared import document_fields, json_records
 from vermeil.formats.shared.json_records import Record
 from vermeil.formats.shared.losses import EVERYTHING
 from vermeil.formats.shared.standoff import (
-    ANYWHERE,
     CODE_POINTS,
+    DEFAULT_RESOLVER,
     Pair,
     SpanResolver,
-    as_segments,
-    best_ruler,
-    mention,
+    best_converter,
+    clean_segments,
+    make_mention,
 )
 from vermeil.settings.files import WriteOptions
 
 HOLDS = replace(EVERYTHING, pos=False)
-_OWN = (
+_TOOL_FIELDS = (
     "spans",
     "tokens",
     "answer",
@@ -42,33 +41,37 @@ _OWN = (
 )
 
 
-def document_of(record: Record, placing: SpanResolver = ANYWHERE) -> Document:
-    """An ignored or rejected task is not annotated. An accepted yes/no question speaks only for
-    the spans that it asked about."""
-    text = carried.text_of(record, placing)
+def document_of(record: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> Document:
+    """Convert a task to a document.
+
+    An ignored or rejected task is not annotated. An accepted yes/no question is annotated only at
+    the spans that it asked about.
+    """
+    text = document_fields.get_text(record, resolver)
     answer = str(record.get("answer") or "").strip().lower() or None
-    placing = placing.within(carried.id_in(record, placing))
+    resolver = resolver.within(document_fields.get_id(record, resolver))
     given = [s for s in record.get("spans") or () if s.get("answer", "accept") == "accept"]
     mentions = [
         native.span_mention(s, ("token_start", "token_end", "answer", "input_hash")) for s in given
     ]
     tokens = [
-        mention(t["start"], t["end"], "", quote=t.get("text")) for t in record.get("tokens") or ()
+        make_mention(t["start"], t["end"], "", quote=t.get("text"))
+        for t in record.get("tokens") or ()
     ]
-    measure = best_ruler(text, [*mentions, *tokens], CODE_POINTS)
+    convert = best_converter(text, [*mentions, *tokens], CODE_POINTS)
     judged = answer == "accept" or (answer is None and "spans" in record)
-    placing.note(
+    resolver.note(
         "Took {} with the answer reject or ignore as not annotated",
         "task",
         answer in ("reject", "ignore"),
     )
-    spans = placing.spans(text, mentions, measure) if judged else None
+    spans = resolver.spans(text, mentions, convert) if judged else None
     annotator = record.get("_annotator_id") or record.get("_session_id")
-    document = carried.document_of(record, spans, annotator, placing, _OWN)
+    document = document_fields.to_document(record, spans, annotator, resolver, _TOOL_FIELDS)
     if spans is not None and (record.get("_is_binary") or record.get("_view_id") == "ner"):
         document = replace(document, asked=[Region(span.start, span.end) for span in spans])
-    offsets = [(measure(start), measure(end)) for token in tokens for start, end in token.parts]
-    return replace(document, tokens=as_segments(offsets, text))
+    offsets = [(convert(start), convert(end)) for token in tokens for start, end in token.parts]
+    return replace(document, tokens=clean_segments(offsets, text))
 
 
 def read(source: Source) -> Iterator[Document]:
@@ -78,8 +81,11 @@ def read(source: Source) -> Iterator[Document]:
 
 
 def record_of(document: Document, accepted: bool = True) -> Record:
-    """Prodigy needs spans to lie on the document's tokens. Without `accepted` it is a question."""
-    record, text, tokens = carried.fields_of(document), document.text, document.tokens or ()
+    """Convert a document to a task, which is left unanswered unless `accepted` is true.
+
+    Prodigy needs the spans to lie on the document's tokens.
+    """
+    record, text, tokens = document_fields.to_record(document), document.text, document.tokens or ()
     if tokens:
         record["tokens"] = [
             {
@@ -93,26 +99,27 @@ def record_of(document: Document, accepted: bool = True) -> Record:
         ]
     if document.spans is not None:
         record["spans"] = [
-            native.span_record(span) | _on_tokens(span, tokens) for span in document.spans
+            native.span_record(span) | _token_range(span, tokens) for span in document.spans
         ]
         record |= {"answer": "accept"} if accepted else {}
     return record
 
 
-def _on_tokens(span: Span, tokens: Sequence[Pair]) -> Record:
+def _token_range(span: Span, tokens: Sequence[Pair]) -> Record:
+    """Return a span's first and last token, as Prodigy's fields."""
     first = bisect_right(tokens, span.start, key=lambda token: token[1])
     last = bisect_left(tokens, span.end, key=lambda token: token[0]) - 1  # inclusive
     return {"token_start": first, "token_end": last} if first <= last else {}
 
 
 def with_tokens(corpus: Corpus) -> Corpus:
-    """The corpus with tokens, divided wherever a span starts or ends inside one."""
+    """Return the corpus with tokens, split wherever a span starts or ends inside one."""
     tokens = segment(corpus).cut_at(np.concatenate(corpus.positions(corpus.spans)))
     return replace(corpus, tokens=corpus.table_at(tokens.start, tokens.end))
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     with atomic_write(output) as stream:
         for batch in batches:

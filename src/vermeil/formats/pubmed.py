@@ -15,17 +15,18 @@ from vermeil.files.source import BLOCK_CHARACTERS, Mapper, Source
 from vermeil.formats.shared import safe_xml
 from vermeil.formats.shared.safe_xml import Element
 
-_LAYOUT = re.compile(r"[ \t]*[\r\n]\s*")
+_LINE_BREAK = re.compile(r"[ \t]*[\r\n]\s*")
 _OPENING = rb"<(?:MedlineCitation|BookDocument)(?:\s[^>]{0,300})?>\s*"
 _PMID = rb"<PMID(?: Version=.1.)?>\s*(\d{1,15})\s*</"
 _DELETIONS = b"<DeleteCitation"
+_SCAN_OVERLAP = 500  # bytes, which is more than a match of _OPENING and _PMID
 _MEDLINE_FIELD = re.compile(r"([A-Za-z][A-Za-z0-9]{0,3}) *-(?: (.*))?")
 
 
-def _line(element: Element | None) -> str:
-    """Line breaks inside an element come from indented markup, such as MathML."""
-    text = safe_xml.text_in(element).strip()
-    return _LAYOUT.sub(" ", text) if "\n" in text else text
+def _single_line_text(element: Element | None) -> str:
+    """Return an element's text on one line. Its line breaks come from markup such as MathML."""
+    text = safe_xml.inner_text(element).strip()
+    return _LINE_BREAK.sub(" ", text) if "\n" in text else text
 
 
 def _child(element: Element | None, tag: str) -> Element | None:
@@ -33,26 +34,30 @@ def _child(element: Element | None, tag: str) -> Element | None:
 
 
 def _xml_document(citation: Element) -> Document:
+    """Return a citation as a document, with each part of its abstract on a line of its own."""
     is_book = citation.tag == "BookDocument"
     article, pmid = citation if is_book else _child(citation, "Article"), _child(citation, "PMID")
     if pmid is None:
         raise ValueError("a record has no PMID")
     lines = [
-        _line(_child(article, "ArticleTitle"))
-        or _line(_child(_child(article, "Book"), "BookTitle"))
-        or _line(_child(article, "VernacularTitle"))
+        _single_line_text(_child(article, "ArticleTitle"))
+        or _single_line_text(_child(_child(article, "Book"), "BookTitle"))
+        or _single_line_text(_child(article, "VernacularTitle"))
     ]
     abstract = _child(article, "Abstract")
     for part in () if abstract is None else abstract.iterchildren("AbstractText"):
         heading = part.get("Label", "").strip()
-        lines.append((f"{heading}: " * (heading not in ("", "UNLABELLED")) + _line(part)).strip())
+        prefix = "" if heading in ("", "UNLABELLED") else f"{heading}: "
+        lines.append((prefix + _single_line_text(part)).strip())
     version = pmid.get("Version", "1")
-    return Document(
-        "\n".join(filter(None, lines)), id=_line(pmid) + f".{version}" * (version != "1")
+    identifier = (
+        _single_line_text(pmid) if version == "1" else f"{_single_line_text(pmid)}.{version}"
     )
+    return Document("\n".join(filter(None, lines)), id=identifier)
 
 
 def read_xml(source: Source) -> Iterator[Document]:
+    """Read one record at a time, leaving out those that later files revise or delete."""
     root = safe_xml.root_name(source)
     if not root.startswith(("Pubmed", "Medline")):
         raise ValueError("its root is not <PubmedArticleSet>")
@@ -61,9 +66,9 @@ def read_xml(source: Source) -> Iterator[Document]:
         if root.startswith("Medline")
         else ["PubmedArticle", "PubmedBookArticle"]
     )
-    for element in safe_xml.elements(source, *records, "DeleteCitation"):
+    for element in safe_xml.iter_elements(source, *records, "DeleteCitation"):
         if element.tag == "DeleteCitation":
-            source.note("Met the deletion of {}", "PMID", len(element))
+            source.note("Found the deletion of {}", "PMID", len(element))
             continue
         with source.expecting("PubMed XML", element.sourceline):
             document = _xml_document(next(element.iter("MedlineCitation", "BookDocument"), element))
@@ -73,28 +78,28 @@ def read_xml(source: Source) -> Iterator[Document]:
             yield document
 
 
-def _scan(source: Source) -> tuple[Ints, Ints]:
-    """The PMIDs that a file holds and those that it deletes, without the cost of parsing it."""
-    held: list[bytes] = []
+def _scan_pmids(source: Source) -> tuple[Ints, Ints]:
+    """Return the PMIDs that a file holds and those that it deletes, without parsing its XML."""
+    present: list[bytes] = []
     deleted: list[bytes] = []
     rest, deleting = b"", False
     with source.binary() as stream:
         while piece := stream.read(BLOCK_CHARACTERS):
             window = rest + piece
-            held += re.findall(_OPENING + _PMID, window)
+            present += re.findall(_OPENING + _PMID, window)
             if deleting or _DELETIONS in window:
                 listing, end, _ = window[max(window.find(_DELETIONS), 0) :].partition(
                     b"</DeleteCitation"
                 )
                 deleted += re.findall(_PMID, listing)
                 deleting = not end
-            rest = window[-500:]
-    return np.unique(np.array(held, np.int64)), np.unique(np.array(deleted, np.int64))
+            rest = window[-_SCAN_OVERLAP:]
+    return np.unique(np.array(present, np.int64)), np.unique(np.array(deleted, np.int64))
 
 
 def settle_revisions(sources: Sequence[Source], mapper: Mapper) -> None:
-    """Of the files that mention a PMID, only the last speaks for it."""
-    scans = [pmids for scan in mapper(_scan, sources) for pmids in scan]
+    """Mark in each file the PMIDs that a later file revises or deletes."""
+    scans = [pmids for scan in mapper(_scan_pmids, sources) for pmids in scan]
     pmids, scan = np.concatenate(scans), run_numbers(bounds_of(np.array(list(map(len, scans)))))
     order = np.argsort(pmids, kind="stable")
     stale = np.sort(order[:-1][np.diff(pmids[order]) == 0])

@@ -9,26 +9,28 @@ from vermeil.files.limits import LONGEST_DOCUMENT
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
-from vermeil.formats.plain_text import on_one_line
-from vermeil.formats.shared.document_files import documents_in
-from vermeil.formats.shared.losses import Holds
-from vermeil.formats.shared.standoff import Mention, SpanResolver, mention
+from vermeil.formats.plain_text import replace_line_breaks
+from vermeil.formats.shared.document_files import documents_with_ids
+from vermeil.formats.shared.losses import Capabilities
+from vermeil.formats.shared.standoff import Mention, SpanResolver, make_mention
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Holds(span_fields=("concept",))
+HOLDS = Capabilities(span_fields=("concept",))
 _PASSAGE = re.compile(r"([^\s|]+)\|([a-zA-Z])\|(.*)")
 _MENTION_START = r"\n[^\s|]+\t\d+\t\d+\t"
 
 
 @dataclass
-class _Record:
+class _Article:
+    """The passages and mentions of one article."""
+
     id: str
     line: int
     passages: list[str] = field(default_factory=list)
     mentions: list[Mention] = field(default_factory=list)
 
 
-def _records(source: Source) -> Iterator[_Record]:
+def _articles(source: Source) -> Iterator[_Article]:
     record, size = None, 0
     for number, line in source.lines():
         if (size := size + len(line)) > LONGEST_DOCUMENT:
@@ -39,7 +41,7 @@ def _records(source: Source) -> Iterator[_Record]:
         if passage and (not record or passage[2] in "tT" or passage[1] != record.id):
             if record:
                 yield record
-            record, size = _Record(passage[1], number), 0
+            record, size = _Article(passage[1], number), 0
         fields = line.split("\t")
         if record and passage:
             record.passages.append(passage[3])
@@ -55,16 +57,16 @@ def _records(source: Source) -> Iterator[_Record]:
             extras = {"concept": concept.strip()} if concept.strip() else None
             with source.expecting("PubTator", number):
                 record.mentions.append(
-                    mention(start, end, label.strip(), quote=quote, extras=extras)
+                    make_mention(start, end, label.strip(), quote=quote, extras=extras)
                 )
     if record:
         yield record
 
 
 def read(source: Source) -> Iterator[Document]:
-    """A file with no mention at all is raw text."""
+    """Read each article as a document. A file with no mention at all is read as raw text."""
     judged = source.reading.get("all_read") or source.contains(_MENTION_START)
-    for record in _records(source):
+    for record in _articles(source):
         text = "\n".join(record.passages).removesuffix("\n")
         spans = (
             SpanResolver.for_source(source, record.line)
@@ -75,17 +77,16 @@ def read(source: Source) -> Iterator[Document]:
 
 
 def _field(value: object) -> str:
-    return on_one_line(str(value)).replace("\t", " ")
+    return replace_line_breaks(str(value)).replace("\t", " ")
 
 
-def _lines(document: Document, tally: DataNotes) -> Iterator[str]:
+def _lines(document: Document, notes: DataNotes) -> Iterator[str]:
+    """Yield a document's lines. The text before its first line break is the title."""
     name = re.sub(r"[\s|]", "_", document.id or "")
-    tally.add("wrote _ for white space or | in the id of {}", "document", name != document.id)
+    notes.add("wrote _ for white space or | in the id of {}", "document", name != document.id)
     title, _, abstract = document.text.partition("\n")
-    title, abstract = (
-        on_one_line(part, tally)
-        for part in ((title, abstract) if abstract else (document.text, ""))
-    )
+    title = replace_line_breaks(title if abstract else document.text, notes)
+    abstract = replace_line_breaks(abstract, notes)
     yield f"{name}|t|{title}\n{name}|a|{abstract}\n"
     for span in document.spans or ():
         concept = (span.extras or {}).get("concept") or ""
@@ -95,13 +96,13 @@ def _lines(document: Document, tally: DataNotes) -> Iterator[str]:
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     empty, has_spans = 0, False
     with atomic_write(output) as stream:
-        for document in documents_in(batches):
-            stream.write("".join(_lines(document, tally)).encode())
-            empty, has_spans = empty + (document.spans == ()), has_spans or bool(document.spans)
-    tally.add(
-        "has no mention, so cannot show that {} were annotated", "document", empty * (not has_spans)
-    )
+        for document in documents_with_ids(batches):
+            stream.write("".join(_lines(document, notes)).encode())
+            empty += document.spans == ()
+            has_spans = has_spans or bool(document.spans)
+    if not has_spans:
+        notes.add("has no mention, so cannot show that {} were annotated", "document", empty)

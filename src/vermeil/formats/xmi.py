@@ -14,21 +14,27 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.files.source import Source
 from vermeil.formats.shared import safe_xml
-from vermeil.formats.shared.document_files import documents_in, id_of, write_each
-from vermeil.formats.shared.losses import Holds
+from vermeil.formats.shared.document_files import (
+    document_id,
+    documents_with_ids,
+    write_document_files,
+)
+from vermeil.formats.shared.losses import Capabilities
 from vermeil.formats.shared.safe_xml import Element
 from vermeil.formats.shared.standoff import (
     UTF16,
     Mention,
     Pair,
     SpanResolver,
-    as_segments,
-    mention,
-    ruler,
+    clean_segments,
+    make_mention,
+    offset_converter,
 )
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Holds(annotators=True, tokens=True, pos=True, span_fields=("concept",), unannotated=True)
+HOLDS = Capabilities(
+    annotators=True, tokens=True, pos=True, span_fields=("concept",), unannotated=True
+)
 _DKPRO = "de.tudarmstadt.ukp.dkpro.core.api."
 _ENTITY = f"{_DKPRO}ner.type.NamedEntity"
 _TOKEN = f"{_DKPRO}segmentation.type.Token"
@@ -45,22 +51,22 @@ ByType = dict[str, list[Element]]
 
 
 def _type_name(element: Element) -> str:
-    """From the namespace, since prefixes are arbitrary."""
+    """Return an element's UIMA type. It comes from the namespace, since prefixes are arbitrary."""
     namespace, _, name = element.tag.lstrip("{").rpartition("}")
     return namespace.removeprefix("http:///").removesuffix(".ecore").replace("/", ".") + f".{name}"
 
 
 def _span_types(by_type: ByType, chosen: str) -> list[str]:
-    """The type asked for, or else named entities, or else chunks, or else the user's own types."""
-    placed = [name for name, own in by_type.items() if any("end" in e.attrib for e in own)]
+    """Return the chosen type, or else the named entities, the chunks or the user's own types."""
+    with_offsets = [name for name, own in by_type.items() if any("end" in e.attrib for e in own)]
     if chosen:
-        return [name for name in placed if f".{name}".lower().endswith(f".{chosen}".lower())]
+        return [name for name in with_offsets if f".{name}".lower().endswith(f".{chosen}".lower())]
     return (
-        [name for name in placed if name.startswith(f"{_DKPRO}ner.")]
-        or [name for name in placed if name.startswith(f"{_DKPRO}syntax.type.chunk.")]
+        [name for name in with_offsets if name.startswith(f"{_DKPRO}ner.")]
+        or [name for name in with_offsets if name.startswith(f"{_DKPRO}syntax.type.chunk.")]
         or [
             name
-            for name in placed
+            for name in with_offsets
             if not name.startswith(_BUILT_IN)
             and not name.endswith(("Token", "Sentence", "Paragraph", "DocumentAnnotation"))
             and not any("Governor" in element.attrib for element in by_type[name])
@@ -69,15 +75,16 @@ def _span_types(by_type: ByType, chosen: str) -> list[str]:
 
 
 def _mention(element: Element, feature: str) -> Mention:
+    """Convert an annotation to a mention, labelled by `feature` or else by its likeliest feature."""
     others = [name for name in element.attrib if name not in _NOT_LABELS]
     features = [feature] if feature else [*_LABEL_FEATURES, *(others if len(others) == 1 else ())]
     label = next(filter(None, map(element.get, features)), safe_xml.local_name(element))
     extras = {"concept": element.get("identifier")} if element.get("identifier") else None
-    return mention(element.get("begin", 0), element.get("end", 0), label, extras=extras)
+    return make_mention(element.get("begin", 0), element.get("end", 0), label, extras=extras)
 
 
 def read(source: Source) -> Iterator[Document]:
-    root = safe_xml.root_of(source, "XMI")
+    root = safe_xml.parse_root(source, "XMI")
     sofas = [e for e in root if _type_name(e) == "uima.cas.Sofa" and "sofaString" in e.attrib]
     if not sofas:
         raise source.error(None, "it holds no text (sofaString)", "Export it with its text.")
@@ -87,11 +94,11 @@ def read(source: Source) -> Iterator[Document]:
     for element in root:
         if element.get("sofa") == sofa.get(_XMI_ID):
             by_type[_type_name(element)].append(element)
-    text, placing = sofa.get("sofaString"), SpanResolver.for_source(source)
-    measure = ruler(text, UTF16)
+    text, resolver = sofa.get("sofaString"), SpanResolver.for_source(source)
+    convert = offset_converter(text, UTF16)
 
-    def place(element: Element) -> Pair:
-        return measure(int(element.get("begin", 0))), measure(int(element.get("end", 0)))
+    def offsets(element: Element) -> Pair:
+        return convert(int(element.get("begin", 0))), convert(int(element.get("end", 0)))
 
     kind, _, feature = str(source.reading.get("column") or "").partition(":")
     types = _span_types(by_type, kind)
@@ -100,38 +107,42 @@ def read(source: Source) -> Iterator[Document]:
             ("uima.", f"{_DKPRO}metadata.", f"{_DKPRO}lexmorph.", f"{_DKPRO}segmentation.")
         ):
             source.note(
-                f"Left out {{}} of type {name}; --column picks a type",
+                f"Left out {{}} of type {name}; `column=...` picks a type",
                 "annotation",
                 len(by_type[name]),
             )
-    spans = placing.spans(text, [_mention(e, feature) for t in types for e in by_type[t]], measure)
-    tokens = as_segments(list(map(place, by_type[_TOKEN])), text)
-    tags = {place(e): e.get("PosValue") for e in root if "PosValue" in e.attrib}
-    about = {element.get("key"): element.get("value") for element in by_type[_FIELD]}
-    judged = about.get("annotated") == "true" or any(
+    spans = resolver.spans(text, [_mention(e, feature) for t in types for e in by_type[t]], convert)
+    tokens = clean_segments(list(map(offsets, by_type[_TOKEN])), text)
+    tags = {offsets(e): e.get("PosValue") for e in root if "PosValue" in e.attrib}
+    metadata = {element.get("key"): element.get("value") for element in by_type[_FIELD]}
+    judged = metadata.get("annotated") == "true" or any(
         e.get("layer") == _ENTITY for e in by_type[_TAGSET]
     )
     yield Document(
         text,
-        placing.unless_unread(sorted(spans), judged),
-        about.get("vermeil.id") or id_of(source),
-        about.get("annotator"),
+        resolver.spans_if_annotated(sorted(spans), judged),
+        metadata.get("vermeil.id") or document_id(source),
+        metadata.get("annotator"),
         tokens=tokens,
         pos=[tags[pair] for pair in tokens] if tokens and tags.keys() >= {*tokens} else None,
-        sentences=as_segments(list(map(place, by_type[_SENTENCE])), text),
+        sentences=clean_segments(list(map(offsets, by_type[_SENTENCE])), text),
     )
 
 
-def _filled(cas: Any, document: Document, tally: DataNotes) -> Any:
+def _fill_cas(cas: Any, document: Document, notes: DataNotes) -> Any:
+    """Add a document's text and annotations to an empty CAS, and return the CAS."""
+
     def add(name: str, start: int, end: int, **features: Any) -> Any:
-        legal = {k: safe_xml.legal(v) if isinstance(v, str) else v for k, v in features.items()}
-        annotation = cas.typesystem.get_type(name)(begin=start, end=end, **legal)
+        cleaned = {
+            k: safe_xml.replace_illegal(v) if isinstance(v, str) else v for k, v in features.items()
+        }
+        annotation = cas.typesystem.get_type(name)(begin=start, end=end, **cleaned)
         cas.add(annotation)
         return annotation
 
-    cas.sofa_string, cas.sofa_mime = safe_xml.legal(document.text, tally), "text/plain"
-    about = {"vermeil.id": document.id, "annotator": document.annotator}
-    for key, value in (about | {"annotated": document.spans == () and "true"}).items():
+    cas.sofa_string, cas.sofa_mime = safe_xml.replace_illegal(document.text, notes), "text/plain"
+    metadata = {"vermeil.id": document.id, "annotator": document.annotator}
+    for key, value in (metadata | {"annotated": document.spans == () and "true"}).items():
         if value:
             add(_FIELD, 0, 0, key=key, value=value)
     for pair in document.sentences or ():
@@ -149,15 +160,15 @@ def _filled(cas: Any, document: Document, tally: DataNotes) -> Any:
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     cassis = require("cassis", "xmi")
     types = cassis.load_dkpro_core_typesystem()
 
     def render(document: Document) -> dict[str, bytes]:
         return {
-            ".xmi": _filled(cassis.Cas(types), document, tally).to_xmi(pretty_print=True).encode()
+            ".xmi": _fill_cas(cassis.Cas(types), document, notes).to_xmi(pretty_print=True).encode()
         }
 
     common = {"TypeSystem.xml": types.to_xml().encode()}
-    write_each(documents_in(batches), render, output, tally, common)
+    write_document_files(documents_with_ids(batches), render, output, notes, common)

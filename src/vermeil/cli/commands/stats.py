@@ -1,3 +1,5 @@
+"""The `vermeil stats` command."""
+
 from typing import Any
 
 import vermeil

@@ -1,4 +1,4 @@
-"""Which column of a CoNLL file holds what, judged from the start of the file."""
+"""Works out which column of a CoNLL file holds what, from the start of the file."""
 
 import csv
 import re
@@ -11,15 +11,19 @@ from functools import cached_property, lru_cache
 from vermeil.corpus.schemes import parse_tag
 from vermeil.files.limits import MOST_COLUMNS
 from vermeil.files.source import Source
-from vermeil.formats.shared.sheets import plain
-from vermeil.formats.shared.tags import are_bare
+from vermeil.formats.shared.sheets import normalise_name
+from vermeil.formats.shared.tags import are_bare_labels
 
 DOCSTART = "-DOCSTART-"
 ABSENT = -1
-UNJUDGED = "?"
-_MOST = 0.8
-_MOST_POS_TAGS = 200
-_LONGEST_AVERAGE_WORD = 12
+UNJUDGED = "?"  # the tag of a token that an annotator did not see
+_SAMPLE_LINES = 3000
+_MAJORITY = 0.8  # the share of lines that counts as "most", since real files have stray lines
+_MIN_TAG_SHARE = 0.5  # a tag column has this share of tags such as B-PER...
+_MIN_OUTSIDE_SHARE = 0.3  # ...or, if its labels have no prefix, this share of O
+_MAX_SPACED_WORDS = 0.2  # with more spaces than this in its "words", a file is a table of texts
+_MAX_POS_TAGS = 200
+_MAX_MEAN_WORD_LENGTH = 12
 _WORD_NAMES = ("word", "words", "token", "tokens", "form", "text")
 _TAG_NAMES = ("nertags", "nertag", "ner", "ne", "tag", "tags", "label", "labels", "entity")
 _SENTENCE_NAMES = ("sentence", "sentenceid", "sentid", "sentenceidx", "sentencenumber")
@@ -28,7 +32,9 @@ Column = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
+    """The separator of a CoNLL file and the meaning of its columns, which count from 0."""
+
     separator: str  # a space stands for any run of spaces and tabs
     width: int
     header: int  # the line that names the columns, or 0
@@ -40,6 +46,7 @@ class Layout:
 
 
 def split_line(line: str, separator: str, width: int = 0) -> list[str]:
+    """Split a line into fields. Knowing the `width` lets the separator itself be a token."""
     if separator == " ":
         return list(filter(None, line.replace("\t", " ").split(" ")))
     if separator == "\t":
@@ -53,40 +60,42 @@ def split_line(line: str, separator: str, width: int = 0) -> list[str]:
     return [field.strip() for field in fields]
 
 
-class _Sample:
-    """The first rows of a file, divided by the separator that suits them."""
+class _ColumnSample:
+    """The first rows of a file, split by the separator that fits them."""
 
     def __init__(self, source: Source):
-        self.lines = source.head_lines()[:3000]
-        self.marked = any(line.startswith(DOCSTART) for line in self.lines)
+        self.lines = source.head_lines()[:_SAMPLE_LINES]
+        self.has_docstart = any(line.startswith(DOCSTART) for line in self.lines)
         filled = [
             (number, line)
             for number, line in enumerate(self.lines, 1)
             if line.strip() and not line.startswith(DOCSTART)
         ]
-        # Either comments or hashtags: no guide to the layout, unless there is nothing else.
+        # A line that starts with # may be a comment, so it is used only if there is no other.
         self.filled = [pair for pair in filled if not pair[1].startswith("#")] or [
             pair for pair in filled if not pair[1].startswith("# ")
         ]
         tabs = self._mostly(lambda line: "\t" in line.rstrip())
-        self._divide("\t" if tabs else " ")
+        self._split_lines("\t" if tabs else " ")
         for separator in ",;|" if not tabs and not self.tag_columns else "":
             if self._mostly(lambda line, mark=separator: mark in line):
-                self._divide(separator)
+                self._split_lines(separator)
                 if self.tag_columns:
                     return
-                self._divide(" ")
+                self._split_lines(" ")
 
     def _mostly(self, test: Callable[..., bool]) -> bool:
-        return sum(test(line) for _, line in self.filled) > _MOST * len(self.filled)
+        """Return whether most lines pass the test."""
+        return sum(test(line) for _, line in self.filled) > _MAJORITY * len(self.filled)
 
-    def _divide(self, separator: str) -> None:
+    def _split_lines(self, separator: str) -> None:
+        """Split the lines by `separator`, and look for a header row."""
         self.separator = separator
         rows = [split_line(line, separator) for _, line in self.filled]
         self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
         self.header, self.names = 0, list[str]()
         for at, row in enumerate(rows[:5]):
-            names = list(map(plain, row))
+            names = list(map(normalise_name, row))
             if (
                 len(row) == self.width
                 and {*names} & {*_WORD_NAMES}
@@ -96,23 +105,24 @@ class _Sample:
                 self.header, self.names, rows = self.filled[at][0], names, rows[at + 1 :]
                 break
         self.rows = [row for row in rows if any(row)]
-        regular = [row for row in self.rows if len(row) == self.width]
-        self.regular = len(regular) / max(len(self.rows), 1)
-        self.columns: list[Column] = list(zip(*regular, strict=True)) or [()] * self.width
+        regular_rows = [row for row in self.rows if len(row) == self.width]
+        self.regular_share = len(regular_rows) / max(len(self.rows), 1)
+        self.columns: list[Column] = list(zip(*regular_rows, strict=True)) or [()] * self.width
         self.__dict__.pop("tag_columns", None)
 
-    def named(self, candidates: tuple[str, ...]) -> int:
+    def find_column(self, candidates: tuple[str, ...]) -> int:
+        """Return the column with the first of these names that the header has, or ABSENT."""
         return next((self.names.index(name) for name in candidates if name in self.names), ABSENT)
 
     @cached_property
     def tag_columns(self) -> list[int]:
-        """The columns of prefixed tags, and those that are often `O`."""
+        """The columns that hold mostly tags with a prefix, or that often hold `O`."""
 
         def holds_tags(column: Column) -> bool:
             judged = tuple(value for value in column if value != UNJUDGED)
             return (
-                _share(judged, parse_tag) >= 0.5
-                or _share(judged, "O".__eq__) >= 0.3
+                _share(judged, parse_tag) >= _MIN_TAG_SHARE
+                or _share(judged, "O".__eq__) >= _MIN_OUTSIDE_SHARE
                 or (bool(judged) and {*judged} <= {"B", "I", "O"})
             )
 
@@ -123,102 +133,112 @@ class _Sample:
         return found
 
 
-_sample_of = lru_cache(maxsize=1)(_Sample)  # recognising a file and reading it ask in turn
+_cached_sample = lru_cache(maxsize=1)(_ColumnSample)  # detection and reading both need it
 
 
 def has_tags(source: Source) -> bool:
-    sample = _sample_of(source)
-    if sample.marked:
+    """Return whether the file looks like CoNLL with a tag column."""
+    sample = _cached_sample(source)
+    if sample.has_docstart:
         return True
-    if sample.regular < 0.5 or not sample.tag_columns:
+    if sample.regular_share < 0.5 or not sample.tag_columns:
         return False
     tags = [tag for i in sample.tag_columns for tag in sample.columns[i] if tag != UNJUDGED]
     is_prose = not any(tag.upper() == "O" for tag in tags) and not all(map(str.isupper, tags))
     if len(sample.columns[0]) < (5 if is_prose else 2):  # as in "sent by e-mail"
         return False
     words = sample.columns[_word_column(sample)]
-    return _share(words, lambda word: " " in word) < 0.2 and (
-        sample.regular >= _MOST or sample.width <= 4
+    return _share(words, lambda word: " " in word) < _MAX_SPACED_WORDS and (
+        sample.regular_share >= _MAJORITY or sample.width <= 4
     )
 
 
 def has_bare_tokens(source: Source) -> bool:
-    """Whether it is a token on each line, perhaps with its POS tag, in sentences."""
-    sample = _sample_of(source)
+    """Return whether the file has sentences with a token, and perhaps its POS tag, on each line."""
+    sample = _cached_sample(source)
     rows, lines = sample.rows, sample.lines
     return (
         sample.width <= 2
-        and sample.regular == 1
+        and sample.regular_share == 1
         and any(not line.strip() for line in "\n".join(lines).strip().split("\n"))
-        and sum(len(row[0]) for row in rows) <= _LONGEST_AVERAGE_WORD * len(rows)
+        and sum(len(row[0]) for row in rows) <= _MAX_MEAN_WORD_LENGTH * len(rows)
         and len(rows) > 1.5 * sum(not line.strip() for line in lines[:-1])
     )
 
 
-def _word_column(sample: _Sample) -> int:
+def _word_column(sample: _ColumnSample) -> int:
+    """Return the column of the words, which is the second if the first numbers the tokens."""
     if sample.names:
-        return sample.named(_WORD_NAMES)
+        return sample.find_column(_WORD_NAMES)
     first = sample.columns[0]
-    numbered = first[:2] in (("1", "2"), ("0", "1")) and _share(first, str.isdigit) > _MOST
+    numbered = first[:2] in (("1", "2"), ("0", "1")) and _share(first, str.isdigit) > _MAJORITY
     return int(numbered and sample.width > 1 and 1 not in sample.tag_columns)
 
 
-def find_layout(source: Source) -> Layout:
-    sample = _sample_of(source)
+def find_layout(source: Source) -> ColumnLayout:
+    """Return the layout of a CoNLL file."""
+    sample = _cached_sample(source)
     if sample.width > MOST_COLUMNS:
-        raise source.error(None, f"it has more than {MOST_COLUMNS:,} columns", "Check --from.")
+        raise source.error(
+            None, f"it has more than {MOST_COLUMNS:,} columns", "Check `from_format=...`."
+        )
     columns, word = sample.columns, _word_column(sample)
-    tags = _tags(sample, source)
+    tags = _tag_columns_by_annotator(sample, source)
     after = word + 1
     has_pos = (
         after < sample.width
         and after not in tags.values()
         and _is_pos(columns[after], columns[word])
     )
-    bare = are_bare(v for tag in tags.values() for v in set(columns[tag]) if v != UNJUDGED)
-    return Layout(
+    bare = are_bare_labels(v for tag in tags.values() for v in set(columns[tag]) if v != UNJUDGED)
+    return ColumnLayout(
         sample.separator,
         sample.width,
         sample.header,
         word,
         tags,
         after if has_pos else ABSENT,
-        sample.named(_SENTENCE_NAMES),
+        sample.find_column(_SENTENCE_NAMES),
         bare,
     )
 
 
 def _share(values: Column, test: Callable[[str], object]) -> float:
+    """Return the share of the values that pass the test."""
     return sum(n for value, n in Counter(values).items() if test(value)) / max(len(values), 1)
 
 
-def _tags(sample: _Sample, source: Source) -> dict[str | None, int]:
-    """Several columns with `?` for "did not see it" are several annotators."""
+def _tag_columns_by_annotator(sample: _ColumnSample, source: Source) -> dict[str | None, int]:
+    """Return each annotator's tag column.
+
+    Where several columns use `?` for tokens that were not seen, each is one annotator's.
+    """
     chosen, found, width = source.reading.get("column"), sample.tag_columns, sample.width
     is_matrix = sum(UNJUDGED in sample.columns[i] for i in found) > 1
     if chosen == "all" or (chosen is None and is_matrix):
         return {sample.names[i] if sample.names else f"column-{i + 1}": i for i in found}
     if chosen is None or width == 1:
-        named = sample.named(_TAG_NAMES)
+        named = sample.find_column(_TAG_NAMES)
         return {None: named if named in found else found[-1]} if found else {}
-    if plain(chosen) in sample.names:
-        return {None: sample.names.index(plain(chosen))}
+    if normalise_name(chosen) in sample.names:
+        return {None: sample.names.index(normalise_name(chosen))}
     number = int(chosen) if str(chosen).removeprefix("-").isdecimal() else 0
     if not (2 <= number <= width or -width < number < 0):
         cause = f"there is no tag column {chosen!r} among its {width} columns"
-        raise source.error(None, cause, f"Give --column a number from 2 to {width}, or all.")
+        raise source.error(None, cause, f"Give `column=...` a number from 2 to {width}, or all.")
     return {None: number - 1 if number > 0 else width + number}
 
 
 def _is_pos(values: Column, words: Column) -> bool:
-    echoes = sum(
+    """Return whether a column holds POS tags, rather than span tags, lemmas or placeholders."""
+    lemma_count = sum(
         value.lower() == word.lower()
         for value, word in zip(values, words, strict=True)
         if word.isalpha()
     )
     is_other = (
-        _share(values, lambda value: value == UNJUDGED or parse_tag(value)) >= 0.5
-        or echoes > len(words) / 4
+        _share(values, lambda value: value == UNJUDGED or parse_tag(value)) >= _MIN_TAG_SHARE
+        or lemma_count > len(words) / 4
         or set(values) <= {"_", "-", "-X-"}
     )
-    return not is_other and len(set(values)) <= _MOST_POS_TAGS
+    return not is_other and len(set(values)) <= _MAX_POS_TAGS

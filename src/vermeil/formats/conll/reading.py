@@ -20,8 +20,15 @@ from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 from vermeil.files.limits import LONGEST_WITH_MARKUP
 from vermeil.files.source import Source
-from vermeil.formats.conll.layout import ABSENT, DOCSTART, UNJUDGED, Layout, find_layout, split_line
-from vermeil.formats.shared.tags import NOT_A_TAG, TagReader, roles_and_labels
+from vermeil.formats.conll.layout import (
+    ABSENT,
+    DOCSTART,
+    UNJUDGED,
+    ColumnLayout,
+    find_layout,
+    split_line,
+)
+from vermeil.formats.shared.tags import NOT_A_TAG, TagReader, parse_tags
 
 _TAB, _LINE_FEED, _SPACE = map(ord, "\t\n ")
 _LINE, _WORD = range(2)
@@ -32,13 +39,13 @@ _SCHEME_BY_SUFFIX = {".bio": "iob2", ".iob2": "iob2", ".bioes": "bioes", ".bilou
 def read(source: Source) -> Iterator[Corpus]:
     layout = find_layout(source)
     tags = TagReader(source.name, source.tally, _SCHEME_BY_SUFFIX.get(source.suffix))
-    for first_line, block in _whole_documents(source, layout):
-        yield _Block(block, first_line, layout, source).corpus(tags)
+    for first_line, block in _document_blocks(source, layout):
+        yield _ColumnBlock(block, first_line, layout, source).corpus(tags)
     tags.finish()
 
 
-def _plain_blocks(source: Source, layout: Layout) -> Iterator[tuple[int, str]]:
-    """The file with its header blanked, and with tabs in place of commas and the like."""
+def _normalised_blocks(source: Source, layout: ColumnLayout) -> Iterator[tuple[int, str]]:
+    """Yield blocks of lines, with the header blanked and any other separator turned into tabs."""
     for line, block in source.blocks():
         if line == 1 and layout.header:
             block = "\n" * layout.header + block.split("\n", layout.header)[-1]
@@ -48,30 +55,35 @@ def _plain_blocks(source: Source, layout: Layout) -> Iterator[tuple[int, str]]:
         yield line, block
 
 
-def _whole_documents(source: Source, layout: Layout) -> Iterator[tuple[int, str]]:
-    held: list[str] = []
-    held_from, marked = 1, False
-    for line, block in _plain_blocks(source, layout):
-        marked = marked or DOCSTART in block
-        if marked:
+def _document_blocks(source: Source, layout: ColumnLayout) -> Iterator[tuple[int, str]]:
+    """Yield blocks of lines that end between documents, each with its first line number."""
+    pending: list[str] = []
+    pending_line, has_docstart = 1, False
+    for line, block in _normalised_blocks(source, layout):
+        has_docstart = has_docstart or DOCSTART in block
+        if has_docstart:
             cut = block.rfind(f"\n{DOCSTART}") + 1
         else:
             cut = found.end() if (found := _UP_TO_LAST_BLANK_LINE.match(block)) else 0
         if line > 1 and cut:
-            yield held_from, "".join([*held, block[:cut]])
-            held, held_from = [], line + block.count("\n", 0, cut)
+            yield pending_line, "".join([*pending, block[:cut]])
+            pending, pending_line = [], line + block.count("\n", 0, cut)
             block = block[cut:]
-        held.append(block)
-        if sum(map(len, held)) > LONGEST_WITH_MARKUP:
-            raise source.too_long(held_from, "the document", LONGEST_WITH_MARKUP)
-    yield held_from, "".join(held)
+        pending.append(block)
+        if sum(map(len, pending)) > LONGEST_WITH_MARKUP:
+            raise source.too_long(pending_line, "the document", LONGEST_WITH_MARKUP)
+    yield pending_line, "".join(pending)
 
 
 @kernel
 def _split(
     codes: Ints, kinds: Ints, lines: int, tabs: bool, slot_of: Ints
 ) -> tuple[Ints, Ints, Ints]:
-    """Each line's number of fields, and the start and end of the line and of each field with a slot."""
+    """Split the text into fields, and return each line's field count and the fields' offsets.
+
+    `slot_of` gives the row of `start` and `end` that each column fills. Row `_LINE` holds the
+    offsets of the whole line, and a column that is mapped to it is skipped.
+    """
     slots = 1
     for slot in slot_of:  # `max` would make loading this kernel import SciPy's linear algebra
         slots = max(slots, slot + 1)
@@ -105,6 +117,7 @@ def _split(
 
 @kernel
 def _join(codes: Ints, start: Ints, end: Ints, opens: Bools, placed: Ints) -> Ints:
+    """Copy each token to its offset in `placed`, with spaces between and a sentence on each line."""
     joined = np.full(placed[-1], _LINE_FEED, np.uint32)
     for t in range(len(start)):
         if not opens[t]:
@@ -115,10 +128,10 @@ def _join(codes: Ints, start: Ints, end: Ints, opens: Bools, placed: Ints) -> In
     return joined
 
 
-class _Block:
-    """Whole documents, as the place of each wanted field on each line."""
+class _ColumnBlock:
+    """A block of whole documents, with the offsets of the needed fields on each line."""
 
-    def __init__(self, text: str, first_line: int, layout: Layout, source: Source):
+    def __init__(self, text: str, first_line: int, layout: ColumnLayout, source: Source):
         self.text, self.first_line, self.layout, self.source = text, first_line, layout, source
         self.codes = code_points(text)
         self.slot_of = np.zeros(layout.width, np.int64)
@@ -139,7 +152,7 @@ class _Block:
         return self.text[self.start[slot, line] : self.end[slot, line]]
 
     def _find_missing_words(self) -> None:
-        """A space and a tag is a line whose token is blank."""
+        """Read a line that has only a space and a tag as a blank token with that tag."""
         indented = (self.widths == 1) & (self.start[_WORD] > self.start[_LINE])
         self.start[_WORD + 1, indented] = self.start[_WORD, indented]
         self.end[_WORD + 1, indented] = self.end[_WORD, indented]
@@ -147,7 +160,7 @@ class _Block:
         self.widths[indented] = 2
 
     def _values(self, column: int) -> tuple[Ints, list[str]]:
-        """A column as positions in a list of its distinct strings."""
+        """Return a column as an id for each line, and the distinct strings that the ids index."""
         start, end = self.start[self.slot_of[column]], self.end[self.slot_of[column]]
         ids, first = number_keys(hash_ranges(self.codes, start, end))
         bounds = zip(start[first].tolist(), end[first].tolist(), strict=True)
@@ -156,10 +169,11 @@ class _Block:
     def _tags(self, column: int) -> tuple[Ints, Ints, list[str]]:
         ids, tags = self._values(column)
         judged = [None if tag == UNJUDGED else tag for tag in tags]
-        role, label, labels = roles_and_labels(judged, self.layout.bare_labels)
+        role, label, labels = parse_tags(judged, self.layout.bare_labels)
         return role[ids], label[ids], labels
 
-    def _fault(self, line: int, roles: list[Ints]) -> InputError:
+    def _line_error(self, line: int, roles: list[Ints]) -> InputError:
+        """Return the error for a line that is neither a token nor a comment."""
         number, width = self.first_line + line, self.layout.width
         if self.widths[line] != width:
             found = count_noun(self.widths[line], "column")
@@ -167,34 +181,38 @@ class _Block:
             return self.source.error(number, cause, "Give every token the same columns.")
         columns = zip(self.layout.tags.values(), roles, strict=True)
         column = next(column for column, role in columns if role[line] == NOT_A_TAG)
-        remedy = "Tags look like O, B-PER and I-PER. If another column holds them, give --column."
+        remedy = (
+            "Tags look like O, B-PER and I-PER. If another column holds them, give `column=...`."
+        )
         cause = f"{self._field(self.slot_of[column], line)[:60]!r} is not a tag"
         return self.source.error(number, cause, remedy)
 
-    def _token_lines(self, divides: Bools, roles: list[Ints]) -> Ints:
-        is_token = ~divides & (self.widths == self.layout.width)
+    def _token_lines(self, is_boundary: Bools, roles: list[Ints]) -> Ints:
+        """Return the lines that hold tokens, and refuse any other line that is not a comment."""
+        is_token = ~is_boundary & (self.widths == self.layout.width)
         for role in roles:
             is_token &= role != NOT_A_TAG
-        for line in np.flatnonzero(~divides & ~is_token).tolist():
+        for line in np.flatnonzero(~is_boundary & ~is_token).tolist():
             whole = self._field(_LINE, line).strip()
             if whole != "#" and not (whole.startswith("#") and " " in whole):
-                raise self._fault(line, roles)
+                raise self._line_error(line, roles)
         return np.flatnonzero(is_token)
 
     def corpus(self, reader: TagReader) -> Corpus:
+        """Return the block as a corpus, with a layer for each annotator."""
         layout = self.layout
         tags = [self._tags(column) for column in layout.tags.values()]
         opens_document = np.zeros(len(self.widths), bool)
         for line in np.flatnonzero(self.codes[self.start[_WORD]] == ord(DOCSTART[0])).tolist():
             opens_document[line] = self._field(_WORD, line).upper().startswith(DOCSTART)
-        divides = opens_document | (self.widths == 0)
-        lines = self._token_lines(divides, [role for role, _, _ in tags])
-        opens = np.diff(np.cumsum(divides)[lines], prepend=-1) > 0
+        is_boundary = opens_document | (self.widths == 0)
+        lines = self._token_lines(is_boundary, [role for role, _, _ in tags])
+        opens = np.diff(np.cumsum(is_boundary)[lines], prepend=-1) > 0
         if layout.sentence != ABSENT:
             ids, numbers = self._values(layout.sentence)
             given = np.flatnonzero(np.array(list(map(bool, numbers)), bool)[ids[lines]])
             opens[given[np.diff(ids[lines[given]], prepend=-1) != 0]] = True
-        corpus = self._tokenised(lines, opens, np.cumsum(opens_document)[lines])
+        corpus = self._tokenised_corpus(lines, opens, np.cumsum(opens_document)[lines])
         layers = [
             replace(
                 reader.annotate(corpus, role[lines], label[lines], labels, lines + self.first_line),
@@ -202,9 +220,10 @@ class _Block:
             )
             for annotator, (role, label, labels) in zip(layout.tags, tags, strict=True)
         ]
-        return _interleaved(layers) if len(layers) > 1 else next(iter(layers), corpus)
+        return _interleave_layers(layers) if len(layers) > 1 else next(iter(layers), corpus)
 
-    def _tokenised(self, lines: Ints, opens: Bools, document: Ints) -> Corpus:
+    def _tokenised_corpus(self, lines: Ints, opens: Bools, document: Ints) -> Corpus:
+        """Return the documents with their tokens, POS tags and sentences, but no spans."""
         firsts = np.flatnonzero(np.where(document == 0, opens, np.diff(document, prepend=0) > 0))
         start, end = self.start[_WORD, lines], self.end[_WORD, lines]
         if len(blank := lines[start == end]):
@@ -217,10 +236,8 @@ class _Block:
         if self.layout.pos != ABSENT:
             ids, values = self._values(self.layout.pos)
             used = np.bincount(ids[lines], minlength=len(values)) > 0
-            pos, names = (
-                (np.cumsum(used) - 1)[ids[lines]],
-                [values[i] for i in np.flatnonzero(used)],
-            )
+            pos = (np.cumsum(used) - 1)[ids[lines]]
+            names = [values[i] for i in np.flatnonzero(used)]
         sentences = placed[np.append(np.flatnonzero(opens), len(lines))]
         return replace(
             corpus,
@@ -229,8 +246,8 @@ class _Block:
         )
 
 
-def _interleaved(layers: list[Corpus]) -> Corpus:
-    """Each document once for every annotator who saw it, or unannotated if nobody did."""
+def _interleave_layers(layers: list[Corpus]) -> Corpus:
+    """Return each document once for every annotator who saw it, or unannotated if nobody did."""
     seen = np.array([layer.annotated for layer in layers])
     unseen = seen.sum(axis=0) == 0
     parts = [layer[layer.annotated] for layer in layers] + [layers[0].unannotated()[unseen]]

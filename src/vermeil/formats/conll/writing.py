@@ -13,24 +13,24 @@ from vermeil.feedback import count_noun
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.formats.conll.layout import DOCSTART
-from vermeil.formats.shared.losses import ASSUME_ADVICE, Holds, asked_labels
-from vermeil.formats.shared.tags import Tagged, tagged
+from vermeil.formats.shared.losses import ASSUME_ADVICE, Capabilities, asked_labels
+from vermeil.formats.shared.tags import TaggedTokens, encode_tags
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Holds(ids=False, tokens=True, pos=True, partial=True, tags=True)
+HOLDS = Capabilities(ids=False, tokens=True, pos=True, partial=True, tags=True)
 _SPACES = re.compile(r"\s+")
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
-    marked = False
+    needs_docstart = False
     with_pos = None
     with atomic_write(output) as stream:
         for batch in batches:
-            tags = tagged(batch, writing, tally)
+            tags = encode_tags(batch, options, notes)
             tokens, labelled = tags.flat.tokens, bool(batch.annotated.any())
-            tally.add(
+            notes.add(
                 "left out {} with no token",
                 "document",
                 int(np.sum(np.diff(tokens.doc_bounds) == 0)),
@@ -40,27 +40,31 @@ def write(
             pos = tokens.given_pos()
             if with_pos is None:
                 with_pos = labelled and bool((pos >= 0).all())
-            lines = _words(tokens)[tokens.vocabulary.ids]
+            lines = _safe_words(tokens)[tokens.vocabulary.ids]
             if with_pos:
                 lines += _column([*batch.tokens.labels, "_"], " ")[pos]
             else:
-                tally.add("cannot hold the POS tag of {}", "token", int(np.sum(pos >= 0)))
+                notes.add("cannot hold the POS tag of {}", "token", int(np.sum(pos >= 0)))
             if labelled:
                 lines += _column(tags.names, " ")[tags.ids]
-                tally.add("wrote _ for white space in the label of {}", "span", _spaced(tags))
+                notes.add(
+                    "wrote _ for white space in the label of {}", "span", _count_spaced_labels(tags)
+                )
             lines[tokens.sentence_bounds[1:] - 1] += "\n"
-            written = np.flatnonzero(_written(tags, labelled, output, tally))
+            written = np.flatnonzero(_tokens_to_write(tags, labelled, output, notes))
             opens_document = np.diff(run_numbers(tokens.doc_bounds)[written], prepend=-1) > 0
-            marked = marked or bool((tokens.opens[written] & ~opens_document).any())
-            if marked:
-                marker = DOCSTART + " -X-" * with_pos + " O" * labelled + "\n\n"
+            needs_docstart = needs_docstart or bool((tokens.opens[written] & ~opens_document).any())
+            if needs_docstart:
+                pos_cell, tag_cell = " -X-" if with_pos else "", " O" if labelled else ""
+                marker = f"{DOCSTART}{pos_cell}{tag_cell}\n\n"
                 lines[written[opens_document]] = marker + lines[written[opens_document]]
             stream.write("\n".join([*lines[written], ""]).encode())
 
 
-def _words(tokens: Tokens) -> np.ndarray:
+def _safe_words(tokens: Tokens) -> np.ndarray:
+    """Return the vocabulary, changed where a word would split a line or open a document."""
     words = tokens.words
-    together = "".join(words)  # nearly always, one look at them all finds nothing to mend
+    together = "".join(words)  # one search usually shows that no word needs changing
     if _SPACES.search(together) or DOCSTART in together.upper():
         words = [
             _SPACES.sub("_", word.replace("-", "‐", word.upper().startswith(DOCSTART)))
@@ -69,7 +73,8 @@ def _words(tokens: Tokens) -> np.ndarray:
     return np.array(words, object)
 
 
-def _spaced(tags: Tagged) -> int:
+def _count_spaced_labels(tags: TaggedTokens) -> int:
+    """Return how many spans have white space in their label."""
     return sum(n for name, n in tags.flat.spans.label_counts().items() if _SPACES.search(name))
 
 
@@ -77,8 +82,13 @@ def _column(values: list[str], separator: str) -> np.ndarray:
     return np.array([separator + _SPACES.sub("_", value) for value in values], object)
 
 
-def _written(tags: Tagged, labelled: bool, output: PathName, tally: DataNotes) -> Bools:
-    """The tokens of the sentences that were asked about: `O` must not stand for "unknown"."""
+def _tokens_to_write(
+    tags: TaggedTokens, labelled: bool, output: PathName, notes: DataNotes
+) -> Bools:
+    """Return which tokens to write: those of the sentences that were asked about.
+
+    Other sentences are left out, because `O` must not stand for "not annotated".
+    """
     tokens = tags.flat.tokens
     bounds = tokens.sentence_bounds
     asked = asked_labels(tokens.corpus, tokens.start, tokens.end, answered=labelled)
@@ -88,5 +98,5 @@ def _written(tags: Tagged, labelled: bool, output: PathName, tally: DataNotes) -
         if partly:
             cause = f"CoNLL cannot say what was not asked, and that affects at least {count_noun(partly, 'sentence')}"
             raise InputError.at(output, None, cause, ASSUME_ADVICE)
-        tally.add("left out {} that nobody judged", "sentence", int((~wanted).sum()))
+        notes.add("left out {} that nobody judged", "sentence", int((~wanted).sum()))
     return np.repeat(wanted, np.diff(bounds))

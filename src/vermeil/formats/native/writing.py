@@ -30,13 +30,13 @@ from vermeil.formats.shared.json_records import Record
 from vermeil.settings.files import WriteOptions
 
 SPAN_FIELDS = ("start", "end", "label", "score")
-_FIXED = (b'{"start":', b',"end":', b',"score":', b"}")
-_START, _END, _SCORE, _PLAIN_ENDING = range(len(_FIXED))
+_FIXED_PIECES = (b'{"start":', b',"end":', b',"score":', b"}")
+_START, _END, _SCORE, _PLAIN_ENDING = range(len(_FIXED_PIECES))
 _COMMA, _OPEN, _CLOSE, _NULL = b",[]n"
 
 
 def write(
-    batches: Iterable[Corpus], output: PathName, writing: WriteOptions, tally: DataNotes
+    batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     with atomic_write(output) as stream:
         if suffix_of(Path(output)) == ".json":  # other programs expect one value there
@@ -46,20 +46,22 @@ def write(
 
 
 def to_lines(corpus: Corpus) -> bytes:
+    """Return a corpus as JSON Lines."""
     lines = io.BytesIO()  # unlike `join`, this frees each line's large buffer before the next
-    with _as_json(corpus):
-        lines.writelines(map(json_records.dumps, _records(corpus, orjson.Fragment)))
+    with _json_errors(corpus):
+        lines.writelines(map(json_records.dumps, _build_records(corpus, orjson.Fragment)))
     return lines.getvalue()
 
 
 def to_records(corpus: Corpus) -> list[Record]:
-    """One dictionary per line of the file."""
-    with _as_json(corpus):
-        return _records(corpus, orjson.loads)
+    """Return a dictionary for each line of the native file."""
+    with _json_errors(corpus):
+        return _build_records(corpus, orjson.loads)
 
 
 @contextmanager
-def _as_json(corpus: Corpus) -> Iterator[None]:
+def _json_errors(corpus: Corpus) -> Iterator[None]:
+    """Report a value that JSON cannot store as an error in the input."""
     try:
         yield
     except orjson.JSONEncodeError as error:
@@ -69,7 +71,8 @@ def _as_json(corpus: Corpus) -> Iterator[None]:
         ) from None
 
 
-def _records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Record]:
+def _build_records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Record]:
+    """Return a record for each document. `from_json` wraps or parses the serialised fields."""
     ids, n = corpus.written_ids(), len(corpus)
     records: list[Record] = [{"id": i, "text": t} for i, t in zip(ids, corpus.texts, strict=True)]
 
@@ -85,7 +88,7 @@ def _records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Record]:
         put("annotator", corpus.annotators)
     if corpus.asked.count(None) < n:
         put("asked", _asked_column(corpus, from_json))
-    judged = zip(corpus.annotated.tolist(), span_lists(corpus.spans, n), strict=True)
+    judged = zip(corpus.annotated.tolist(), _serialise_spans(corpus.spans, n), strict=True)
     put("spans", [from_json(spans) if annotated else None for annotated, spans in judged])
     if len(corpus.tokens):
         put("tokens", (offset_pairs(corpus.tokens, *own) for own in rows(corpus.tokens)))
@@ -99,7 +102,7 @@ def _records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Record]:
 
 
 def _asked_column(corpus: Corpus, from_json: Callable[[bytes], Any]) -> Iterator[Any]:
-    """A tagger's documents all share one `asked`, which is then serialised only once."""
+    """Yield each document's `asked` field. A run of equal ones is serialised only once."""
     for regions, run in groupby(corpus.asked):
         if regions is None:
             yield from run
@@ -115,32 +118,32 @@ def region_record(region: Region) -> Record:
 
 
 def span_record(span: Span) -> Record:
-    record = {"start": span.start, "end": span.end, "label": span.label}
-    return {**record, **(span.extras or {}), **record} | (
-        {} if span.score is None else {"score": span.score}
-    )
+    record: Record = {"start": span.start, "end": span.end, "label": span.label}
+    record = {**record, **(span.extras or {}), **record}  # its own fields come first, and win
+    return record if span.score is None else {**record, "score": span.score}
 
 
-def span_lists(spans: SpanTable, documents: int) -> list[bytes]:
+def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
+    """Return each document's spans as a JSON list."""
     if not len(spans):
         return [b"[]"] * documents
-    pieces = [*_FIXED, *(b',"label":' + _dumps(label) for label in spans.labels)]
-    label, ending = spans.label + len(_FIXED), np.full(len(spans), _PLAIN_ENDING)
+    pieces = [*_FIXED_PIECES, *(b',"label":' + _dumps(label) for label in spans.labels)]
+    label, ending = spans.label + len(_FIXED_PIECES), np.full(len(spans), _PLAIN_ENDING)
     if spans.extras is not None:
         numbers: dict[int, int] = {}  # many spans may share one dictionary
         for row, extras in enumerate(spans.extras):
             if extras and id(extras) not in numbers:
                 own = {name: value for name, value in extras.items() if name not in SPAN_FIELDS}
                 numbers[id(extras)] = len(pieces)
-                pieces.append(b"," * bool(own) + _dumps(own)[1:])
+                pieces.append((b"," if own else b"") + _dumps(own)[1:])
             ending[row] = numbers[id(extras)] if extras else _PLAIN_ENDING
     sizes = np.array(list(map(len, pieces)))
     starts, ends, scores = (
         np.frombuffer(_dumps(np.ascontiguousarray(column, kind)), np.uint8)
         for column, kind in ((spans.start, np.int64), (spans.end, np.int64), (spans.score, float))
     )
-    room = len(starts) + len(ends) + len(scores) + sizes[label].sum() + sizes[ending].sum()
-    text = np.empty(room + len(spans) * sizes[:_PLAIN_ENDING].sum() + 2 * documents, np.uint8)
+    size = len(starts) + len(ends) + len(scores) + sizes[label].sum() + sizes[ending].sum()
+    text = np.empty(size + len(spans) * sizes[:_PLAIN_ENDING].sum() + 2 * documents, np.uint8)
     joined = np.frombuffer(b"".join(pieces), np.uint8), bounds_of(sizes)
     bounds = _assemble(starts, ends, scores, joined, label, ending, spans.bounds(documents), text)
     written = text[: bounds[-1]].tobytes()
@@ -153,6 +156,7 @@ def _dumps(value: Any) -> bytes:
 
 @inlined
 def _piece(pieces: tuple[Ints, Ints], number: int, text: Ints, at: int) -> int:
+    """Copy piece `number` to `text` at `at`, and return the position after it."""
     joined, bounds = pieces
     for i in range(bounds[number], bounds[number + 1]):
         text[np.uint64(at)] = joined[np.uint64(i)]
@@ -162,7 +166,7 @@ def _piece(pieces: tuple[Ints, Ints], number: int, text: Ints, at: int) -> int:
 
 @inlined
 def _item(listed: Ints, read: int, text: Ints, at: int) -> tuple[int, int]:
-    """Copy the number at `read` in a JSON list. Returns where the next one is, and the new `at`."""
+    """Copy the number at `read` in a JSON list, and return both positions after it."""
     while listed[np.uint64(read)] != _COMMA and listed[np.uint64(read)] != _CLOSE:
         text[np.uint64(at)] = listed[np.uint64(read)]
         read, at = read + 1, at + 1
@@ -180,6 +184,7 @@ def _assemble(
     rows: Ints,
     text: Ints,
 ) -> Ints:
+    """Write each document's JSON list into `text`, and return where each list starts and ends."""
     bounds = np.zeros(len(rows), np.int64)
     at, start, end, score = 0, 1, 1, 1
     for doc in range(len(rows) - 1):

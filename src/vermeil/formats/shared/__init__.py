@@ -1,1 +1,1 @@
-"""Helpers that several formats use."""
+"""The helpers that several formats share."""

@@ -1,16 +1,16 @@
-"""The fields of a document that annotation tools carry along without looking at them."""
+"""Stores a document's own fields in the records of annotation tools, which pass them through."""
 
 from collections.abc import Container
 
 from vermeil.corpus import Document, Span
 from vermeil.formats import native
 from vermeil.formats.shared.json_records import Record
-from vermeil.formats.shared.sheets import passing_name
+from vermeil.formats.shared.sheets import unreserved_name
 from vermeil.formats.shared.standoff import SpanResolver
 
 
-def fields_of(document: Document) -> Record:
-    """The id, the text, and whatever else a tool has no field of its own for."""
+def to_record(document: Document) -> Record:
+    """Return a document's id, text, annotator, asked regions and extra fields as a record."""
     fields: Record = {"id": document.id} if document.id else {}
     fields["text"] = document.text
     if document.annotator:
@@ -20,34 +20,40 @@ def fields_of(document: Document) -> Record:
     return {**fields, **(document.extras or {}), **fields}
 
 
-def text_of(fields: Record, placing: SpanResolver) -> str:
-    name = placing.option("text_field") or "text"
+def get_text(fields: Record, resolver: SpanResolver) -> str:
+    """Return the text of a record."""
+    name = resolver.option("text_field") or "text"
     text = fields.get(name, fields.get("text"))
     if not isinstance(text, str):
-        raise ValueError(f'there is no "{name}" among {", ".join(fields)}; see --text-field')
+        raise ValueError(f'there is no "{name}" among {", ".join(fields)}; see `text_field=...`')
     return text
 
 
-def id_in(fields: Record, placing: SpanResolver) -> str | None:
-    identifier = fields.get(placing.option("id_field") or "id")
+def get_id(fields: Record, resolver: SpanResolver) -> str | None:
+    """Return the id of a record, or None."""
+    identifier = fields.get(resolver.option("id_field") or "id")
     return None if identifier in (None, "") else str(identifier)
 
 
-def document_of(
+def to_document(
     fields: Record,
     spans: list[Span] | None,
     annotator: object,
-    placing: SpanResolver,
-    used: Container[str] = (),
+    resolver: SpanResolver,
+    tool_fields: Container[str] = (),
 ) -> Document:
-    """The inverse of `fields_of`. `used` are the tool's own fields."""
-    taken = ("id", "text", "annotator", "asked", placing.option("text_field"))
+    """Build a document from a record. Fields become its extra fields unless they are in `tool_fields`."""
+    reserved = ("id", "text", "annotator", "asked", resolver.option("text_field"))
     name = annotator or fields.get("annotator")
     return Document(
-        text_of(fields, placing),
+        get_text(fields, resolver),
         spans,
-        id_in(fields, placing),
+        get_id(fields, resolver),
         str(name) if name else None,
-        native.regions_of(fields.get("asked"), placing.where),
-        extras={passing_name(k): v for k, v in fields.items() if k not in taken and k not in used},
+        native.parse_regions(fields.get("asked"), resolver.where),
+        extras={
+            unreserved_name(k): v
+            for k, v in fields.items()
+            if k not in reserved and k not in tool_fields
+        },
     )

@@ -1,4 +1,4 @@
-"""Formats with a file for each document: names that are safe, and folders that appear whole."""
+"""Names and writes the files of the formats that have a file for each document."""
 
 import os
 import re
@@ -21,63 +21,69 @@ from vermeil.files.output import (
 )
 from vermeil.files.source import Source, suffix_of
 
-# `%` is escaped too, so that a name gives back its id.
+# `%` is escaped too, so that the id can be recovered from the name.
 _UNSAFE = re.compile(
     r'[\0-\x1f\x7f/\\:*?"<>|%~]|^[. ]|[. ]$|^_(?=_MACOSX)'
     r"|^(?=(con|prn|aux|nul|com\d|lpt\d|readme|licen[cs]e|copying|changelog|notice)$).",
     re.IGNORECASE,
 )
-_LONGEST_NAME = 200  # bytes
+_MAX_NAME_BYTES = 200
 
 
-def documents_in(batches: Iterable[Corpus]) -> Iterator[Document]:
-    """The documents, each with an id."""
+def documents_with_ids(batches: Iterable[Corpus]) -> Iterator[Document]:
+    """Yield the documents of the batches, giving an id to each that has none."""
     for batch in batches:
         yield from replace(batch, ids=list(batch.written_ids()))
 
 
-def id_of(source: Source) -> str:
+def document_id(source: Source) -> str:
+    """Return the id of the document in a file, which is the file's unescaped name."""
     return unquote(source.stem)
 
 
 def file_name(identifier: str) -> str:
-    """A name that stays inside its folder on every system."""
+    """Escape an id so that it is a valid file name, inside its folder, on every system."""
     return _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", identifier) or "%00"
 
 
-def names_folder(output: PathName) -> bool:
+def is_folder_name(output: PathName) -> bool:
+    """Return whether `output` names a folder rather than a file."""
     name = os.fspath(output)
     return name != "-" and (
         name.endswith(("/", os.sep)) or Path(name).is_dir() or not suffix_of(Path(name))
     )
 
 
-def write_each(
+def write_document_files(
     documents: Iterable[Document],
     render: Callable[[Document], Mapping[str, bytes]],
     output: PathName,
-    tally: DataNotes,
+    notes: DataNotes,
     common: Mapping[str, bytes] | None = None,
 ) -> None:
-    """Write a folder or, for a single document, a file.
+    """Write the documents to a folder or, if there is only one, to a file.
 
-    `render` gives a document's files by extension, the main one first. `common` files are shared.
+    `render` returns the contents of a document's files by extension, with the main file first.
+    `common` holds the files that all documents share, by name.
     """
-    if not names_folder(output):
-        _write_only(documents, render, output, common or {})
+    if not is_folder_name(output):
+        _write_single(documents, render, output, common or {})
         return
-    taken: Counter[str] = Counter()
+    name_counts: Counter[str] = Counter()
     # A tool such as brat adds its own files to the folder, and they must not stop a rerun.
     is_rerun = bool(written_before(output))
     with atomic_folder(
         output, lambda entry: is_rerun or entry.is_file(), keep_others=True
     ) as folder:
         for document in documents:
-            whole = file_name(document.id or "")
-            name = whole.encode()[:_LONGEST_NAME].decode(errors="ignore")
-            taken[name.casefold()] += 1
-            name += f"~{taken[name.casefold()]}" * (taken[name.casefold()] > 1)
-            tally.add("changed the repeated or overlong file name of {}", "document", name != whole)
+            full_name = file_name(document.id or "")
+            name = full_name.encode()[:_MAX_NAME_BYTES].decode(errors="ignore")
+            name_counts[name.casefold()] += 1
+            if (count := name_counts[name.casefold()]) > 1:
+                name += f"~{count}"
+            notes.add(
+                "changed the repeated or overlong file name of {}", "document", name != full_name
+            )
             for suffix, content in render(document).items():
                 (folder / f"{name}{suffix}").write_bytes(content)
         for name, content in (common or {}).items():
@@ -85,25 +91,28 @@ def write_each(
         check_replaceable(output, lambda entry: is_rerun or (folder / entry.name).exists())
 
 
-def _write_only(
+def _write_single(
     documents: Iterable[Document],
     render: Callable[[Document], Mapping[str, bytes]],
     output: PathName,
     common: Mapping[str, bytes],
 ) -> None:
+    """Write the only document to `output`, and its other files beside it."""
     first = list(islice(documents, 2))
     if len(first) != 1:
         raise UsageError(
-            f"{output}: a file in this format holds exactly one document. Name a folder and the "
-            "format, as in -o out/ --to brat."
+            f"{output}: a file in this format holds exactly one document. Name a folder as the "
+            "output, and give the format, as in `to_format='brat'`."
         )
     (_, main), *others = render(first[0]).items()
     path = Path(output)
     companions = {path.parent / name: content for name, content in common.items()}
     companions |= {path.with_suffix(suffix): content for suffix, content in others}
     if others and (output == "-" or path in companions):
-        raise UsageError("This format is a pair of files. Name a folder, as in -o out/.")
-    for companion, content in companions.items() if output != "-" else ():
+        raise UsageError("This format is a pair of files. Name a folder as the output.")
+    if output == "-":
+        companions = {}
+    for companion, content in companions.items():
         if (
             companion.exists()
             and not written_before(companion)
@@ -113,6 +122,6 @@ def _write_only(
             raise InputError.at(companion, None, cause, "Choose another output.")
     with atomic_write(output) as stream:
         stream.write(main)
-        for companion, content in companions.items() if output != "-" else ():
+        for companion, content in companions.items():
             with atomic_write(companion) as beside:
                 beside.write(content)

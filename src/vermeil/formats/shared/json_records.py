@@ -1,9 +1,10 @@
-"""JSON objects from a file that has one on each line, a list of them, or only one."""
+"""Reads and writes JSON objects, in JSON Lines or in a file that is one JSON value."""
 
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import IO, Any
 
 import orjson
@@ -13,11 +14,12 @@ from vermeil.files.source import Source
 
 Record = dict[str, Any]
 
-_SAMPLE = 500
+_SAMPLE_RECORDS = 500
 _STRING_OR_NAN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN')
 
 
 def is_json_lines(source: Source) -> bool:
+    """Return whether the file has a JSON object on each line."""
     source.require_unicode("JSON")
     head = source.head.lstrip()
     if not head or (source.suffix in (".jsonl", ".ndjson") and not head.startswith(("[", "{\n"))):
@@ -30,32 +32,32 @@ def is_json_lines(source: Source) -> bool:
 
 
 def records(source: Source) -> Iterator[tuple[int | None, Record]]:
-    """Each object, with its line where it has one to itself."""
+    """Yield each object in the file with its line number, which is None outside JSON Lines."""
     if is_json_lines(source):
         for number, line in source.lines():
             if line.strip():
-                yield number, _checked(_parse(line, number, source), number, source)
+                yield number, _require_object(_parse(line, number, source), number, source)
         return
     whole = _parse(source.whole_text(), None, source)
     for record in whole if type(whole) is list else [whole]:
-        yield None, _checked(record, None, source)
+        yield None, _require_object(record, None, source)
 
 
 def sample(source: Source) -> list[Record]:
-    """The first objects. Faults in JSON Lines are left for the reader, which knows the line."""
+    """Return the first objects, to identify the format. Invalid lines are left for the reader."""
     if not is_json_lines(source):
-        return [record for _, record in records(source)][:_SAMPLE]
+        return [record for _, record in records(source)][:_SAMPLE_RECORDS]
     found = []
-    for line in source.head_lines()[:_SAMPLE]:
+    for line in source.head_lines()[:_SAMPLE_RECORDS]:
         with suppress(orjson.JSONDecodeError):
             found.append(loads(line))
     if not found and source.head.strip():
-        return [record for _, (_, record) in zip(range(1), records(source), strict=False)]
+        return [record for _, record in islice(records(source), 1)]
     return [record for record in found if type(record) is dict]
 
 
 def loads(text: str) -> Any:
-    """Python and pandas write a missing value as a bare NaN, which is not JSON. It is null."""
+    """Parse JSON, reading as null the bare NaN that Python and pandas write for a missing value."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -73,20 +75,20 @@ def _parse(text: str, line: int | None, source: Source) -> Any:
         raise source.error(line or error.lineno, cause, remedy) from None
 
 
-def _checked(record: Any, line: int | None, source: Source) -> Record:
+def _require_object(record: Any, line: int | None, source: Source) -> Record:
     if type(record) is not dict:
         raise source.error(line, "this is not a JSON object", 'Write each as {"text": "..."}.')
     return record
 
 
-# One line of JSON.
+# Serialises a value as one line of JSON.
 dumps = partial(orjson.dumps, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
 
 
 def write_list(
     items: Iterable[Record], stream: IO[bytes], opening: bytes = b"[", closing: bytes = b"]"
 ) -> None:
-    """A JSON list with an item on each line, written in flat memory."""
+    """Write a JSON list with an item on each line, holding one item in memory at a time."""
     stream.write(opening)
     for number, item in enumerate(items):
         stream.write((b",\n" if number else b"\n") + dumps(item)[:-1])

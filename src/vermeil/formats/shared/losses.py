@@ -1,4 +1,8 @@
-"""What a format cannot hold: counted aloud, and never turned into "nothing here" unasked."""
+"""Declares what each format can store, and counts what is lost when writing it.
+
+Text that nobody annotated is never written as having no entities, unless the user asks for that
+with `assume_outside`.
+"""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -18,13 +22,15 @@ from vermeil.files.output import PathName
 from vermeil.settings.files import WriteOptions
 
 FRAGMENTS = "fragments"  # the field in which a discontinuous span lists its parts
-ASSUME_ADVICE = "Write .jsonl, or convert with --assume-outside to call the rest 'no entities'."
-_NO_LABEL_LIMITS = "cannot say which labels were asked about in {}"
+ASSUME_ADVICE = (
+    "Write .jsonl, or convert with `assume_outside=True` to write that text as having no entities."
+)
+_ASKED_LABELS_LOST = "cannot say which labels were asked about in {}"
 
 
 @dataclass(frozen=True)
-class Holds:
-    """What a format can express besides text and plain spans."""
+class Capabilities:
+    """What a format can store besides text and simple spans."""
 
     ids: bool = True
     annotators: bool = False
@@ -33,59 +39,76 @@ class Holds:
     tokens: bool = False
     pos: bool = False
     fields: bool = False
-    span_fields: bool | tuple[str, ...] = False  # all, none or these
+    span_fields: bool | tuple[str, ...] = False  # all of them, none, or those named
     unannotated: bool = False  # it can mark a document as not annotated
-    partial: bool = False  # it can mark part of one so, or its writer deals with that
-    tags: bool = False  # it has a tag for each token, and O denies every label at once
+    partial: bool = False  # it can mark part of a document so, or its writer checks this
+    tags: bool = False  # it has a tag for each token, so O rules out every label at once
 
 
-EVERYTHING = Holds(True, True, True, True, True, True, True, True, True, True)
+EVERYTHING = Capabilities(
+    annotators=True,
+    scores=True,
+    fragments=True,
+    tokens=True,
+    pos=True,
+    fields=True,
+    span_fields=True,
+    unannotated=True,
+    partial=True,
+)
 
 
 def fitted(
     batches: Iterable[Corpus],
-    holds: Holds,
+    capabilities: Capabilities,
     output: PathName,
-    writing: WriteOptions,
-    tally: DataNotes,
+    options: WriteOptions,
+    notes: DataNotes,
 ) -> Iterator[Corpus]:
-    """The documents that the format can tell the truth about."""
+    """Yield the batches, reduced to what the format can store, and count what is lost.
+
+    Raises `InputError` where the file would wrongly say that unannotated text has no entities.
+    """
     labelled = None
-    limits = _LabelLimits(output)
+    label_check = _AskedLabelCheck(output)
     for batch in filter(len, batches):
-        if writing.get("assume_outside"):
+        if options.get("assume_outside"):
             batch = replace(batch, annotated=np.ones(len(batch), bool), asked=[None] * len(batch))
-        if holds.tags or not holds.partial:
-            batch = limits.checked(batch, tally)
-        if not holds.partial and batch.asked.count(None) < len(batch):
-            batch = _without_regions(batch, output, tally)
-        if not holds.unannotated:
+        if capabilities.tags or not capabilities.partial:
+            batch = label_check.check(batch, notes)
+        if not capabilities.partial and batch.asked.count(None) < len(batch):
+            batch = _drop_regions(batch, output, notes)
+        if not capabilities.unannotated:
             if labelled is False and batch.annotated.any():
                 cause = "annotated documents follow unannotated ones, and it cannot mix them"
                 raise InputError.at(output, None, cause, ASSUME_ADVICE)
             labelled = labelled or bool(batch.annotated.any())
             if labelled and not batch.annotated.all():
-                message = "left out {} that nobody annotated (--assume-outside writes them)"
-                tally.add(message, "document", int(np.sum(~batch.annotated)))
+                message = "left out {} that nobody annotated (`assume_outside=True` writes them)"
+                notes.add(message, "document", int(np.sum(~batch.annotated)))
                 batch = batch[batch.annotated]
-        if holds is not EVERYTHING:
-            _count_losses(batch, holds, tally)
+        if capabilities is not EVERYTHING:
+            _count_losses(batch, capabilities, notes)
         if len(batch):
             yield batch
 
 
-class _LabelLimits:
-    """A format that cannot say which labels were asked implies all those in the file.
+class _AskedLabelCheck:
+    """Checks that every batch was annotated for all the labels in the output.
 
-    The writers see one batch at a time, so this compares the batches with each other.
+    A format that cannot list the asked labels implies that every document was annotated for every
+    label in the file. A writer sees only one batch at a time, so it cannot check this itself.
     """
 
     def __init__(self, output: PathName):
         self.output = output
         self.labels: set[str] = set()
-        self.allowed: set[str] | None = None  # the labels that every limited batch speaks for
+        self.allowed: set[str] | None = (
+            None  # the labels that every batch with a label list was asked about
+        )
 
-    def checked(self, batch: Corpus, tally: DataNotes) -> Corpus:
+    def check(self, batch: Corpus, notes: DataNotes) -> Corpus:
+        """Check a batch against the earlier ones, and drop its `asked` if that says nothing more."""
         if not batch.annotated.any():
             return batch
         labels, first = known_labels(batch), batch.asked[0]
@@ -97,29 +120,31 @@ class _LabelLimits:
             names = ", ".join(sorted(unasked))
             cause = f"this format cannot say that some documents were not asked about {names}"
             raise InputError.at(self.output, None, cause, ASSUME_ADVICE)
-        # A tagger's output asks the same of every document, which spares the writers a search.
+        # A tagger's output asks the same of every document, so the writers need not look at it.
         if (
             first
             and first[0] == Region(labels=first[0].labels)
             and set(first[0].labels or ()) == labels
             and batch.asked.count(first) == batch.annotated.sum() == len(batch)
         ):
-            tally.add(_NO_LABEL_LIMITS, "document", len(batch))
+            notes.add(_ASKED_LABELS_LOST, "document", len(batch))
             return replace(batch, asked=[None] * len(batch))
         return batch
 
 
 def asked_labels(corpus: Corpus, start: Ints, end: Ints, answered: bool = True) -> Bools:
-    """For each stretch and each label that the corpus uses or names, whether it was asked."""
+    """Return whether each range of text (row) was asked about each known label (column)."""
     return asked_mask(corpus, start, end, sorted(known_labels(corpus)) or [""], answered)
 
 
-def count_label_limits(corpus: Corpus, tally: DataNotes) -> None:
+def note_lost_label_lists(corpus: Corpus, notes: DataNotes) -> None:
+    """Count the documents whose list of asked labels is lost."""
     limited = sum(any(r.labels is not None for r in regions) for regions in corpus.asked if regions)
-    tally.add(_NO_LABEL_LIMITS, "document", limited)
+    notes.add(_ASKED_LABELS_LOST, "document", limited)
 
 
-def _without_regions(batch: Corpus, output: PathName, tally: DataNotes) -> Corpus:
+def _drop_regions(batch: Corpus, output: PathName, notes: DataNotes) -> Corpus:
+    """Remove the asked regions from a batch, and refuse documents that are partly annotated."""
     start = batch.base[1:] - 1 - [len(text.lstrip()) for text in batch.texts]
     end = np.maximum(batch.base[:-1] + [len(text.rstrip()) for text in batch.texts], start)
     annotated = batch.annotated & np.array([regions != () for regions in batch.asked])
@@ -130,28 +155,33 @@ def _without_regions(batch: Corpus, output: PathName, tally: DataNotes) -> Corpu
             f"{count_noun(int(partial.sum()), 'document')} ({batch.describe(int(partial.argmax()))})"
         )
         raise InputError.at(output, None, cause, ASSUME_ADVICE)
-    count_label_limits(batch[annotated], tally)
+    note_lost_label_lists(batch[annotated], notes)
     selected = sum(map(bool, batch[~annotated].asked))
-    tally.add("cannot hold the asked regions of {}", "document", selected)
+    notes.add("cannot hold the asked regions of {}", "document", selected)
     return replace(batch, annotated=annotated, asked=[None] * len(batch))
 
 
-def _count_losses(batch: Corpus, holds: Holds, tally: DataNotes) -> None:
-    def lose(held: bool, what: str, noun: str, count: int) -> None:
-        tally.add(f"cannot hold the {what} of {{}}", noun, 0 if held else count)
+def _count_losses(batch: Corpus, capabilities: Capabilities, notes: DataNotes) -> None:
+    def count_loss(held: bool, what: str, noun: str, count: int) -> None:
+        notes.add(f"cannot hold the {what} of {{}}", noun, 0 if held else count)
 
     extras = [] if batch.spans.extras is None else list(filter(None, batch.spans.extras))
     given_ids = sum(not name.startswith(MADE_ID_PREFIX) for name in filter(None, batch.ids))
     tokens = batch.tokens
-    lose(holds.ids, "id", "document", given_ids)
-    lose(holds.annotators, "annotator", "document", sum(map(bool, batch.annotators)))
-    lose(holds.fields, "other fields", "document", sum(map(bool, batch.extras)))
-    lose(holds.tokens, "tokenisation", "document", int(np.sum(np.diff(tokens.doc, prepend=-1) > 0)))
-    lose(holds.pos, "POS tag", "token", int(np.sum(tokens.label >= 0)))
-    lose(holds.scores, "score", "span", int(np.sum(~np.isnan(batch.spans.score))))
-    if holds.span_fields is not True:
-        held = {FRAGMENTS, *(holds.span_fields or ())}
-        lose(False, "other fields", "span", sum(bool(own.keys() - held) for own in extras))
-    if not holds.fragments:
+    count_loss(capabilities.ids, "id", "document", given_ids)
+    count_loss(capabilities.annotators, "annotator", "document", sum(map(bool, batch.annotators)))
+    count_loss(capabilities.fields, "other fields", "document", sum(map(bool, batch.extras)))
+    count_loss(
+        capabilities.tokens,
+        "tokenisation",
+        "document",
+        int(np.sum(np.diff(tokens.doc, prepend=-1) > 0)),
+    )
+    count_loss(capabilities.pos, "POS tag", "token", int(np.sum(tokens.label >= 0)))
+    count_loss(capabilities.scores, "score", "span", int(np.sum(~np.isnan(batch.spans.score))))
+    if capabilities.span_fields is not True:
+        held = {FRAGMENTS, *(capabilities.span_fields or ())}
+        count_loss(False, "other fields", "span", sum(bool(own.keys() - held) for own in extras))
+    if not capabilities.fragments:
         message = "wrote {} from first part to last, gaps included"
-        tally.add(message, "discontinuous span", sum(FRAGMENTS in own for own in extras))
+        notes.add(message, "discontinuous span", sum(FRAGMENTS in own for own in extras))

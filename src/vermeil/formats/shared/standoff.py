@@ -1,4 +1,4 @@
-"""Offsets as other programs count them, turned into code points and checked against the text."""
+"""Converts the offsets of standoff formats to code points, and checks them against the text."""
 
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,15 +20,20 @@ if TYPE_CHECKING:
     from vermeil.files.source import Source
 
 CODE_POINTS, UTF16, UTF8 = UNITS = ("code points", "UTF-16 units", "bytes")
-SKIP_ADVICE = "Correct the offsets, or leave such spans out with --skip-bad-spans."
+SKIP_ADVICE = "Correct the offsets, or leave such spans out with `skip_bad_spans=True`."
+_MISMATCH, _RESPELT, _EXACT = range(3)  # how well a quote matches the text
 
 Pair = tuple[int, int]
-Ruler = Callable[[int], int]  # from an offset in the file to one in code points, or -1
+OffsetConverter = Callable[[int], int]  # returns -1 for an invalid offset
 
 
 @dataclass(frozen=True, slots=True)
 class Mention:
-    """A span as a file gives it. `quote` is the covered text, where the file repeats it."""
+    """A span as a file gives it, before its offsets are converted and checked.
+
+    `parts` has one pair of offsets for each fragment. `quote` is the covered text, if the file
+    repeats it.
+    """
 
     parts: Sequence[Pair]
     label: str
@@ -37,106 +42,122 @@ class Mention:
     extras: Mapping[str, Any] | None = None
 
 
-def _widths(codes: Ints, unit: str) -> Ints:
+def _character_widths(codes: Ints, unit: str) -> Ints:
+    """Return the length of each character in `unit`."""
     steps = {CODE_POINTS: (), UTF16: (0x10000,), UTF8: (0x80, 0x800, 0x10000)}[unit]
     return 1 + np.searchsorted(steps, codes, side="right")
 
 
-def offsets_in(text: str, unit: str) -> Sequence[int]:
-    """For each offset in code points, the same place counted in `unit`."""
+def offset_table(text: str, unit: str) -> Sequence[int]:
+    """Return a table that converts an offset in code points to the same offset in `unit`."""
     if unit == CODE_POINTS or text.isascii():
         return range(len(text) + 1)
-    return bounds_of(_widths(code_points(text), unit)).tolist()
+    return bounds_of(_character_widths(code_points(text), unit)).tolist()
 
 
-def _ruler(places: Ints) -> Ruler:
-    def measure(offset: int) -> int:
-        at = int(places.searchsorted(offset)) if 0 <= offset <= places[-1] else -1
-        return at if places[at] == offset else -1
+def _table_converter(table: Ints) -> OffsetConverter:
+    def convert(offset: int) -> int:
+        at = int(table.searchsorted(offset)) if 0 <= offset <= table[-1] else -1
+        return at if table[at] == offset else -1
 
-    return measure
+    return convert
 
 
-def ruler(text: str, unit: str) -> Ruler:
+def offset_converter(text: str, unit: str) -> OffsetConverter:
+    """Return a function that converts an offset in `unit` to code points."""
     if unit == CODE_POINTS or text.isascii():
         return lambda offset: offset if 0 <= offset <= len(text) else -1
-    return _ruler(bounds_of(_widths(code_points(text), unit)))
+    return _table_converter(bounds_of(_character_widths(code_points(text), unit)))
 
 
-def _other_rulers(text: str) -> Iterator[Ruler]:
-    """Every unit, with a line end as it is stored, as one or as two, and with a byte-order mark."""
+def _alternative_converters(text: str) -> Iterator[OffsetConverter]:
+    """Yield a converter for each way in which a program may have counted offsets.
+
+    These combine every unit with both ways of counting a line end (one character or two), and with
+    a counted byte-order mark.
+    """
     codes = code_points(text)
     feeds = codes == ord("\n")
     returns = (codes == ord("\r")) & np.append(feeds[1:], False)
     line_ends = [0, -returns.astype(int) if returns.any() else feeds.astype(int)]
     marks = [0, 1] if len(text) else [0]
     for mark, line_end, unit in product(marks, line_ends, UNITS):
-        yield _ruler(bounds_of(_widths(codes, unit) + line_end) + mark * (3 if unit == UTF8 else 1))
+        mark_width = mark * (3 if unit == UTF8 else 1)
+        yield _table_converter(bounds_of(_character_widths(codes, unit) + line_end) + mark_width)
 
 
-def _squeezed(text: str) -> str:
+def _normalise(text: str) -> str:
     return "".join(unicodedata.normalize("NFKC", text).split())
 
 
-def _agreement(text: str, parts: Sequence[Pair], quote: str | None) -> int:
-    """2 where the parts hold the quote, 1 where they hold it respelt (`α` as `a`), or else 0."""
+def _match_quote(text: str, parts: Sequence[Pair], quote: str | None) -> int:
+    """Return how well the text at `parts` matches `quote`: exactly, respelt or not at all.
+
+    A respelt quote differs in at most half of its characters, and only by writing ASCII for another
+    character (`a` for `α`) or one punctuation mark for another.
+    """
     if not parts or not all(0 <= start <= end for start, end in parts):
-        return 0
+        return _MISMATCH
     covered = " ".join(text[start:end] for start, end in parts)
     if quote is None or covered == quote:
-        return 2
+        return _EXACT
     unescaped = quote.replace(" [...] ", " ").replace("\\n", " ").replace("\\r", " ")
-    spread = text[parts[0][0] : parts[-1][1]]
-    if _squeezed(covered) in (_squeezed(quote), _squeezed(unescaped)) or quote == spread:
-        return 2
+    with_gaps = text[parts[0][0] : parts[-1][1]]
+    if _normalise(covered) in (_normalise(quote), _normalise(unescaped)) or quote == with_gaps:
+        return _EXACT
     if len(covered) != len(quote):
-        return 0
+        return _MISMATCH
     differing = [(a, b) for a, b in zip(covered, quote, strict=True) if a != b]
-    return 2 * len(differing) <= len(quote) and all(
+    is_respelt = 2 * len(differing) <= len(quote) and all(
         (b.isascii() and not a.isascii()) or not (a.isalnum() or b.isalnum()) for a, b in differing
     )
+    return _RESPELT if is_respelt else _MISMATCH
 
 
-def _measured(mention: Mention, measure: Ruler) -> list[Pair]:
-    return [(measure(start), measure(end)) for start, end in mention.parts]
+def _convert_parts(mention: Mention, convert: OffsetConverter) -> list[Pair]:
+    return [(convert(start), convert(end)) for start, end in mention.parts]
 
 
-def misfit(text: str, mentions: Sequence[Mention], measure: Ruler) -> int:
-    """How badly the mentions fit the text when measured so. 0 is a perfect fit."""
-    return sum(2 - _agreement(text, _measured(m, measure), m.quote) for m in mentions)
+def mismatch_cost(text: str, mentions: Sequence[Mention], convert: OffsetConverter) -> int:
+    """Return how badly the mentions match the text under this converter. A perfect match is 0."""
+    return sum(_EXACT - _match_quote(text, _convert_parts(m, convert), m.quote) for m in mentions)
 
 
-def whole_number(offset: Any) -> int:
+def parse_offset(offset: Any) -> int:
+    """Return an offset as an integer. Other programs may write 3 as `3.0` or `"3"`."""
     if type(offset) not in (int, float, str) or float(offset) % 1:
         raise ValueError(f"{offset!r} is not an offset")
     return int(float(offset))
 
 
-def mention(start: Any, end: Any, label: Any, **more: Any) -> Mention:
-    """A continuous mention from values whose types are not yet known to be right."""
-    return Mention([(whole_number(start), whole_number(end))], label, **more)
+def make_mention(start: Any, end: Any, label: Any, **more: Any) -> Mention:
+    """Return a mention with one fragment, from values whose types have not been checked."""
+    return Mention([(parse_offset(start), parse_offset(end))], label, **more)
 
 
-def best_ruler(text: str, mentions: Sequence[Mention], unit: str) -> Ruler:
-    """The format's own `unit`, unless the quoted text shows that the file counts otherwise."""
+def best_converter(text: str, mentions: Sequence[Mention], unit: str) -> OffsetConverter:
+    """Return the converter for `unit`, or another one if it matches the quoted text better."""
     if not isinstance(text, str):
         raise TypeError("the text is not a string")
-    best = ruler(text, unit)
+    best = offset_converter(text, unit)
     quoted = [mention for mention in mentions if mention.quote]
-    least = misfit(text, quoted, best)
-    for other in _other_rulers(text) if least else ():
-        if (found := misfit(text, quoted, other)) < least:
-            best, least = other, found
+    lowest_cost = mismatch_cost(text, quoted, best)
+    for other in _alternative_converters(text) if lowest_cost else ():
+        if (found := mismatch_cost(text, quoted, other)) < lowest_cost:
+            best, lowest_cost = other, found
     return best
 
 
 @dataclass(frozen=True)
 class SpanResolver:
-    """Turns the mentions of one document into spans. `where` names it in messages."""
+    """Converts a document's mentions to spans, and reports those that do not match the text.
+
+    `where` names the file and line in messages.
+    """
 
     where: str = "the record"
     reading: ReadOptions | None = None
-    tally: DataNotes | None = None
+    notes: DataNotes | None = None
 
     @classmethod
     def for_source(cls, source: "Source", line: int | None = None) -> "SpanResolver":
@@ -144,35 +165,38 @@ class SpanResolver:
         return cls(source.location(line), source.reading, source.tally)
 
     def within(self, identifier: object) -> "SpanResolver":
+        """Return a resolver whose messages also name the document."""
         named = f"{self.where}, document {identifier!r}" if identifier else self.where
-        return SpanResolver(named, self.reading, self.tally)
+        return SpanResolver(named, self.reading, self.notes)
 
     def option(self, name: str) -> Any:
+        """Return the value of a reading option, or None."""
         return (self.reading or {}).get(name)
 
     def note(self, message: str, noun: str, count: int = 1) -> None:
-        if self.tally:
-            self.tally.add(message, noun, count, self.where)
+        if self.notes:
+            self.notes.add(message, noun, count, self.where)
 
     def spans(
-        self, text: str, mentions: Sequence[Mention], unit: str | Ruler = CODE_POINTS
+        self, text: str, mentions: Sequence[Mention], unit: str | OffsetConverter = CODE_POINTS
     ) -> list[Span]:
-        measure = best_ruler(text, mentions, unit) if isinstance(unit, str) else unit
+        """Return the mentions as spans. `unit` is the format's usual unit, or a converter."""
+        convert = best_converter(text, mentions, unit) if isinstance(unit, str) else unit
         spans = []
         for found in mentions:
             if not isinstance(found.label, str) or not found.label:
                 raise ValueError(f"{found.label!r} is not a label")
-            parts = _measured(found, measure)
-            agreement = _agreement(text, parts, found.quote)
-            if not agreement:
-                self._refuse(text, found)
+            parts = _convert_parts(found, convert)
+            match = _match_quote(text, parts, found.quote)
+            if match == _MISMATCH:
+                self._reject(text, found)
                 continue
-            if agreement == 1:
+            if match == _RESPELT:
                 self.note("Kept {} whose quoted text was spelt a little differently", "span")
-            spans.append(self._span(text, sorted(parts), found))
+            spans.append(self._make_span(text, sorted(parts), found))
         return spans
 
-    def _span(self, text: str, parts: list[Pair], found: Mention) -> Span:
+    def _make_span(self, text: str, parts: list[Pair], found: Mention) -> Span:
         extras = dict(found.extras or {})
         if any(text[a:b].strip() for (_, a), (b, _) in pairwise(parts)):
             extras[FRAGMENTS] = [list(part) for part in parts]
@@ -180,7 +204,7 @@ class SpanResolver:
         score = None if found.score is None else float(found.score)
         return Span(parts[0][0], max(end for _, end in parts), found.label, score, extras or None)
 
-    def _refuse(self, text: str, found: Mention) -> None:
+    def _reject(self, text: str, found: Mention) -> None:
         if self.option("skip_bad_spans"):
             self.note("Left out {} that did not match the text", "span")
             return
@@ -192,34 +216,41 @@ class SpanResolver:
         cause = f"the {found.label} span from {place} {problem}"
         raise InputError.at(self.where, None, cause, SKIP_ADVICE)
 
-    def unless_unread(self, spans: list[Span], judged: bool) -> list[Span] | None:
-        """For formats in which a text that nobody read looks like one with no entities."""
+    def spans_if_annotated(self, spans: list[Span], judged: bool) -> list[Span] | None:
+        """Return `spans`, or None for "not annotated" if nothing shows that anyone read the text.
+
+        Some formats save an unread text in the same way as a text with no entities.
+        """
         if spans or judged or self.option("all_read"):
             return spans
-        self.note("Took {} with no spans as not annotated; --all-read says otherwise", "document")
+        self.note(
+            "Took {} with no spans as not annotated; `all_read=True` takes them as annotated",
+            "document",
+        )
         return None
 
 
-ANYWHERE = SpanResolver()
+DEFAULT_RESOLVER = SpanResolver()
 
 
-def parts_of(span: Span) -> list[Pair]:
-    """A span's fragments, as long as they still describe it."""
+def span_fragments(span: Span) -> list[Pair]:
+    """Return a span's fragments, or the whole span if it has none that match its offsets."""
     parts = (span.extras or {}).get(FRAGMENTS)
     try:
-        pairs = [(whole_number(start), whole_number(end)) for start, end in parts or ()]
+        pairs = [(parse_offset(start), parse_offset(end)) for start, end in parts or ()]
     except (TypeError, ValueError):
         pairs = []
     fits = pairs and (pairs[0][0], max(map(max, pairs))) == (span.start, span.end)
     return pairs if fits else [(span.start, span.end)]
 
 
-def other_fields(span: Span) -> dict[str, Any]:
+def extra_fields(span: Span) -> dict[str, Any]:
+    """Return a span's extra fields, apart from its fragments."""
     return {name: value for name, value in (span.extras or {}).items() if name != FRAGMENTS}
 
 
-def as_segments(pairs: Sequence[Pair], text: str) -> list[Pair]:
-    """Another program's tokens or sentences in order, without blank or overlapping ones."""
+def clean_segments(pairs: Sequence[Pair], text: str) -> list[Pair]:
+    """Sort another program's tokens or sentences, and drop blank or overlapping ones."""
     kept: list[Pair] = []
     for start, end in sorted(pairs):
         if start >= (kept[-1][1] if kept else 0) and end > start and text[start:end].strip():
@@ -227,8 +258,8 @@ def as_segments(pairs: Sequence[Pair], text: str) -> list[Pair]:
     return kept
 
 
-def locate(pieces: Sequence[str], text: str) -> list[Pair] | None:
-    """Where the pieces stand in the text, one after another, if they all do."""
+def find_in_order(pieces: Sequence[str], text: str) -> list[Pair] | None:
+    """Return the offsets of `pieces`, found in order in `text`, or None if one is missing."""
     found, at = [], 0
     for piece in pieces:
         start = text.find(piece, at)
@@ -239,8 +270,11 @@ def locate(pieces: Sequence[str], text: str) -> list[Pair] | None:
     return found
 
 
-def spaced(sentences: Sequence[Sequence[str]]) -> tuple[str, list[Pair], list[Pair]]:
-    """Words as a text with a sentence on each line, and where its tokens and sentences lie."""
+def join_tokens(sentences: Sequence[Sequence[str]]) -> tuple[str, list[Pair], list[Pair]]:
+    """Join words into a text with a sentence on each line.
+
+    Returns the text, the offsets of its tokens and the offsets of its sentences.
+    """
     tokens, lines, at = [], [], 0
     for words in filter(None, sentences):
         first = at

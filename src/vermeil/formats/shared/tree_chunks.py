@@ -1,7 +1,8 @@
-"""From a parse tree to chunks, by the rules of the CoNLL-2000 shared task.
+"""Derives phrase chunks from a parse tree, by the rules of the CoNLL-2000 shared task.
 
-Tjong Kim Sang and Buchholz (2000). Some phrases are first dissolved into their parents. A chunk is
-then a phrase's head word with the words of the same phrase before it, back to any other head.
+The rules are those of Tjong Kim Sang and Buchholz (2000). Some phrases are first flattened into
+their parents. A chunk is then a phrase's head word together with the words of the same phrase
+before it, back to any other head.
 """
 
 from collections import deque
@@ -12,12 +13,12 @@ from itertools import groupby
 from vermeil.corpus import Document, Span
 from vermeil.formats.shared.standoff import Pair
 
-_ALWAYS_DISSOLVED = ("NAC", "QP", "NX", "X", "NML")
-_DISSOLVED_BEFORE_HEAD = {"NP": ("ADJP", "UCP"), "WHNP": ("WHADJP",), "ADJP": ("ADVP",)}
+_ALWAYS_FLATTENED = ("NAC", "QP", "NX", "X", "NML")
+_FLATTENED_BEFORE_HEAD = {"NP": ("ADJP", "UCP"), "WHNP": ("WHADJP",), "ADJP": ("ADVP",)}
 _HEAD_PHRASES = {"NP": ("NP",), "WHNP": ("WHNP", "NP"), "ADJP": ("ADJP",)}
 _NOMINAL = ("NN", "JJ", "DT", "CD", "VBN", "VBG")
 # The beginnings of the POS tags that can head each phrase. Clauses have none.
-_HEADS = {
+_HEAD_TAGS = {
     category: tuple(tags.split())
     for category, tags in {
         "ADJP": "JJ RB VB IN UH FW RP $ # DT NN",
@@ -41,12 +42,12 @@ _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 
 
 @dataclass(slots=True)
-class Node:
-    """A phrase, a word (whose category is its POS tag), or a trace (with neither)."""
+class TreeNode:
+    """A node of a parse tree: a phrase, a word (whose category is its POS tag) or a trace."""
 
     category: str
     functions: Sequence[str] = ()  # such as SBJ and PRD
-    children: list["Node"] = field(default_factory=list)
+    children: list["TreeNode"] = field(default_factory=list)
     word: str | None = None
 
     def is_phrase(self, *categories: str) -> bool:
@@ -55,7 +56,8 @@ class Node:
     def is_word(self, tags: tuple[str, ...]) -> bool:
         return self.word is not None and self.category.startswith(tags)
 
-    def words(self) -> Iterator["Node"]:
+    def words(self) -> Iterator["TreeNode"]:
+        """Yield the words below this node, in order."""
         pending = [self]
         while pending:
             node = pending.pop()
@@ -64,11 +66,14 @@ class Node:
             pending += reversed(node.children)
 
 
-TRACE = Node("")
+TRACE = TreeNode("")
 
 
-def _small_clause(clause: Node) -> list[Node] | None:
-    """What joins the verb in `expected [to take]` and in `make [them fearful]`."""
+def _small_clause(clause: TreeNode) -> list[TreeNode] | None:
+    """Return the part of a clause that joins the verb before it, or None if it stays apart.
+
+    Examples are `expected [to take]` and `make [them fearful]`.
+    """
     if not clause.is_phrase("S") or clause.functions or len(clause.children) < 2:
         return None
     subject, rest = clause.children[:2]
@@ -80,19 +85,22 @@ def _small_clause(clause: Node) -> list[Node] | None:
     return clause.children[1:] if is_empty and rest.is_phrase("VP") and not rest.functions else None
 
 
-def _verb_group(phrase: Node) -> list[Node]:
-    kept: list[Node] = []
+def _verb_group(phrase: TreeNode) -> list[TreeNode]:
+    """Return a VP's children, with the nested VPs and adverbs of its verb group flattened."""
+    kept: list[TreeNode] = []
     pending, leading = deque(phrase.children), True  # whether only verbs and adverbs came so far
     while pending:
         child = pending.popleft()
-        if child.is_phrase(*_ALWAYS_DISSOLVED) or (kept and leading and child.is_phrase("VP")):
+        if child.is_phrase(*_ALWAYS_FLATTENED) or (kept and leading and child.is_phrase("VP")):
             pending.extendleft(reversed(child.children))
         elif kept and leading and (joining := _small_clause(child)):
             pending.extendleft(reversed(joining))
         else:
             kept.append(child)
-            leading = leading and (child.is_word((*_HEADS["VP"], "RB")) or child.is_phrase("ADVP"))
-    head = _head(kept, "VP")
+            leading = leading and (
+                child.is_word((*_HEAD_TAGS["VP"], "RB")) or child.is_phrase("ADVP")
+            )
+    head = _head_index(kept, "VP")
     return [
         part
         for at, child in enumerate(kept)
@@ -100,9 +108,9 @@ def _verb_group(phrase: Node) -> list[Node]:
     ]
 
 
-def _without_premodifiers(children: list[Node]) -> list[Node]:
-    """An NP before its parent's own noun is part of it, as in `the [IL4] site`."""
-    kept: deque[Node] = deque()
+def _flatten_premodifiers(children: list[TreeNode]) -> list[TreeNode]:
+    """Flatten each NP that comes before its parent's own noun, as in `the [IL4] site`."""
+    kept: deque[TreeNode] = deque()
     pending, before_noun = list(children), False
     while pending:
         child = pending.pop()
@@ -119,32 +127,33 @@ def _without_premodifiers(children: list[Node]) -> list[Node]:
     return list(kept)
 
 
-def _is_possessive(phrase: Node) -> bool:
+def _is_possessive(phrase: TreeNode) -> bool:
     return bool(phrase.children) and phrase.children[-1].is_word(("POS",))
 
 
-def _spliced(children: list[Node], categories: tuple[str, ...]) -> list[Node]:
+def _flatten(children: list[TreeNode], categories: tuple[str, ...]) -> list[TreeNode]:
+    """Replace each phrase of the given categories with its children, at any depth."""
     return [
         part
         for child in children
         for part in (
-            _spliced(child.children, categories) if child.is_phrase(*categories) else [child]
+            _flatten(child.children, categories) if child.is_phrase(*categories) else [child]
         )
     ]
 
 
-def _dissolved(phrase: Node) -> list[Node]:
-    """The phrase's children once those that add no chunk of their own have given up theirs."""
+def _flattened_children(phrase: TreeNode) -> list[TreeNode]:
+    """Return a phrase's children, after flattening those that form no chunk of their own."""
     if phrase.category == "VP":
         return _verb_group(phrase)
     children = phrase.children
     if phrase.category == "NP":
-        children = _without_premodifiers(_spliced(children, ("NML",)))
-    kept: list[Node] = []
-    pending, may_dissolve = deque(children), _DISSOLVED_BEFORE_HEAD.get(phrase.category, ())
+        children = _flatten_premodifiers(_flatten(children, ("NML",)))
+    kept: list[TreeNode] = []
+    pending, may_flatten = deque(children), _FLATTENED_BEFORE_HEAD.get(phrase.category, ())
     while pending:
         child = pending.popleft()
-        if child.is_phrase(*_ALWAYS_DISSOLVED, *may_dissolve):
+        if child.is_phrase(*_ALWAYS_FLATTENED, *may_flatten):
             pending.extendleft(reversed(child.children))
             continue
         kept.append(child)
@@ -153,28 +162,29 @@ def _dissolved(phrase: Node) -> list[Node]:
             child.is_phrase(*_HEAD_PHRASES.get(phrase.category, ())) or "NOM" in child.functions
         )
         if is_head and not owns_next:
-            may_dissolve = ()
+            may_flatten = ()
     return kept
 
 
-def _head(children: list[Node], category: str) -> int:
-    tags = _HEADS.get(category, ())
+def _head_index(children: list[TreeNode], category: str) -> int:
+    """Return the position of the last word that can head the phrase, or -1."""
+    tags = _HEAD_TAGS.get(category, ())
     return next((at for at in reversed(range(len(children))) if children[at].is_word(tags)), -1)
 
 
-def _parents(phrase: Node) -> Iterator[tuple[Node, bool]]:
-    """For each word, the phrase that it belongs to directly, and whether it is its head."""
-    children = _dissolved(phrase)
-    head = _head(children, phrase.category)
+def _word_parents(phrase: TreeNode) -> Iterator[tuple[TreeNode, bool]]:
+    """Yield each word's parent phrase after flattening, and whether the word is its head."""
+    children = _flattened_children(phrase)
+    head = _head_index(children, phrase.category)
     for at, child in enumerate(children):
         if child.word is not None:
             yield phrase, at == head
         elif child.children:
-            yield from _parents(child)
+            yield from _word_parents(child)
 
 
-def _closed_parts(first: int, last: int, words: list[Node]) -> Iterator[Pair]:
-    """A chunk, split at each bracket that it opens and does not close."""
+def _split_at_open_brackets(first: int, last: int, words: list[TreeNode]) -> Iterator[Pair]:
+    """Split a chunk at each bracket that it opens and does not close."""
     unclosed: list[int] = []
     for at in range(first, last):
         if words[at].word in _OPENING:
@@ -187,10 +197,10 @@ def _closed_parts(first: int, last: int, words: list[Node]) -> Iterator[Pair]:
         first = at + 1
 
 
-def chunks_of(tree: Node) -> Iterator[tuple[int, int, str]]:
-    """The first word, the last (exclusive) and the label of each chunk."""
-    words, parents = list(tree.words()), list(_parents(Node("", children=[tree])))
-    owners: list[Node | None] = [None] * len(words)
+def tree_chunks(tree: TreeNode) -> Iterator[tuple[int, int, str]]:
+    """Yield the first word, the last word (exclusive) and the label of each chunk."""
+    words, parents = list(tree.words()), list(_word_parents(TreeNode("", children=[tree])))
+    owners: list[TreeNode | None] = [None] * len(words)
     headed = None  # the phrase of the nearest head to the right
     for at, (parent, is_head) in reversed(list(enumerate(parents))):
         headed = parent if is_head else headed
@@ -199,19 +209,19 @@ def chunks_of(tree: Node) -> Iterator[tuple[int, int, str]]:
         elif words[at].category == "POS":  # `'s` opens the next NP
             following = owners[at + 1] if at + 1 < len(words) else None
             owners[at] = (
-                following if following and following.category.endswith("NP") else Node("NP")
+                following if following and following.category.endswith("NP") else TreeNode("NP")
             )
     for _, run in groupby(range(len(words)), lambda at: id(owners[at])):
         members = list(run)
         if owner := owners[members[0]]:
-            for first, last in _closed_parts(members[0], members[-1] + 1, words):
+            for first, last in _split_at_open_brackets(members[0], members[-1] + 1, words):
                 yield first, last, owner.category.removeprefix("WH")
 
 
-def document_of(
-    trees: Sequence[Node], text: str, tokens: Sequence[Pair], identifier: str | None
+def chunked_document(
+    trees: Sequence[TreeNode], text: str, tokens: Sequence[Pair], identifier: str | None
 ) -> Document:
-    """`tokens` places the words of all the trees in `text`."""
+    """Return a document with the trees' chunks. `tokens` gives the offsets of all their words."""
     spans, sentences, pos = [], [], list[str]()
     for tree in trees:
         base = len(pos)
@@ -220,6 +230,6 @@ def document_of(
             sentences.append((tokens[base][0], tokens[len(pos) - 1][1]))
             spans += [
                 Span(tokens[base + a][0], tokens[base + b - 1][1], label)
-                for a, b, label in chunks_of(tree)
+                for a, b, label in tree_chunks(tree)
             ]
     return Document(text, spans, identifier, tokens=tokens, pos=pos, sentences=sentences)
