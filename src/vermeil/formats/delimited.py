@@ -164,15 +164,15 @@ def records(source: Source, column: str) -> Iterator[tuple[int, dict[str, str]]]
 def _read_annotated(rows: Iterator[tuple[int, list[str]]], source: Source) -> Iterator[Corpus]:
     """Read a table that Vermeil wrote, with its spans and asked regions."""
     while batch := list(islice(rows, 1000)):
-        records = []
+        parsed = []
         for line, row in (pair for pair in batch if any(pair[1])):
             record: dict[str, Any] = dict(
                 zip(_WRITTEN_COLUMNS, map(_unescape_formula, row), strict=False)
             )
             with source.expecting("JSON", line):
                 record |= {name: orjson.loads(record.get(name) or "null") for name in _JSON_COLUMNS}
-            records.append(record)
-        yield native.from_records(records, source.reading, source.name, source.tally)
+            parsed.append(record)
+        yield native.from_records(parsed, source.reading, source.name, source.tally)
 
 
 def write(
@@ -193,7 +193,7 @@ def write(
             "\ufeff".encode() + encode_rows([_WRITTEN_COLUMNS])
         )  # the mark tells Excel: UTF-8
         for batch in batches:
-            records = native.to_records(batch)
+            rows = native.to_records(batch)
             stream.write(
                 encode_rows([cell(r.get(name)) for name in _WRITTEN_COLUMNS] for r in records)
             )

@@ -1,13 +1,13 @@
-"""The formats by name.
+"""The table of file formats, by name.
 
-A format is a module with either or both of:
+A format's module has either or both of these functions:
 
     read(source: Source) -> Iterator[Corpus | Document]
-    write(batches: Iterable[Corpus], output: PathName, writing: Writing, tally: Tally) -> None
+    write(batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes)
 
-A module that writes says in `HOLDS` what its files can express. Modules load on first use, so no
-command pays for a format that it does not meet. Where formats share a module, each adds its
-`variant` to the names that differ, as in `read_xml` and `read_json`.
+A module that writes declares in `HOLDS` what its files can store. Where formats share a module,
+each adds its `variant` to the names that differ, as in `read_xml` and `read_json`. Modules load on
+first use, so a command imports only the formats that it needs.
 """
 
 import importlib
@@ -24,6 +24,8 @@ from vermeil.files.source import suffix_of
 
 @dataclass(frozen=True)
 class Format:
+    """A file format: its module under `vermeil.formats`, and its extensions."""
+
     module_name: str
     suffixes: tuple[str, ...]  # the first is given to files that Vermeil names itself
     writable: bool = True
@@ -47,11 +49,12 @@ class Format:
         return self._attribute("HOLDS", self.variant.upper())
 
     def _attribute(self, name: str, variant: str) -> Any:
+        """Return the variant's own version of a name in the module, or else the shared one."""
         module = self.module
         return getattr(module, f"{name}_{variant}", None) or getattr(module, name)
 
 
-# Where several share an extension, it stands for the first when writing.
+# When writing, an extension that several formats share stands for the first of them.
 FORMATS = {
     "jsonl": Format("native", (".jsonl", ".ndjson", ".json")),
     "conll": Format("conll", (".conll", ".iob", ".iob2", ".bio", ".bioes", ".bilou", ".bmes")),
@@ -94,8 +97,8 @@ _ALIASES = {
     "nbib": "medline",
     "txt": "lines",
 }
-# Endings that say more than the last extension alone.
-_ENDINGS = {
+# These endings of file names say more than the last extension alone.
+_DOUBLE_SUFFIXES = {
     ".bioc.json": "bioc-json",
     ".gate.xml": "gate-xml",
     ".prodigy.jsonl": "prodigy",
@@ -104,30 +107,30 @@ _ENDINGS = {
 
 
 def canonical(name: str) -> str:
-    spelled = name.lower().replace("_", "-")
-    if _ALIASES.get(spelled, spelled) not in FORMATS:
+    """Return the key in `FORMATS` for a format's name or alias."""
+    key = name.lower().replace("_", "-")
+    key = _ALIASES.get(key, key)
+    if key not in FORMATS:
         raise UsageError.unknown("format", name, FORMATS)
-    return _ALIASES.get(spelled, spelled)
-
-
-def format_named(name: str) -> Format:
-    return FORMATS[canonical(name)]
+    return key
 
 
 def format_for(output: PathName, name: str | None) -> Format:
-    """The format to write: the one named, or the one that the extension stands for."""
+    """Return the format to write: the one named, or the one that the extension stands for."""
     writable = {key: format for key, format in FORMATS.items() if format.writable}
-    whole, suffix = Path(output).name.lower().removesuffix(".gz"), suffix_of(Path(output))
+    file_name, suffix = Path(output).name.lower().removesuffix(".gz"), suffix_of(Path(output))
     if name and name.endswith(".gz") and os.fspath(output).endswith(("/", os.sep, ".gz")):
-        name = name.removesuffix(".gz")  # as in --to jsonl.gz, for compressed shards
+        name = name.removesuffix(".gz")  # "jsonl.gz" asks for compressed shards
     if name and name.lower() == "bioc" and suffix == ".json":
         name = "bioc-json"
-    name = name or next((key for end, key in _ENDINGS.items() if whole.endswith(end)), None)
+    name = name or next(
+        (key for end, key in _DOUBLE_SUFFIXES.items() if file_name.endswith(end)), None
+    )
     by_suffix = (key for key, format in writable.items() if (suffix or ".jsonl") in format.suffixes)
     chosen = canonical(name) if name else next(by_suffix, None)
     if chosen not in writable:
         raise UsageError(
             f"Vermeil cannot write {name or suffix!r}. Use an extension such as .jsonl or .conll, "
-            f"or give --to one of: {', '.join(writable)}."
+            f"or give `to_format=...` one of: {', '.join(writable)}."
         )
     return writable[chosen]
