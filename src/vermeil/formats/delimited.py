@@ -189,11 +189,8 @@ def write(
         return as_text(value or "") if type(value) is not list else orjson.dumps(value).decode()
 
     with atomic_write(output) as stream:
-        stream.write(
-            "\ufeff".encode() + encode_rows([_WRITTEN_COLUMNS])
-        )  # the mark tells Excel: UTF-8
+        stream.write("\ufeff".encode())  # the byte-order mark tells Excel that this is UTF-8
+        stream.write(encode_rows([_WRITTEN_COLUMNS]))
         for batch in batches:
-            rows = native.to_records(batch)
-            stream.write(
-                encode_rows([cell(r.get(name)) for name in _WRITTEN_COLUMNS] for r in records)
-            )
+            rows = ([cell(r.get(n)) for n in _WRITTEN_COLUMNS] for r in native.to_records(batch))
+            stream.write(encode_rows(rows))
