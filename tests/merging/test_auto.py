@@ -6,10 +6,10 @@ import pytest
 
 from tests.merging.panels import LABELS, annotator, f1, layer, marked, spammer, truth, worker
 from vermeil import Corpus, Document, Region, Span
+from vermeil.corpus.span_array import SpanArray
 from vermeil.merging import merge_layers
-from vermeil.merging.auto import Auto
-from vermeil.merging.auto.segmentations import Segmentations
-from vermeil.merging.stretches import Stretches
+from vermeil.merging.methods.auto.lattice import SpanLattice
+from vermeil.merging.methods.auto.model import Auto
 from vermeil.scoring import score
 
 GOLD = truth(250)
@@ -27,7 +27,7 @@ def test_lattice_against_enumeration(seed):
         if not any(start[b] < end[a] for a, b in combinations(np.flatnonzero(choice), 2))
     }
     expected = sum(np.array(choice) * weight for choice, weight in weights.items())
-    found = Segmentations(Stretches.of(start, end, np.zeros(8))).probabilities(log_odds)
+    found = SpanLattice(SpanArray.of(start, end, np.zeros(8))).probabilities(log_odds)
     assert found == pytest.approx(expected / sum(weights.values()))
 
 

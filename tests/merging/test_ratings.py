@@ -12,7 +12,7 @@ import vermeil
 from tests.merging.panels import annotator, spammer, truth, worker
 from vermeil import Corpus
 from vermeil.merging import METHODS, merge_layers
-from vermeil.merging.auto import Auto
+from vermeil.merging.methods.auto.model import Auto
 from vermeil.scoring import score
 
 GOLD = truth(300)
@@ -55,7 +55,7 @@ def test_two_real_annotators_are_not_rated(method, third):
     for rated in merged.annotators[:2]:
         figures = [rated, *rated.labels.values()]
         assert all(isnan(own.precision) and isnan(own.recall) for own in figures)
-        assert "--gold" in rated.withheld
+        assert "`gold=...`" in rated.withheld
         assert not rated.spammer
 
 

@@ -109,10 +109,10 @@ def test_two_systems_are_scored_on_the_same_material():
 def test_errors_by_kind_and_confusion():
     gold = layer("[a|X] [b|X] [c d|X] [e f|X] [g|Y] h")
     found = layer("[a|X] [b|Y] [c|X] d [e|Y] f g [h|X]")
-    mistakes = vermeil.evaluate(gold, found).systems[0].mistakes
+    errors = vermeil.evaluate(gold, found).systems[0].errors
     kinds = ("label", "boundary", "label_and_boundary", "missed", "spurious")
-    assert mistakes.counts() == dict.fromkeys(kinds, 1)
-    assert mistakes.confusion.tolist() == [[2, 2, 0], [0, 0, 1], [1, 0, 0]]
+    assert errors.counts() == dict.fromkeys(kinds, 1)
+    assert errors.confusion.tolist() == [[2, 2, 0], [0, 0, 1], [1, 0, 0]]
 
 
 def test_no_spans_scores_zero_and_says_why(caplog):

@@ -1,4 +1,4 @@
-"""`vermeil.agree`."""
+"""The `agree` function, which measures inter-annotator agreement."""
 
 from typing import Unpack
 
@@ -19,9 +19,19 @@ def agree(
     report: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Agreement:
-    """Span F1, kappa and alpha between the annotators of `inputs`, on the material they share.
+    """Measure how far annotators agree, on the text and labels that they share.
 
-    `trim` ignores stopwords and punctuation at the edges of spans.
+    Args:
+        inputs: A file or corpus for each annotator, or lines that name their annotator.
+        trim: Ignore stopwords and punctuation at the edges of spans.
+        report: Where to write an HTML page that shows the disagreements.
+        **reading: How to read the files. See `ReadOptions`.
+
+    Returns:
+        Span F1, Cohen's kappa and Krippendorff's alpha, overall and by label, annotator and pair.
+
+    Example:
+        >>> vermeil.agree(["first.jsonl", "second.conll"]).f1
     """
     inputs = as_list(inputs)
     check_output(report, inputs)
@@ -30,7 +40,9 @@ def agree(
     result = agreement(read_together(inputs, reading), trim)
     compared = {name for pair in result.pairs for name in pair}
     if alone := [name for name in result.annotators if name not in compared]:
-        log.warning(f"Not compared, for want of material shared with anyone: {', '.join(alone)}.")
+        log.warning(
+            f"These annotators were not compared, as they have no text shared with anyone: {', '.join(alone)}."
+        )
     if report is not None:
         from vermeil.reports.agree import write_report
 

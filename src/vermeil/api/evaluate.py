@@ -1,4 +1,4 @@
-"""`vermeil.evaluate`."""
+"""The `evaluate` function, which scores systems against gold."""
 
 from typing import Unpack
 
@@ -6,43 +6,43 @@ from vermeil.api.runs import writes_from
 from vermeil.feedback import log
 from vermeil.files.output import PathName
 from vermeil.io.inputs import Inputs, check_output, read_together
-from vermeil.scoring.evaluation import Evaluation, evaluation
+from vermeil.scoring.evaluation import Evaluation, evaluate_systems
 from vermeil.settings.files import ReadOptions
+from vermeil.settings.options import takes_settings
+from vermeil.settings.scoring import EvaluateSettings
 
 
+@takes_settings(EvaluateSettings)
 @writes_from(None)
 def evaluate(
     gold: Inputs,
     predicted: Inputs,
     other: Inputs | None = None,
     *,
-    trim: bool = False,
-    strict: bool = False,
-    shared: bool = False,
-    unit: str | None = None,
-    seed: int = 0,
+    settings: EvaluateSettings,
     report: PathName | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Evaluation:
-    """Exact-match precision, recall and F1 of `predicted`, and with `other` a paired test.
+    """Score a system's spans against gold by exact match, or compare two systems.
 
-    `trim` ignores stopwords and punctuation at the edges of spans. `strict` counts gold spans that
-    a system gave no answer about as missed. `shared` lets the files hold different documents.
-    `unit` is what the test and the intervals resample: "document", "passage" or "sentence".
+    Args:
+        gold: The files or corpora with the correct spans.
+        predicted: A system's spans over the same texts.
+        other: A second system's spans, for a paired significance test.
+        report: Where to write an HTML page that shows the errors.
+        **reading: How to read the files. See `ReadOptions`.
+
+    Returns:
+        Precision, recall and F1 overall and by label, with an interval and the errors by kind.
+
+    Example:
+        >>> vermeil.evaluate("gold.jsonl", "found.jsonl", trim=True).f1
     """
     check_output(report, gold, predicted, other)
     outputs = [system for system in (predicted, other) if system is not None]
     # A label that a system never gives is one that it missed, so only the gold's files are tested.
     reference, *systems = read_together([gold, *outputs], reading, tested=1)
-    result = evaluation(
-        reference,
-        systems,
-        trim=trim,
-        strict=strict,
-        shared=shared,
-        unit=unit,
-        seed=seed,
-    )
+    result = evaluate_systems(reference, systems, settings)
     for note in result.notes:
         log.warning(note)
     if report is not None:

@@ -1,4 +1,4 @@
-"""Which documents of several corpora are the same, and their spans on one common text."""
+"""Matches the documents of several corpora, and moves their spans onto one common text."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -16,23 +16,41 @@ from vermeil.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
-class Aligned:
-    """`layers[i]` is input `i` with the common texts; its row `r` is `documents[index[i][r]]`."""
+class Alignment:
+    """Several corpora whose documents have been matched.
 
-    documents: Corpus  # each once, in order of appearance, not annotated
+    Attributes:
+        documents: Each document once, in order of appearance and without annotation.
+        layers: Each input corpus, with its spans moved onto the texts of `documents`.
+        index: For each corpus, the number in `documents` of each of its rows.
+    """
+
+    documents: Corpus
     layers: list[Corpus]
     index: list[Ints]
 
+    def __getitem__(self, corpora: slice) -> "Alignment":
+        return Alignment(self.documents, self.layers[corpora], self.index[corpora])
 
-def align(corpora: Sequence[Corpus]) -> Aligned:
+    @property
+    def labels(self) -> list[str]:
+        """The labels that any corpus uses or was asked about, sorted."""
+        labels = {label for layer in self.layers for label in layer.spans.labels}
+        for layer in self.layers:
+            questions = {tuple(regions) for regions in layer.asked if regions}
+            labels.update(name for own in questions for r in own for name in r.labels or ())
+        return sorted(labels)
+
+
+def align(corpora: Sequence[Corpus]) -> Alignment:
     """Match documents by id or, where one has none, by text, ignoring white space.
 
     Texts that an annotator repeats within a file are separate documents and pair up in order.
     Files that hold the same running text, divided differently into documents (such as CoNLL
     without `-DOCSTART-`), take the coarser division. One id with two texts is an error.
     """
-    corpora = _same_division(corpora)
-    index, sources = _match(corpora)
+    corpora = _unify_divisions(corpora)
+    index, sources = _match_documents(corpora)
     documents = Corpus.concat(
         c[rows] for c, rows in zip(corpora, sources, strict=True)
     ).unannotated()
@@ -41,32 +59,34 @@ def align(corpora: Sequence[Corpus]) -> Aligned:
     for corpus, rows in zip(corpora, index, strict=True):
         for doc, given in zip(rows.tolist(), corpus.ids, strict=True):
             ids[doc] = given if ids[doc] is None else ids[doc]
-        layers.append(_on_common_texts(corpus, documents, rows))
-    return Aligned(replace(documents, ids=ids), layers, index)
+        layers.append(_move_to_common_texts(corpus, documents, rows))
+    return Alignment(replace(documents, ids=ids), layers, index)
 
 
-def _match(corpora: Sequence[Corpus]) -> tuple[list[Ints], list[Ints]]:
-    """Each corpus's document numbers, and the rows at which it brings a new document."""
+def _match_documents(corpora: Sequence[Corpus]) -> tuple[list[Ints], list[Ints]]:
+    """Return each corpus's document numbers, and the rows at which it adds a new document."""
     by_id: dict[str, int] = {}
     by_text: dict[int, list[int]] = {}
     origin: list[tuple[Corpus, int, int]] = []
-    named: set[int] = set()
-    unclaimed: Counter[int] = Counter()  # per text, the first of its documents with no id yet
+    with_id: set[int] = set()
+    first_without_id: Counter[int] = (
+        Counter()
+    )  # per text, the first of its documents with no id yet
     index: list[Ints] = []
     sources: list[Ints] = []
     for before, corpus in zip([None, *corpora], corpora, strict=False):
-        if before is not None and _same_rows(corpus, before):
+        if before is not None and _has_same_rows(corpus, before):
             index.append(index[-1])
             sources.append(np.zeros(0, np.int64))
             continue
-        met: Counter[tuple[str | None, int]] = Counter()
+        repeats: Counter[tuple[str | None, int]] = Counter()
         docs, new = [], []
         rows = zip(corpus.ids, corpus.annotators, corpus.fingerprints.tolist(), strict=True)
         for row, (given, annotator, text) in enumerate(rows):
-            alike = by_text.setdefault(text, [])
+            same_text = by_text.setdefault(text, [])
             if given is None or given == f"{MADE_ID_PREFIX}{text:016x}":
-                given, turn = None, met[annotator, text]
-                met[annotator, text] += 1
+                given, occurrence = None, repeats[annotator, text]
+                repeats[annotator, text] += 1
             elif given in by_id:
                 earlier, earlier_row, earlier_text = origin[by_id[given]]
                 if earlier_text != text:
@@ -78,24 +98,27 @@ def _match(corpora: Sequence[Corpus]) -> tuple[list[Ints], list[Ints]]:
                 docs.append(by_id[given])
                 continue
             else:
-                while unclaimed[text] < len(alike) and alike[unclaimed[text]] in named:
-                    unclaimed[text] += 1
-                turn = unclaimed[text]
-            if turn == len(alike):
-                alike.append(len(origin))
+                while (
+                    first_without_id[text] < len(same_text)
+                    and same_text[first_without_id[text]] in with_id
+                ):
+                    first_without_id[text] += 1
+                occurrence = first_without_id[text]
+            if occurrence == len(same_text):
+                same_text.append(len(origin))
                 origin.append((corpus, row, text))
                 new.append(row)
             if given is not None:
-                by_id[given] = alike[turn]
-                named.add(alike[turn])
-            docs.append(alike[turn])
+                by_id[given] = same_text[occurrence]
+                with_id.add(same_text[occurrence])
+            docs.append(same_text[occurrence])
         index.append(np.array(docs, np.int64))
         sources.append(np.array(new, np.int64))
     return index, sources
 
 
-def _same_rows(corpus: Corpus, other: Corpus) -> bool:
-    """Whether two one-annotator files list the same documents in the same order, as most do."""
+def _has_same_rows(corpus: Corpus, other: Corpus) -> bool:
+    """Return whether two one-annotator files list the same documents in order, as most do."""
     return (
         corpus.ids == other.ids
         and len(set(corpus.annotators)) == len(set(other.annotators)) == 1
@@ -104,25 +127,26 @@ def _same_rows(corpus: Corpus, other: Corpus) -> bool:
 
 
 def first_difference(text: str, other: str) -> str:
-    """Both texts around the first word in which they differ."""
+    """Quote both texts around the first character in which they differ."""
     text, other = " ".join(text.split()), " ".join(other.split())
     pairs = zip(text.replace(" ", ""), other.replace(" ", ""), strict=False)
     same = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
 
     def excerpt(spaced: str) -> str:
-        inked = [i for i, character in enumerate(spaced) if character != " "]
-        at = inked[same] if same < len(inked) else len(spaced)
+        non_space = [i for i, character in enumerate(spaced) if character != " "]
+        at = non_space[same] if same < len(non_space) else len(spaced)
         return repr(spaced[max(0, at - 30) : at + 30])
 
     return f"{excerpt(text)} against {excerpt(other)}"
 
 
-def _same_division(corpora: Sequence[Corpus]) -> list[Corpus]:
+def _unify_divisions(corpora: Sequence[Corpus]) -> list[Corpus]:
+    """Give corpora that hold the same running text the coarsest division into documents."""
     coarsest = min(corpora, key=len)
 
     def has_same_running_text(corpus: Corpus) -> bool:
         if len(corpus) == len(coarsest) or (
-            any(corpus.ids) and any(coarsest.ids) and not _made(corpus)
+            any(corpus.ids) and any(coarsest.ids) and not _has_no_given_ids(corpus)
         ):
             return False
         if (
@@ -138,34 +162,34 @@ def _same_division(corpora: Sequence[Corpus]) -> list[Corpus]:
     return [transfer(c, coarsest) if has_same_running_text(c) else c for c in corpora]
 
 
-def _made(corpus: Corpus) -> bool:
+def _has_no_given_ids(corpus: Corpus) -> bool:
     return all(given is None or given.startswith(MADE_ID_PREFIX) for given in corpus.ids)
 
 
-def _on_common_texts(corpus: Corpus, documents: Corpus, rows: Ints) -> Corpus:
+def _move_to_common_texts(corpus: Corpus, documents: Corpus, rows: Ints) -> Corpus:
     texts = (documents.texts[doc] for doc in rows.tolist())
     differs = np.fromiter(map(str.__ne__, corpus.texts, texts), bool, len(rows))
     if not differs.any():
         return corpus
     original = corpus[differs]
-    moved = replace(
+    transferred = replace(
         transfer(original, documents[rows[differs]]),
         ids=original.ids,
         annotators=original.annotators,
         extras=original.extras,
     )
     order = np.concatenate([np.flatnonzero(~differs), np.flatnonzero(differs)])
-    return Corpus.concat([corpus[~differs], moved])[np.argsort(order)]
+    return Corpus.concat([corpus[~differs], transferred])[np.argsort(order)]
 
 
 def non_space_positions(corpus: Corpus, underscores: bool) -> Ints:
-    """The positions that are not white space."""
-    inked = corpus.kinds > NEWLINE
-    return np.flatnonzero(inked if underscores else inked & (corpus.codes != UNDERSCORE))
+    """Return the positions that are not white space, with or without those of underscores."""
+    non_space = corpus.kinds > NEWLINE
+    return np.flatnonzero(non_space if underscores else non_space & (corpus.codes != UNDERSCORE))
 
 
 def transfer(source: Corpus, target: Corpus) -> Corpus:
-    """`target` with the annotation of `source`, whose running text differs only in white space."""
+    """Return `target` with the annotation of `source`, whose text differs only in white space."""
     before, after = (
         non_space_positions(source, underscores=True),
         non_space_positions(target, underscores=True),
@@ -176,7 +200,7 @@ def transfer(source: Corpus, target: Corpus) -> Corpus:
             non_space_positions(target, underscores=False),
         )
 
-    def moved(table: SpanTable) -> SpanTable:
+    def transferred(table: SpanTable) -> SpanTable:
         first, last = (np.searchsorted(before, edge) for edge in source.positions(table))
         kept = first < last
         placed = target.table_at(after[first[kept]], after[last[kept] - 1] + 1)
@@ -184,12 +208,12 @@ def transfer(source: Corpus, target: Corpus) -> Corpus:
         return replace(table[kept], doc=placed.doc, start=placed.start, end=end)
 
     annotator = source.annotators[0] if len(source) else None
-    layer = replace(target.with_spans(moved(source.spans), annotator), name=source.name)
+    layer = replace(target.with_spans(transferred(source.spans), annotator), name=source.name)
     if is_fully_judged(source):
         return layer
     if len(source) != len(target):
-        asked = regions_by_document(moved(region_table(source)), target.lengths)
+        asked = regions_by_document(transferred(region_table(source)), target.lengths)
         return replace(layer, asked=asked, annotated=np.array([regions != () for regions in asked]))
-    asked = regions_by_document(moved(region_table(source, answered=False)), target.lengths)
+    asked = regions_by_document(transferred(region_table(source, answered=False)), target.lengths)
     asked = [None if old is None else new for old, new in zip(source.asked, asked, strict=True)]
     return replace(layer, asked=asked, annotated=source.annotated)

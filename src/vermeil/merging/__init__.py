@@ -1,17 +1,18 @@
-"""Several annotators' layers made into one corpus. One merge method per file."""
+"""Merges several annotators' layers into one corpus, and rates the annotators."""
 
-from vermeil.merging.annotators import Annotator
-from vermeil.merging.layers import Merged, merge_layers
-from vermeil.merging.methods import DEFAULT_METHOD, METHODS
-from vermeil.merging.panel import Method, Panel, Verdict, Weights
+from vermeil.merging.judgments import Judgments, Method, Verdict
+from vermeil.merging.merged import Merged, merge_layers
+from vermeil.merging.methods import METHODS
+from vermeil.merging.ratings import AnnotatorRating
+from vermeil.settings.merging import DEFAULT_METHOD, Weights
 
 __all__ = [
     "DEFAULT_METHOD",
     "METHODS",
-    "Annotator",
+    "AnnotatorRating",
+    "Judgments",
     "Merged",
     "Method",
-    "Panel",
     "Verdict",
     "Weights",
     "merge_layers",

@@ -9,9 +9,9 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, Region, Span
 from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
-from vermeil.merging.panel import Panel, Verdict
-from vermeil.merging.stretches import Stretches
+from vermeil.merging.judgments import Judgments, Verdict
 
 
 @dataclass(frozen=True)
@@ -29,37 +29,38 @@ class Dispute:
     labels: list[str] | None  # those that anyone was asked about; None for all
 
 
-def worst_disputes(panel: Panel, verdict: Verdict, limit: int) -> list[Dispute]:
-    """Sentences in which annotators differ and the gold has not spoken, by falling doubt."""
-    ballots, spans = panel.ballots, verdict.spans
+def worst_disputes(judgments: Judgments, verdict: Verdict, limit: int) -> list[Dispute]:
+    """Return the sentences with disagreements and no gold, with the most expected errors first."""
+    ballots, spans = judgments.ballots, verdict.spans
     candidate = ballots.candidates.find(spans)
-    split = np.append(ballots.votes < ballots.judges, False)[candidate]
-    split |= verdict.kept & (candidate < 0)
-    split &= ~panel.gold_asked.holds(spans)
-    if not split.any():
+    disputed = np.append(ballots.votes < ballots.judges, False)[candidate]
+    disputed |= verdict.kept & (candidate < 0)
+    disputed &= ~judgments.gold_asked.asks_about(spans)
+    if not disputed.any():
         return []
-    tokens = segment(panel.documents)
-    first, last = tokens.token_ranges(panel.table(spans))
+    tokens = segment(judgments.documents)
+    first, last = tokens.token_ranges(judgments.table(spans))
     sentences = tokens.joined_across(first, last).sentence_table()
-    start, end = panel.documents.positions(sentences)
+    start, end = judgments.documents.positions(sentences)
     sentence = np.searchsorted(end, spans.start, side="right").clip(max=len(end) - 1)
     wrong = np.where(verdict.kept, 1 - spans.score, spans.score)
-    doubt = np.bincount(sentence[split], np.maximum(wrong[split], 1e-4), len(start))
+    doubt = np.bincount(sentence[disputed], np.maximum(wrong[disputed], 1e-4), len(start))
     worst = np.argsort(-doubt, kind="stable")[: min(limit, np.count_nonzero(doubt))]
 
     docs = sentences.doc[worst]
     kept, marks, asked = (
-        _ByDocument(panel, s, docs) for s in (spans[verdict.kept], panel.marks, panel.asked)
+        _OverlapIndex(judgments, s, docs)
+        for s in (spans[verdict.kept], judgments.spans, judgments.asked)
     )
     disputes = []
     for s, doc, id in zip(
-        worst.tolist(), docs.tolist(), panel.documents[docs].written_ids(), strict=True
+        worst.tolist(), docs.tolist(), judgments.documents[docs].written_ids(), strict=True
     ):
         place = (doc, int(start[s]), int(end[s]))
-        regions, own = asked.touching(*place), marks.touching(*place)
+        regions, own = asked.overlapping(*place), marks.overlapping(*place)
         bounds = int(sentences.start[s]), int(sentences.end[s])
         answers = {
-            panel.annotators[a]: _spans(panel, own[own.annotator == a], *place[1:])
+            judgments.annotators[a]: _clipped_spans(judgments, own[own.annotator == a], *place[1:])
             for a in np.unique(regions.annotator).tolist()
         }
         labels = np.unique(regions.label).tolist()
@@ -68,28 +69,30 @@ def worst_disputes(panel: Panel, verdict: Verdict, limit: int) -> list[Dispute]:
                 id,
                 doc,
                 *bounds,
-                panel.documents.texts[doc][slice(*bounds)],
+                judgments.documents.texts[doc][slice(*bounds)],
                 round(float(doubt[s]), 3),
-                _spans(panel, kept.touching(*place), *place[1:]),
+                _clipped_spans(judgments, kept.overlapping(*place), *place[1:]),
                 answers,
-                None if NO_LABEL in labels else [panel.labels[label] for label in labels],
+                None if NO_LABEL in labels else [judgments.labels[label] for label in labels],
             )
         )
     return disputes
 
 
-class _ByDocument:
-    def __init__(self, panel: Panel, stretches: Stretches, docs: Ints):
-        self._base = panel.documents.base
-        own = stretches[np.isin(np.searchsorted(self._base, stretches.start, "right") - 1, docs)]
+class _OverlapIndex:
+    """Finds the spans that overlap a sentence of one of the given documents."""
+
+    def __init__(self, judgments: Judgments, spans: SpanArray, docs: Ints):
+        self._base = judgments.documents.base
+        own = spans[np.isin(np.searchsorted(self._base, spans.start, "right") - 1, docs)]
         self._rows = own[np.argsort(own.start, kind="stable")]
 
-    def touching(self, doc: int, start: int, end: int) -> Stretches:
+    def overlapping(self, doc: int, start: int, end: int) -> SpanArray:
         rows = self._rows[slice(*np.searchsorted(self._rows.start, [self._base[doc], end]))]
         return rows[rows.end > start]
 
 
-def _spans(panel: Panel, spans: Stretches, start: int, end: int) -> list[Span]:
+def _clipped_spans(judgments: Judgments, spans: SpanArray, start: int, end: int) -> list[Span]:
     columns = (
         spans.start.clip(start) - start,
         spans.end.clip(max=end) - start,
@@ -98,14 +101,14 @@ def _spans(panel: Panel, spans: Stretches, start: int, end: int) -> list[Span]:
     )
     return sorted(
         {
-            Span(first, last, panel.labels[label], None if score != score else round(score, 4))
+            Span(first, last, judgments.labels[label], None if score != score else round(score, 4))
             for first, last, label, score in zip(*(c.tolist() for c in columns), strict=True)
         }
     )
 
 
 def as_selection(documents: Corpus, disputes: Sequence[Dispute]) -> Corpus:
-    """One line per dispute: its whole document, asking about the sentence, with every answer."""
+    """Return a line for each dispute: its document, asking about the sentence, with every answer."""
 
     def record(dispute: Dispute) -> dict[str, Any]:
         def listed(spans: Iterable[Span]) -> list[dict[str, Any]]:

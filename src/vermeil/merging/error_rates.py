@@ -7,13 +7,13 @@ from scipy import sparse
 from scipy.special import expit
 
 from vermeil.arrays import Bools, Floats, Ints, bounds_of, ranges
-from vermeil.merging.panel import Panel
+from vermeil.merging.judgments import Judgments
 
 _ITERATIONS = 100
-_PLACES_PER_SPAN = 10.0  # tempting places for each true span: false alarms coincide there
+_DISTRACTORS_PER_SPAN = 10.0  # tempting places for each true span: false alarms coincide there
 _LABEL_PRIOR_SPANS = 4.0  # after this many spans, a label's own rate outweighs the annotator's
-_LEAST_CHANCE_OF_A_MARK = 0.2
-_TESTABLE = 20  # spans that two annotators share, observed and expected together
+_MIN_DETECTION_RATE = 0.2
+_MIN_SHARED_SPANS = 20  # spans that two annotators share, observed and expected together
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,30 +33,30 @@ class VotePatterns:
     marked: Bools
 
     @classmethod
-    def of(cls, panel: Panel) -> "VotePatterns":
-        ballots, shape = panel.ballots, (len(panel.annotators), len(panel.labels))
+    def of(cls, judgments: Judgments) -> "VotePatterns":
+        ballots, shape = judgments.ballots, (len(judgments.annotators), len(judgments.labels))
         random, label = np.random.default_rng(0), ballots.candidates.label
         votes, answers = (random.integers(1 << 62, size=(n, 3)) for n in shape)
         keys = np.add.reduceat(votes[ballots.annotator, 1 * ballots.marked], ballots.bounds[:-1])
-        keys += answers[label, np.nan_to_num(panel.truth, nan=2).astype(np.int64)]
+        keys += answers[label, np.nan_to_num(judgments.truth, nan=2).astype(np.int64)]
         _, first, inverse, count = np.unique(keys, True, True, True)
         rows = ranges(ballots.bounds[first], ballots.bounds[first + 1])
         pattern = np.repeat(np.arange(len(first)), ballots.judges[first])
         judgments = pattern, ballots.annotator[rows], ballots.marked[rows]
-        return cls(shape, count, label[first], panel.truth[first], inverse, *judgments)
+        return cls(shape, count, label[first], judgments.truth[first], inverse, *judgments)
 
     def total(self, values: Floats | Bools) -> Floats:
-        """The sum of `values` over each pattern's judges."""
+        """Sum `values` over each pattern's judges."""
         return np.bincount(self.pattern, values, len(self.count))
 
     def table(self, values: Floats | Bools) -> Floats:
-        """The sum of `values` over all candidates, for each annotator and label."""
+        """Sum `values` over all candidates, for each annotator and label."""
         cell = self.annotator * self.shape[1] + self.label[self.pattern]
         sums = np.bincount(cell, values * self.count[self.pattern], self.shape[0] * self.shape[1])
         return sums.reshape(self.shape)
 
     def pairs(self, one: Floats | Bools, other: Floats | Bools) -> sparse.csr_array:
-        """For each two annotators, the sum over all candidates of their values' product."""
+        """Sum the product of the values over all candidates, for each two annotators."""
         bounds = bounds_of(np.bincount(self.pattern, minlength=len(self.count)))
         left, right = (
             sparse.csr_array((1.0 * own, self.annotator, bounds), (len(self.count), self.shape[0]))
@@ -78,36 +78,50 @@ class ErrorRates:
         self.patterns = p = patterns
         cell, counts = (p.annotator, p.label[p.pattern]), independent[p.annotator]
         spans = p.table(p.marked)
-        belief = np.where(p.total(p.marked & counts) > 1, 1.0, 0.5)
-        seen = np.ones(len(belief))
+        posterior = np.where(p.total(p.marked & counts) > 1, 1.0, 0.5)
+        detection_rate = np.ones(len(posterior))
         for _ in range(_ITERATIONS):
-            belief = np.where(np.isnan(p.truth), belief, p.truth)
-            right, due = p.table(p.marked * belief[p.pattern]), p.table((belief / seen)[p.pattern])
-            recall = _rates(right, due)[cell]
-            false = np.minimum(_rates(spans - right, due) / _PLACES_PER_SPAN, 0.5)[cell]
+            posterior = np.where(np.isnan(p.truth), posterior, p.truth)
+            right, expected = (
+                p.table(p.marked * posterior[p.pattern]),
+                p.table((posterior / detection_rate)[p.pattern]),
+            )
+            recall = _smoothed_rates(right, expected)[cell]
+            false = np.minimum(
+                _smoothed_rates(spans - right, expected) / _DISTRACTORS_PER_SPAN, 0.5
+            )[cell]
             evidence = np.log(np.where(p.marked, recall / false, (1 - recall) / (1 - false)))
-            belief = expit(p.total(counts * evidence) - np.log(_PLACES_PER_SPAN))
-            seen = 1 - np.exp(p.total(counts * np.log(1 - recall)))
-            seen = np.maximum(seen, _LEAST_CHANCE_OF_A_MARK)
-        self.belief_ = belief  # that a candidate with each pattern is true, the gold aside
-        self.seen_ = seen  # the chance that any of a pattern's judges marks a true span
+            posterior = expit(p.total(counts * evidence) - np.log(_DISTRACTORS_PER_SPAN))
+            detection_rate = 1 - np.exp(p.total(counts * np.log(1 - recall)))
+            detection_rate = np.maximum(detection_rate, _MIN_DETECTION_RATE)
+        self.posterior_ = posterior  # that each pattern is a true span, ignoring the gold
+        self.detection_rate_ = (
+            detection_rate  # the chance that any of a pattern's judges marks a true span
+        )
         self._recall, self._counts = recall, counts
 
-    def misfit(self) -> float:
-        """By what share the spans that two annotators both mark differ from the model's expectation
-        beyond chance, as a mean over the pairs. It is high where mistakes are not independent."""
+    def lack_of_fit(self) -> float:
+        """Return how far the spans that two annotators both mark differ from the expected number.
+
+        It is the relative excess beyond chance, averaged over the pairs, and it is high where
+        mistakes are not independent.
+        """
         p = self.patterns
-        true = np.where(np.isnan(p.truth), self.belief_, p.truth)[p.pattern] * self._counts
+        true = np.where(np.isnan(p.truth), self.posterior_, p.truth)[p.pattern] * self._counts
         observed = p.pairs(p.marked * true, p.marked * self._counts)
-        expected = p.pairs(self._recall * true / self.seen_[p.pattern], self._recall * self._counts)
+        expected = p.pairs(
+            self._recall * true / self.detection_rate_[p.pattern], self._recall * self._counts
+        )
         both = sparse.coo_array(observed + expected)
-        one, other, size = (own[both.data >= _TESTABLE] for own in (both.row, both.col, both.data))
+        one, other, size = (
+            own[both.data >= _MIN_SHARED_SPANS] for own in (both.row, both.col, both.data)
+        )
         if not len(size):
             return 0.0
         excess = abs(observed - expected)[one, other] - 2 * np.sqrt(size)
         return float(np.mean(excess.clip(0) / size))
 
 
-def _rates(counts: Floats, due: Floats) -> Floats:
-    overall = (counts.sum(1, keepdims=True) + 0.5) / (due.sum(1, keepdims=True) + 1)
-    return (counts + _LABEL_PRIOR_SPANS * overall) / (due + _LABEL_PRIOR_SPANS)
+def _smoothed_rates(counts: Floats, expected: Floats) -> Floats:
+    overall = (counts.sum(1, keepdims=True) + 0.5) / (expected.sum(1, keepdims=True) + 1)
+    return (counts + _LABEL_PRIOR_SPANS * overall) / (expected + _LABEL_PRIOR_SPANS)

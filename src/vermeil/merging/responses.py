@@ -1,4 +1,4 @@
-"""What each annotator did at each span that might be true."""
+"""How each annotator responded at each candidate span: with which label and boundaries."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints, bounds_of
 from vermeil.compiled import kernel
-from vermeil.merging.stretches import Stretches
+from vermeil.corpus.span_array import SpanArray
 
 EXACT, SHORTER, LONGER, PIECES, CROSSING, SILENT = range(6)
 
@@ -17,11 +17,11 @@ EXACT, SHORTER, LONGER, PIECES, CROSSING, SILENT = range(6)
 class Responses:
     """One row for each candidate and each annotator who was asked about it, in that order."""
 
-    candidates: Stretches
+    candidates: SpanArray
     candidate: Ints
     annotator: Ints
-    fit: Ints  # how the annotator's marks lie over the candidate
-    said: Ints  # the label of the mark that overlaps it most
+    boundary: Ints  # how the annotator's marks lie over the candidate: EXACT, SHORTER, ...
+    given_label: Ints  # the label of the mark that overlaps it most
     explained: Floats  # how many marks the candidate accounts for; part of one that sticks out
     covered: Floats  # the share of the candidate that is marked
 
@@ -30,24 +30,27 @@ class Responses:
         return self.candidates.label[self.candidate]
 
     @cached_property
-    def spoke(self) -> Bools:
-        return self.fit != SILENT
+    def responded(self) -> Bools:
+        return self.boundary != SILENT
 
     @cached_property
     def agrees(self) -> Bools:
-        return (self.fit == EXACT) & (self.said == self.label)
+        return (self.boundary == EXACT) & (self.given_label == self.label)
 
     @property
     def subject(self) -> Ints:
-        """The label that was said or, after silence, withheld. A response is weighed by this, so
-        that it weighs the same for all the candidates that compete to explain it."""
-        return np.where(self.spoke, self.said, self.label)
+        """The label that was given or, for a miss, the candidate's.
+
+        A response is weighted by this label, so that it has the same weight for all the
+        candidates that compete to explain it.
+        """
+        return np.where(self.responded, self.given_label, self.label)
 
     def total(self, values: Floats) -> Floats:
         return np.bincount(self.candidate, values, len(self.candidates))
 
     def matrix(self, column: Ints, columns: int, values: Floats) -> sparse.csr_array:
-        """A row per candidate, with each response's value in its `column`."""
+        """Return a row for each candidate, with each response's value in its `column`."""
         bounds = bounds_of(np.bincount(self.candidate, minlength=len(self.candidates)))
         shape = (len(self.candidates), columns)
         table = sparse.csr_array(
@@ -57,9 +60,9 @@ class Responses:
         return table
 
 
-def responses_to(candidates: Stretches, marks: Stretches, asked: Stretches) -> Responses:
-    """`candidates` and `marks` are sorted, and no annotator's marks overlap."""
-    candidate, annotator = asked.judges_of(candidates)
+def collect_responses(candidates: SpanArray, marks: SpanArray, asked: SpanArray) -> Responses:
+    """Compare sorted candidates with sorted marks, of which no two by one annotator overlap."""
+    candidate, annotator = asked.asked_annotators(candidates)
     bounds = bounds_of(np.bincount(candidate, minlength=len(candidates)))
     first = np.searchsorted(np.maximum.accumulate(marks.end), candidates.start, side="right")
     found = _compare(
@@ -82,7 +85,7 @@ def _compare(
     mark_annotator: Ints,
 ) -> tuple[Ints, Ints, Floats, Floats]:
     rows = len(annotator)
-    fit, said = np.full(rows, SILENT, np.int8), np.zeros(rows, np.int32)
+    boundary, given_label = np.full(rows, SILENT, np.int8), np.zeros(rows, np.int32)
     explained, covered = np.zeros(rows, np.float32), np.zeros(rows, np.float32)
     for c in range(len(start)):
         for m in range(first_mark[c], len(mark_start)):
@@ -101,14 +104,14 @@ def _compare(
             if row == beyond or annotator[row] != mark_annotator[m]:
                 continue
             own, whole = shared / (mark_end[m] - mark_start[m]), shared / (end[c] - start[c])
-            if fit[row] != SILENT:
-                fit[row] = PIECES
+            if boundary[row] != SILENT:
+                boundary[row] = PIECES
             elif own == 1:
-                fit[row] = EXACT if whole == 1 else SHORTER
+                boundary[row] = EXACT if whole == 1 else SHORTER
             else:
-                fit[row] = LONGER if whole == 1 else CROSSING
+                boundary[row] = LONGER if whole == 1 else CROSSING
             if whole > covered[row]:
-                said[row] = mark_label[m]
+                given_label[row] = mark_label[m]
             explained[row] += own
             covered[row] += whole
-    return fit, said, explained, covered
+    return boundary, given_label, explained, covered

@@ -6,12 +6,12 @@ from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, passages
-from vermeil.reports.sentences import Sentences
+from vermeil.reports.sentences import SentenceIndex
 from vermeil.results import percent
-from vermeil.scoring.agreement import Agreement
+from vermeil.scoring.agreement import MAX_PRINTED_PAIRS, Agreement, count_dissent
 
-_DISPUTES = 30
-_FEW, _MOST_MAPPED = 10, 24  # annotators
+_MAX_DISPUTES = 30
+_MAX_UNSORTED_ANNOTATORS, _MAX_MAPPED_ANNOTATORS = 10, 24
 
 
 def write_report(result: Agreement, path: PathName) -> None:
@@ -19,13 +19,13 @@ def write_report(result: Agreement, path: PathName) -> None:
 
 
 def page_of(result: Agreement) -> Page:
-    overall, labels = result.overall, result.pool.stack.labels
+    overall, labels = result.overall, result.layers.labels
     f1, overlap_f1, kappa, alpha = overall.cells()[:4]
     kinds = charts.Series("", [overall.boundary, overall.label, overall.missed])
     several = len(result.annotators) > 2
     return Page(
         "Agreement",
-        result.summary(),
+        "How far the annotators agree, on the text and labels that they share.",
         [
             blocks.tiles(
                 ("Span F1", f1, "same offsets and label"),
@@ -33,9 +33,9 @@ def page_of(result: Agreement) -> Page:
                 ("Cohen's kappa", kappa, "on tokens"),
                 ("Krippendorff's alpha", alpha, "on tokens"),
             ),
+            *blocks.summary(result),
             blocks.section(
-                "Labels",
-                blocks.table(*result.label_table(), total=True),
+                "Disagreements",
                 blocks.columns(
                     charts.bars(
                         "Disagreements by kind",
@@ -56,9 +56,9 @@ def page_of(result: Agreement) -> Page:
             blocks.section(
                 "Annotators",
                 pair_map(result),
-                blocks.table(*result.annotator_table(), caption="Each against all the others"),
-                blocks.folded("Every pair", blocks.table(*result.pair_table(), left=2)),
-                about="Where alpha is higher without an annotator, that annotator lowers the agreement.",
+                blocks.folded("Every pair", blocks.table_of(result.pair_table()))
+                if len(result.pairs) > MAX_PRINTED_PAIRS
+                else None,
             )
             if several
             else None,
@@ -68,23 +68,30 @@ def page_of(result: Agreement) -> Page:
 
 
 def pair_map(result: Agreement) -> Block:
+    """Return a heat map of the span F1 between each two annotators."""
     names = list(result.annotators)
     caption = "Agreement of each pair, as span F1"
-    if len(names) > _FEW:
-        busiest = sorted(names, key=lambda name: -result.annotators[name].spans)[:_MOST_MAPPED]
+    if len(names) > _MAX_UNSORTED_ANNOTATORS:
+        busiest = sorted(names, key=lambda name: -result.annotators[name].spans)[
+            :_MAX_MAPPED_ANNOTATORS
+        ]
         if len(busiest) < len(names):
             caption += f" (the {len(busiest)} busiest annotators of {len(names):,})"
         names = sorted(busiest, key=lambda name: -np.nan_to_num(result.annotators[name].f1))
     pairs = [[result.between(first, second) for second in names] for first in names]
     values = [[np.nan if pair is None else pair.f1 for pair in row] for row in pairs]
-    written = percent if len(names) <= _FEW else lambda share: f"{100 * share:.0f}"
+    written = (
+        percent if len(names) <= _MAX_UNSORTED_ANNOTATORS else lambda share: f"{100 * share:.0f}"
+    )
     return blocks.heat_map(caption, names, names, values, written=written)
 
 
 def _disputes(result: Agreement) -> Block:
-    pool = result.pool
-    sentences = Sentences(pool.stack)
-    against, judges = pool.dissent()
+    layers = result.layers
+    sentences = SentenceIndex(layers)
+    against, judges = count_dissent(layers)
     # A span weighs 1 when the annotators are evenly split, however many they are.
-    worst = sentences.heaviest(pool.spans, 4 * against / (judges + 1) ** 2, _DISPUTES)
-    return passages(sentences.groups(worst), pool.stack.labels, filters=True)
+    worst = sentences.top_sentences(
+        layers.span_table, 4 * against / (judges + 1) ** 2, _MAX_DISPUTES
+    )
+    return passages(sentences.groups(worst), layers.labels, filters=True)

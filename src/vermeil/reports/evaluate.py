@@ -1,22 +1,20 @@
 """The page of `vermeil evaluate`: scores, confusions, and errors in context."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from vermeil.corpus.sampling import sample_rows
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import passages
-from vermeil.reports.sentences import Sentences
+from vermeil.reports.sentences import SentenceIndex
 from vermeil.results import percent
-from vermeil.scoring.evaluation import Evaluation, System
-from vermeil.scoring.layers import Layer, Stack
+from vermeil.scoring.evaluation import Evaluation, SystemResult
 from vermeil.scoring.significance import interval
 
-_EXAMPLES = 12
-_MOST_CHARTED_LABELS = 15
-_KINDS = {
+_MAX_EXAMPLES = 12
+_MAX_CHARTED_LABELS = 15
+_KIND_TITLES = {
     "label": "Wrong label",
     "boundary": "Wrong boundary",
     "label_and_boundary": "Wrong label and boundary",
@@ -37,16 +35,16 @@ def page_of(result: Evaluation) -> Page:
         f"{names} against {result.gold_name}, by exact match {matching}.",
         [
             _headline(result),
-            blocks.paragraph(result.verdict()),
             *map(blocks.note, result.notes),
+            *blocks.summary(result),
             blocks.columns(_label_chart(result), _error_chart(result)),
-            *(part for system in result.systems for part in _system(result, system)),
+            *(part for system in result.systems for part in _error_sections(result, system)),
         ],
     )
 
 
 def _headline(result: Evaluation) -> Block:
-    def f1(title: str, system: System) -> tuple[str, ...]:
+    def f1(title: str, system: SystemResult) -> tuple[str, ...]:
         low, high = map(percent, system.interval)
         return title, percent(system.scores.f1), f"95% interval {low} to {high}"
 
@@ -69,7 +67,7 @@ def _headline(result: Evaluation) -> Block:
 
 def _label_chart(result: Evaluation) -> Block:
     counts = result.scores.gold_spans.label_counts()
-    names = sorted(sorted(counts, key=lambda name: -counts[name])[:_MOST_CHARTED_LABELS])
+    names = sorted(sorted(counts, key=lambda name: -counts[name])[:_MAX_CHARTED_LABELS])
     if not names:
         return None
     series = []
@@ -82,46 +80,42 @@ def _label_chart(result: Evaluation) -> Block:
 
 
 def _error_chart(result: Evaluation) -> Block:
-    series = [charts.Series(s.name, list(s.mistakes.counts().values())) for s in result.systems]
-    names = [_KINDS[kind] for kind in result.systems[0].mistakes.by_kind]
+    series = [charts.Series(s.name, list(s.errors.counts().values())) for s in result.systems]
+    names = [_KIND_TITLES[kind] for kind in result.systems[0].errors.by_kind]
     return charts.bars("Errors by kind", names, series, "Spans", "{:,.0f}")
 
 
-def _system(result: Evaluation, system: System) -> list[Block]:
-    mistakes, stack = system.mistakes, result.stack
+def _error_sections(result: Evaluation, system: SystemResult) -> list[Block]:
+    errors = system.errors
     of = f" of {system.name}" if len(result.systems) > 1 else ""
-    names = [*mistakes.labels, "no span"]
-    own = stack.layers[1 + result.systems.index(system)]
-    layers: list[Layer] = [replace(stack.layers[0], name="gold"), replace(own, name="predicted")]
-    sentences = Sentences(Stack(stack.documents, stack.labels, layers))
+    names = [*errors.labels, "no span"]
+    layers = result.layers.select([0, 1 + result.systems.index(system)], ["gold", "predicted"])
+    sentences = SentenceIndex(layers)
     examples: list[Block] = []
-    for kind, spans in mistakes.by_kind.items():
-        holding = np.unique(sentences.holding(spans))
-        drawn = np.sort(np.random.default_rng(0).permutation(holding)[:_EXAMPLES])
+    for kind, spans in errors.by_kind.items():
+        drawn = sample_rows(np.unique(sentences.locate(spans)), _MAX_EXAMPLES)
         examples.append(
             blocks.folded(
-                f"{_KINDS[kind]}: {len(spans):,}",
-                passages(sentences.groups(drawn), stack.labels),
+                f"{_KIND_TITLES[kind]}: {len(spans):,}",
+                passages(sentences.groups(drawn), layers.labels),
                 opened=not any(examples),
             )
         )
     return [
         blocks.section(
-            f"Scores{of}",
-            blocks.columns(
-                blocks.table(*system.scores.table(), caption="By label", total=True),
-                blocks.confusion_map(
-                    "Confusion of overlapping spans",
-                    names,
-                    names,
-                    mistakes.confusion,
-                    "gold ↓ predicted →",
-                ),
+            f"Confusions{of}",
+            blocks.confusion_map(
+                "Confusion of overlapping spans",
+                names,
+                names,
+                errors.confusion,
+                "gold ↓ predicted →",
             ),
         ),
         blocks.section(
             f"Errors{of} in context",
             *examples,
-            about=f"Up to {_EXAMPLES} random sentences for each kind. A dashed span is one that the other row lacks.",
+            about=f"Up to {_MAX_EXAMPLES} random sentences for each kind. "
+            "A dashed span is one that the other row lacks.",
         ),
     ]

@@ -6,18 +6,17 @@ from vermeil.corpus import Corpus, Document, Region
 from vermeil.corpus.table import NO_LABEL
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
-from vermeil.merging import Annotator, Merged
-from vermeil.merging.annotators import remark_on
+from vermeil.merging import AnnotatorRating, Merged
 from vermeil.merging.disputes import Dispute
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, Passage, passages
 from vermeil.results import percent
 
-_DISPUTES = 30
-_INFERRED, _CONTEXT_CHARACTERS = 100, 40
-_MOST_BARS = 10
-_MOST_CHARTED_LABELS = 15
+_MAX_DISPUTES = 30
+_MAX_INFERRED, _CONTEXT_CHARACTERS = 100, 40
+_MAX_BARS = 10
+_MAX_CHARTED_LABELS = 15
 
 
 def write_report(result: Merged, path: PathName) -> None:
@@ -41,10 +40,10 @@ def page_of(result: Merged) -> Page:
                 ),
             ),
             blocks.note(flattened if result.verdict.flattened else ""),
-            *map(blocks.note, result.notes()),
+            *blocks.summary(result),
             blocks.section(
                 "Annotators",
-                blocks.columns(_quality_table(annotators), _quality_chart(annotators)),
+                _quality_chart(annotators),
                 blocks.folded("By label", _label_table(annotators)),
                 about="Precision and recall are estimated from agreement, and from any gold.",
             ),
@@ -55,14 +54,14 @@ def page_of(result: Merged) -> Page:
     )
 
 
-def _quality_chart(annotators: list[Annotator]) -> Block:
+def _quality_chart(annotators: list[AnnotatorRating]) -> Block:
     annotators = [annotator for annotator in annotators if not annotator.withheld]
     if not annotators:
         return None
     precision, recall = (
         100 * np.array([(a.precision, a.recall) for a in annotators]).reshape(-1, 2).T
     )
-    if len(annotators) <= _MOST_BARS:
+    if len(annotators) <= _MAX_BARS:
         series = [charts.Series("Precision", precision), charts.Series("Recall", recall)]
         return charts.bars("Estimated quality", [a.name for a in annotators], series, "%")
     spam = np.array([a.spammer for a in annotators])
@@ -75,21 +74,9 @@ def _quality_chart(annotators: list[Annotator]) -> Block:
     return charts.scatter("Estimated quality of each annotator", series, "Recall", "Precision")
 
 
-def _quality_table(annotators: list[Annotator]) -> Block:
+def _label_table(annotators: list[AnnotatorRating]) -> Block:
     return blocks.table(
-        ["Annotator", "Remark", "Documents", "Spans", "Precision", "Recall"],
-        (
-            [a.name, remark_on(a), a.documents, a.spans, percent(a.precision), percent(a.recall)]
-            for a in sorted(annotators, key=lambda annotator: -annotator.spans)
-        ),
-        left=2,
-        caption="The busiest first",
-    )
-
-
-def _label_table(annotators: list[Annotator]) -> Block:
-    return blocks.table(
-        ["Annotator", "Label", "Spans", "Precision", "Recall"],
+        ["AnnotatorRating", "Label", "Spans", "Precision", "Recall"],
         (
             [annotator.name, label, own.spans, percent(own.precision), percent(own.recall)]
             for annotator in annotators
@@ -100,8 +87,9 @@ def _label_table(annotators: list[Annotator]) -> Block:
 
 
 def label_chart(corpus: Corpus) -> Block:
+    """Return a bar chart of the number of spans of each label."""
     counts = corpus.spans.label_counts()
-    names = sorted(counts, key=lambda name: -counts[name])[:_MOST_CHARTED_LABELS]
+    names = sorted(counts, key=lambda name: -counts[name])[:_MAX_CHARTED_LABELS]
     which = "" if len(names) == len(counts) else f" (the {len(names)} commonest of {len(counts)})"
     series = [charts.Series("", [counts[name] for name in names])]
     return (
@@ -110,6 +98,7 @@ def label_chart(corpus: Corpus) -> Block:
 
 
 def score_histogram(result: Merged, caption: str = "Scores of the candidate spans") -> Block:
+    """Return a histogram of the scores of the kept and the rejected candidates."""
     if not len(result.candidates):
         return None
     scores = {"kept": result.corpus.spans.score, "rejected": result.rejected.score}
@@ -120,7 +109,7 @@ def _inferred_section(result: Merged) -> Block:
     spans = result.inferred
     if not len(spans):
         return None
-    shown = spans[np.argsort(spans.score, kind="stable")[:_INFERRED]]
+    shown = spans[np.argsort(spans.score, kind="stable")[:_MAX_INFERRED]]
     documents, rows = result.corpus[shown.doc], []
     for row, (id, text) in enumerate(zip(documents.written_ids(), documents.texts, strict=True)):
         start, end = int(shown.start[row]), int(shown.end[row])
@@ -135,21 +124,24 @@ def _inferred_section(result: Merged) -> Block:
 
 
 def disputes_section(result: Merged) -> Block:
+    """Return the most disputed sentences, with every annotator's answer."""
     groups = [
-        (f"{dispute.id} · doubt {dispute.doubt:.2f}", [_answers(result, dispute)])
-        for dispute in result.disputes(_DISPUTES)
+        (f"{dispute.id} · {dispute.doubt:.2f} expected errors", [_answers(result, dispute)])
+        for dispute in result.disputes(_MAX_DISPUTES)
     ]
     return blocks.section(
         "The most disputed sentences",
-        passages(groups, result.panel.labels, filters=True),
-        about=f"Doubt is the number of decisions in the sentence that are expected to be wrong. {HOW_TO_READ}",
+        passages(groups, result.judgments.labels, filters=True),
+        about=f"The sentences with the most expected errors come first. {HOW_TO_READ}",
     )
 
 
 def _answers(result: Merged, dispute: Dispute) -> Passage:
-    panel, length = result.panel, len(dispute.text)
-    start = int(panel.documents.base[dispute.doc]) + dispute.start
-    asked = panel.asked[(panel.asked.start < start + length) & (panel.asked.end > start)]
+    judgments, length = result.judgments, len(dispute.text)
+    start = int(judgments.documents.base[dispute.doc]) + dispute.start
+    asked = judgments.asked[
+        (judgments.asked.start < start + length) & (judgments.asked.end > start)
+    ]
     regions: dict[str, list[Region]] = {}
     columns = (
         asked.annotator,
@@ -158,8 +150,8 @@ def _answers(result: Merged, dispute: Dispute) -> Passage:
         asked.label,
     )
     for annotator, first, last, label in zip(*(column.tolist() for column in columns), strict=True):
-        labels = None if label == NO_LABEL else [panel.labels[label]]
-        regions.setdefault(panel.annotators[annotator], []).append(Region(first, last, labels))
+        labels = None if label == NO_LABEL else [judgments.labels[label]]
+        regions.setdefault(judgments.annotators[annotator], []).append(Region(first, last, labels))
     everyone = [region for own in regions.values() for region in own]
     return [
         Document(dispute.text, dispute.merged, annotator="merged", asked=everyone),

@@ -8,82 +8,78 @@ import numpy as np
 
 from vermeil.arrays import Floats, Ints, ranges
 from vermeil.corpus import Corpus, Document, Region, Span, SpanTable
+from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
 from vermeil.reports.passages import Group, Passage
-from vermeil.scoring.crosswise import pooled
-from vermeil.scoring.layers import Stack
 
-_MOST_TOKENS = 200  # a longer sentence is shown in parts
+_MAX_TOKENS = 200  # a longer sentence is shown in parts
 
 
 def title_of(documents: Corpus, doc: int) -> str:
+    """Return a document's id, or its number if it has none."""
     return documents.ids[doc] or f"document {doc + 1:,}"
 
 
 @dataclass(frozen=True, eq=False)
-class Sentences:
-    """The sentences of a stack's documents, joined where a span crosses a break."""
+class SentenceIndex:
+    """The sentences of aligned layers, joined wherever a span crosses a sentence break."""
 
-    stack: Stack
-
-    @cached_property
-    def _spans(self) -> tuple[SpanTable, Ints]:
-        return pooled(self.stack, [layer.spans for layer in self.stack.layers])
+    layers: AlignedLayers
 
     @cached_property
     def table(self) -> SpanTable:
-        tokens = segment(self.stack.documents)
-        tokens = tokens.joined_across(*tokens.token_ranges(self._spans[0]))
+        tokens = segment(self.layers.documents)
+        tokens = tokens.joined_across(*tokens.token_ranges(self.layers.span_table))
         first, last = tokens.sentence_bounds[:-1], tokens.sentence_bounds[1:]
         opens = tokens.opens.copy()
-        for long in np.flatnonzero(last - first > _MOST_TOKENS).tolist():
-            opens[first[long] : last[long] : _MOST_TOKENS] = True
+        for long in np.flatnonzero(last - first > _MAX_TOKENS).tolist():
+            opens[first[long] : last[long] : _MAX_TOKENS] = True
         return replace(tokens, opens=opens).sentence_table()
 
-    def holding(self, spans: SpanTable) -> Ints:
-        """The sentence in which each span starts."""
-        documents = self.stack.documents
+    def locate(self, spans: SpanTable) -> Ints:
+        """Return the sentence in which each span starts."""
+        documents = self.layers.documents
         start, sentence_end = documents.positions(spans)[0], documents.positions(self.table)[1]
         return np.minimum(np.searchsorted(sentence_end, start, side="right"), len(self.table) - 1)
 
-    def heaviest(self, spans: SpanTable, weights: Floats, count: int) -> Ints:
-        """The sentences whose spans weigh most for the root of their length, heaviest first."""
-        totals = np.bincount(self.holding(spans), weights, len(self.table))
+    def top_sentences(self, spans: SpanTable, weights: Floats, count: int) -> Ints:
+        """Rank sentences by the total weight of their spans over the root of their length."""
+        totals = np.bincount(self.locate(spans), weights, len(self.table))
         order = np.argsort(-totals / np.sqrt(self.table.end - self.table.start), kind="stable")[
             :count
         ]
         return order[totals[order] > 0]
 
     def groups(self, which: Ints) -> list[Group]:
-        """Each of some distinct sentences under its document's name."""
-        titles = (title_of(self.stack.documents, doc) for doc in self.table.doc[which].tolist())
+        """Return each of some distinct sentences under its document's title."""
+        titles = (title_of(self.layers.documents, doc) for doc in self.table.doc[which].tolist())
         return [(title, [own]) for title, own in zip(titles, self.passages(which), strict=True)]
 
     def passages(self, which: Ints) -> list[Passage]:
-        """For each of some distinct sentences, the answers of the layers that speak of it."""
-        stack, in_order = self.stack, np.sort(which)
+        """Return the answer of each layer that covers each of some distinct sentences."""
+        layers, in_order = self.layers, np.sort(which)
         parts = self.table[in_order]
         spans: list[dict[int, list[Span]]] = [{} for _ in which]
         asked: list[dict[int, list[Region]]] = [{} for _ in which]
-        table, owner = self._spans
-        for part, row, start, end in self._clipped(table, parts):
+        table, owner = layers.span_table, layers.spans.annotator
+        for part, row, start, end in self._clip(table, parts):
             score = None if np.isnan(table.score[row]) else float(table.score[row])
             extras = None if table.extras is None else table.extras[row]
-            span = Span(start, end, stack.labels[table.label[row]], score, extras)
+            span = Span(start, end, layers.labels[table.label[row]], score, extras)
             spans[part].setdefault(owner[row], []).append(span)
-        table, owner = pooled(stack, [layer.asked for layer in stack.layers])
-        for part, row, start, end in self._clipped(table, parts):
-            labels = None if table.label[row] == NO_LABEL else [stack.labels[table.label[row]]]
+        table, owner = layers.table(layers.asked), layers.asked.annotator
+        for part, row, start, end in self._clip(table, parts):
+            labels = None if table.label[row] == NO_LABEL else [layers.labels[table.label[row]]]
             asked[part].setdefault(owner[row], []).append(Region(start, end, labels))
 
         def passage(part: int) -> Passage:
-            text = stack.documents.texts[parts.doc[part]][parts.start[part] : parts.end[part]]
+            text = layers.documents.texts[parts.doc[part]][parts.start[part] : parts.end[part]]
             return [
                 Document(
                     text,
                     spans[part].get(layer, ()),
-                    annotator=stack.layers[layer].name if len(stack.layers) > 1 else None,
+                    annotator=layers.annotators[layer] if len(layers.annotators) > 1 else None,
                     asked=asked[part].get(layer, ()),
                 )
                 for layer in sorted(spans[part].keys() | asked[part].keys())
@@ -91,9 +87,9 @@ class Sentences:
 
         return list(map(passage, np.searchsorted(in_order, which).tolist()))
 
-    def _clipped(self, table: SpanTable, parts: SpanTable) -> Iterator[tuple[int, int, int, int]]:
-        """(part, row, start, end) wherever a row overlaps a part, with offsets in the part."""
-        (start, end), (part_start, part_end) = map(self.stack.documents.positions, (table, parts))
+    def _clip(self, table: SpanTable, parts: SpanTable) -> Iterator[tuple[int, int, int, int]]:
+        """Yield (part, row, start, end) for each overlap, with offsets inside the part."""
+        (start, end), (part_start, part_end) = map(self.layers.documents.positions, (table, parts))
         first = np.searchsorted(part_end, start, side="right")
         last = np.maximum(np.searchsorted(part_start, end), first)
         part, row = ranges(first, last), np.repeat(np.arange(len(table)), last - first)

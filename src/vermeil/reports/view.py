@@ -10,107 +10,111 @@ import numpy as np
 
 from vermeil.arrays import Ints, ranges
 from vermeil.corpus import Corpus
+from vermeil.corpus.layers import AlignedLayers
+from vermeil.corpus.sampling import sample_rows
 from vermeil.errors import UsageError
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, passages
-from vermeil.reports.sentences import Sentences, title_of
-from vermeil.results import Displayable
-from vermeil.scoring.crosswise import Pool, documents_of
-from vermeil.scoring.layers import stack_annotators
+from vermeil.reports.sentences import SentenceIndex, title_of
+from vermeil.results import Result, Table
+from vermeil.scoring.agreement import count_dissent
+from vermeil.settings.scoring import ViewSettings
 
-DEFAULT_LIMIT = 200
 _SENTENCES_PER_DOCUMENT = 15  # on average, for each document that the limit allows
-_LEAST_SENTENCES = 200
+_MIN_SENTENCES = 200
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class View(Displayable):
+class View(Result):
+    """The result of `view`: the sentences that a page or a notebook shows."""
+
     name: str
-    sentences: Sentences
+    sentences: SentenceIndex
     shown: Ints  # rows of `sentences.table`, in order
     statement: str  # what part of the corpus is shown
 
     def to_json(self) -> dict[str, Any]:
-        stack = self.sentences.stack
+        layers = self.sentences.layers
         return {
-            "documents": len(stack.documents),
+            "documents": len(layers.documents),
             "shown_documents": len(np.unique(self.sentences.table.doc[self.shown])),
             "shown_sentences": len(self.shown),
-            "layers": [layer.name for layer in stack.layers],
-            "labels": list(stack.labels),
+            "layers": layers.annotators,
+            "labels": list(layers.labels),
         }
 
-    def __str__(self) -> str:
-        return self.statement
+    def summary(self) -> list[str | Table]:
+        return [self.statement]
 
     def highlighted(self, filters: bool, labels: Sequence[str] = ()) -> Block:
-        stack, docs = self.sentences.stack, self.sentences.table.doc[self.shown].tolist()
+        layers, docs = self.sentences.layers, self.sentences.table.doc[self.shown].tolist()
         pairs = zip(docs, self.sentences.passages(self.shown), strict=True)
         groups = [
-            (title_of(stack.documents, doc), [passage for _, passage in own])
+            (title_of(layers.documents, doc), [passage for _, passage in own])
             for doc, own in groupby(pairs, itemgetter(0))
         ]
-        return passages(groups, [*stack.labels, *labels], filters=filters)
+        return passages(groups, [*layers.labels, *labels], filters=filters)
 
 
 def view_of(
     corpora: Sequence[Corpus],
-    limit: int = DEFAULT_LIMIT,
+    limit: int = ViewSettings.limit,
     labels: Sequence[str] = (),
     disagreements: bool = False,
     seed: int = 0,
 ) -> View:
-    """At most `limit` documents, drawn at random from those with a sentence that is wanted."""
+    """Choose at most `limit` random documents among those with a sentence that passes the filters."""
     if not any(corpus.annotated.any() for corpus in corpora):
-        corpora = list(map(_with_questions_shown, corpora))
-    sentences = Sentences(stack_annotators(corpora))
+        corpora = list(map(_show_asked_regions, corpora))
+    sentences = SentenceIndex(AlignedLayers.from_corpora(corpora).normalise())
     table = sentences.table
-    wanted, condition = _wanted(sentences, labels, disagreements)
+    wanted, condition = _filter_sentences(sentences, labels, disagreements)
     docs, first, sizes = np.unique(table.doc[wanted], return_index=True, return_counts=True)
-    drawn = np.sort(np.random.default_rng(seed).permutation(len(docs))[:limit])
-    most = _fair_share(sizes[drawn], max(limit * _SENTENCES_PER_DOCUMENT, _LEAST_SENTENCES))
-    shown = wanted[ranges(first[drawn], first[drawn] + np.minimum(sizes[drawn], most))]
+    drawn = sample_rows(len(docs), limit, seed)
+    cap = _largest_cap(sizes[drawn], max(limit * _SENTENCES_PER_DOCUMENT, _MIN_SENTENCES))
+    shown = wanted[ranges(first[drawn], first[drawn] + np.minimum(sizes[drawn], cap))]
 
     whole = count_noun(len(docs), "document")
     statement = f"a random sample of {len(drawn):,} of {whole}" if len(drawn) < len(docs) else whole
     if condition:
         statement = f"the sentences with {condition} in {statement}"
     statement = f"Showing {statement}."
-    if shortened := int((sizes[drawn] > most).sum()):
-        statement += f" Cut short after {most:,} sentences: {count_noun(shortened, 'document')}."
+    if shortened := int((sizes[drawn] > cap).sum()):
+        statement += f" Cut short after {cap:,} sentences: {count_noun(shortened, 'document')}."
     if len(shown) < len(wanted):
-        statement += " A higher --limit shows more."
+        statement += " A higher `limit=...` shows more."
     return View(", ".join(corpus.name for corpus in corpora), sentences, shown, statement)
 
 
-def _with_questions_shown(corpus: Corpus) -> Corpus:
-    """A selection as if answered with nothing, which makes its asked sentences stand out."""
+def _show_asked_regions(corpus: Corpus) -> Corpus:
+    """Treat a selection as answered with no spans, which makes its asked sentences stand out."""
     return replace(corpus, annotated=np.array([bool(asked) for asked in corpus.asked], bool))
 
 
-def _wanted(sentences: Sentences, labels: Sequence[str], disagreements: bool) -> tuple[Ints, str]:
-    """The sentences that pass the filters, and the filters in words."""
-    stack = sentences.stack
+def _filter_sentences(
+    sentences: SentenceIndex, labels: Sequence[str], disagreements: bool
+) -> tuple[Ints, str]:
+    """Return the sentences that pass the filters, and a description of the filters."""
+    layers = sentences.layers
     for label in labels:
-        if label not in stack.labels:
-            raise UsageError.unknown("label", label, stack.labels or ["(the files have no spans)"])
-    if disagreements and len(stack.layers) < 2:
+        if label not in layers.labels:
+            raise UsageError.unknown("label", label, layers.labels or ["(the files have no spans)"])
+    if disagreements and len(layers.annotators) < 2:
         raise UsageError("Disagreements need two layers. Give more files, or leave the option out.")
-    if not (labels or disagreements) or not stack.layers:
+    if not (labels or disagreements) or not layers.annotators:
         return np.arange(len(sentences.table)), ""
-    pool = Pool.of(stack)
-    spans = pool.spans[pool.dissent()[0] > 0] if disagreements else pool.spans
+    spans = layers.span_table[count_dissent(layers)[0] > 0] if disagreements else layers.span_table
     if labels:
         spans = spans[spans.label_in(labels) >= 0]
-    words = ["a", *["disputed"] * disagreements, *[" or ".join(labels)] * bool(labels), "span"]
-    return np.unique(sentences.holding(spans)), " ".join(words)
+    words = ["a", "disputed" if disagreements else "", " or ".join(labels), "span"]
+    return np.unique(sentences.locate(spans)), " ".join(filter(None, words))
 
 
-def _fair_share(sizes: Ints, budget: int) -> int:
-    """The highest cap on each of `sizes` that keeps their sum within `budget`."""
+def _largest_cap(sizes: Ints, budget: int) -> int:
+    """Return the highest cap on each of `sizes` that keeps their sum within `budget`."""
     for done, size in enumerate(np.sort(sizes).tolist()):
         if size * (len(sizes) - done) > budget:
             return budget // (len(sizes) - done)
@@ -123,14 +127,12 @@ def write_report(result: View, path: PathName) -> None:
 
 
 def page_of(result: View) -> Page:
-    stack = result.sentences.stack
-    counts = [
-        [
-            layer.name,
-            len(documents_of(layer)),
-            *np.bincount(layer.spans.label, minlength=len(stack.labels)),
-        ]
-        for layer in stack.layers
+    layers = result.sentences.layers
+    counts = np.zeros((len(layers.annotators), len(layers.labels)), np.int64)
+    np.add.at(counts, (layers.spans.annotator, layers.spans.label), 1)
+    rows = [
+        [name, len(layers.answered_documents(i)), *counts[i]]
+        for i, name in enumerate(layers.annotators)
     ]
     return Page(
         "Documents",
@@ -138,9 +140,9 @@ def page_of(result: View) -> Page:
         [
             blocks.folded(
                 "Spans in the whole corpus",
-                blocks.table(["Layer", "Documents", *stack.labels], counts),
+                blocks.table(["Layer", "Documents", *layers.labels], rows),
             ),
-            blocks.paragraph(HOW_TO_READ if len(stack.layers) > 1 else ""),
+            blocks.paragraph(HOW_TO_READ if len(layers.annotators) > 1 else ""),
             result.highlighted(filters=True),
         ],
     )

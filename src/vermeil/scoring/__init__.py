@@ -1,4 +1,4 @@
-"""How well layers match a gold standard or each other, and how sure that is."""
+"""Scores layers against gold or against each other, with intervals and significance tests."""
 
 from vermeil.scoring.scores import Scores, score
 from vermeil.scoring.significance import Difference, Interval, difference, interval

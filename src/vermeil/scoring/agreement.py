@@ -1,32 +1,28 @@
-"""How far annotators agree, on the material that they share."""
+"""Inter-annotator agreement, on the text and labels that each pair was asked about."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from vermeil.arrays import Floats, Ints
-from vermeil.corpus import Corpus
+from vermeil.arrays import Floats, Ints, ranges
+from vermeil.corpus import Corpus, SpanTable
+from vermeil.corpus.layers import AlignedLayers
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
-from vermeil.results import Displayable, percent
-from vermeil.scoring.coefficients import coefficient, count_tokens
-from vermeil.scoring.crosswise import Pool, documents_of
-from vermeil.scoring.layers import Stack, stack_annotators
-from vermeil.scoring.matching import Outcome, outcomes, overlapping
-from vermeil.tables import text_table
+from vermeil.results import Result, Table, percent
+from vermeil.scoring.coefficients import coefficient, count_disagreements
+from vermeil.scoring.matching import MatchKind, find_identical, find_overlapping, match_spans
 
-Table = tuple[list[str], list[list[object]]]
-
-_OVERLAPS = len(Outcome)  # a count kept after those of the outcomes
-_MOST_PRINTED_PAIRS = 15
+_OVERLAPS = len(MatchKind)  # a count kept after those of the outcomes
+MAX_PRINTED_PAIRS = 15
 _NAN = float("nan")
 
 
 @dataclass(frozen=True)
-class Figures:
+class AgreementScores:
     """Agreement pooled over some pairs of annotators. A figure that is undefined is NaN."""
 
     f1: float
@@ -58,14 +54,16 @@ def _header(names: list[str], *alpha: str) -> list[str]:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Agreement(Displayable):
-    overall: Figures
-    labels: dict[str, Figures]
-    annotators: dict[str, Figures]  # each against all the others
-    pairs: dict[tuple[str, str], Figures]  # only those with shared material
+class Agreement(Result):
+    """The result of `agree`: agreement overall, and by label, annotator and pair."""
+
+    overall: AgreementScores
+    labels: dict[str, AgreementScores]
+    annotators: dict[str, AgreementScores]  # each against all the others
+    pairs: dict[tuple[str, str], AgreementScores]  # only those with shared material
     shared_documents: int  # that two or more annotators judged
     confusion: Ints  # spans by their label and the other annotator's; the last column is "no span"
-    pool: Pool
+    layers: AlignedLayers
 
     @property
     def f1(self) -> float:
@@ -79,137 +77,161 @@ class Agreement(Displayable):
     def kappa(self) -> float:
         return self.overall.kappa
 
-    def between(self, first: str, second: str) -> Figures | None:
+    def between(self, first: str, second: str) -> AgreementScores | None:
+        """Return the agreement of two annotators, or None if they share no material."""
         return self.pairs.get((first, second)) or self.pairs.get((second, first))
 
-    def summary(self) -> str:
-        return (
-            f"{count_noun(len(self.annotators), 'annotator')}; {self.shared_documents:,} of "
-            f"{count_noun(len(self.pool.stack.documents), 'document')} judged by two or more."
-        )
-
-    def label_table(self) -> Table:
-        rows = [*self.labels.items(), ("Overall", self.overall)]
-        return _header(["Label"], "Alpha"), [[name, *own.cells()] for name, own in rows]
-
-    def annotator_table(self) -> Table:
+    def summary(self) -> list[str | Table]:
+        rows = [
+            [name, *own.cells()] for name, own in [*self.labels.items(), ("Overall", self.overall)]
+        ]
+        parts: list[str | Table] = [
+            f"Of {count_noun(len(self.layers.documents), 'document')}, {self.shared_documents:,} "
+            f"had answers from at least two of the {len(self.annotators):,} annotators.",
+            Table(_header(["Label"], "Alpha"), rows, "By label", total=True),
+        ]
+        if len(self.annotators) == 2:
+            return parts
         rows = [[name, *own.cells()] for name, own in self.annotators.items()]
-        return _header(["Annotator"], "Alpha without"), rows
+        parts += [
+            Table(_header(["Annotator"], "Alpha without"), rows, "Each against all the others"),
+            "If alpha is higher without an annotator, that annotator lowers the agreement.",
+        ]
+        if len(self.pairs) <= MAX_PRINTED_PAIRS:
+            return [*parts, self.pair_table()]
+        return [*parts, f"The JSON and the report give all {len(self.pairs):,} pairs."]
 
     def pair_table(self) -> Table:
-        return _header(["Pair", ""]), [[*pair, *own.cells()] for pair, own in self.pairs.items()]
+        rows = [[*pair, *own.cells()] for pair, own in self.pairs.items()]
+        return Table(_header(["Pair", ""]), rows, "By pair", left=2)
 
     def to_json(self) -> dict[str, Any]:
         return {
             **self.overall.to_json(),
-            "documents": len(self.pool.stack.documents),
+            "documents": len(self.layers.documents),
             "shared_documents": self.shared_documents,
             "labels": {name: own.to_json() for name, own in self.labels.items()},
             "annotators": {n: own.to_json("alpha_without") for n, own in self.annotators.items()},
             "pairs": [{"annotators": list(p), **own.to_json()} for p, own in self.pairs.items()],
         }
 
-    def __str__(self) -> str:
-        parts = [self.summary(), text_table(*self.label_table())]
-        if len(self.annotators) > 2:
-            parts.append(text_table(*self.annotator_table()))
-            if len(self.pairs) <= _MOST_PRINTED_PAIRS:
-                parts.append(text_table(*self.pair_table(), left=2))
-            else:
-                parts.append(f"--json and --report give all {len(self.pairs):,} pairs.")
-        return "\n\n".join(parts)
-
     def __repr__(self) -> str:
         return f"<Agreement of {len(self.annotators)}: f1 {self.f1:.3f}, kappa {self.kappa:.3f}>"
 
 
-def agreement(layers: Sequence[Corpus], trim: bool = False) -> Agreement:
+def agreement(corpora: Sequence[Corpus], trim: bool = False) -> Agreement:
     """Compare the annotators of some corpora. A corpus's name stands in for a missing annotator."""
-    stack = stack_annotators(layers, trim)
-    names = [layer.name for layer in stack.layers]
+    layers = AlignedLayers.from_corpora(corpora).drop_unasked().normalise(trim)
+    names = layers.annotators
     if len(names) < 2:
         remedy = 'Give two or more files, or one whose lines have an "annotator" field.'
-        raise InputError.at(layers[0].name, None, "there is only one annotator", remedy)
-    first, second, shared_documents = _pairs(stack)
-    pool = Pool.of(stack)
-    tokens = count_tokens(pool, first, second) if len(first) else None
+        raise InputError.at(corpora[0].name, None, "there is only one annotator", remedy)
+    first, second, shared_documents = _annotator_pairs(layers)
+    tokens = count_disagreements(layers, first, second) if len(first) else None
     if tokens is None or not tokens.shared.any():
         raise InputError(
             f"No two of the {len(names)} annotators judged the same label on the same text. Check "
             "that the files are annotated, and that their documents have the same ids or texts."
         )
-    counts, confusion = _count_spans(pool, first, second)
-    totals = _totals(counts.sum(2))
+    counts, confusion = _count_spans(layers, first, second)
+    totals = _pair_totals(counts.sum(2))
     annotators = {}
     for number, name in enumerate(names):
         own = (first == number) | (second == number)
         without = coefficient(tokens.alpha_without[number])
-        annotators[name] = _figures(totals[own], tokens.kappa[own], without)
+        annotators[name] = _pooled_scores(totals[own], tokens.kappa[own], without)
     return Agreement(
-        _figures(totals, tokens.kappa, coefficient(tokens.alpha)),
+        _pooled_scores(totals, tokens.kappa, coefficient(tokens.alpha)),
         {
-            label: _figures(
-                _totals(counts[:, :, i]), tokens.kappa[:, i], coefficient(tokens.alpha[i])
+            label: _pooled_scores(
+                _pair_totals(counts[:, :, i]), tokens.kappa[:, i], coefficient(tokens.alpha[i])
             )
-            for i, label in enumerate(stack.labels)
+            for i, label in enumerate(layers.labels)
         },
         annotators,
         {
-            (names[first[p]], names[second[p]]): _figures(totals[p : p + 1], tokens.kappa[p], None)
+            (names[first[p]], names[second[p]]): _pooled_scores(
+                totals[p : p + 1], tokens.kappa[p], None
+            )
             for p in np.flatnonzero(tokens.shared).tolist()
         },
         shared_documents,
         confusion,
-        pool,
+        layers,
     )
 
 
-def _pairs(stack: Stack) -> tuple[Ints, Ints, int]:
-    """The pairs that have a document in common, in order, and the number of such documents."""
-    docs = [documents_of(layer) for layer in stack.layers]
+def _annotator_pairs(layers: AlignedLayers) -> tuple[Ints, Ints, int]:
+    """Return the sorted pairs that share a document, and the number of shared documents."""
+    docs = [layers.answered_documents(i) for i in range(len(layers.annotators))]
     cells = (np.repeat(np.arange(len(docs)), [len(own) for own in docs]), np.concatenate(docs))
-    saw = sparse.csr_array((np.ones(len(cells[0])), cells), (len(docs), len(stack.documents)))
+    saw = sparse.csr_array((np.ones(len(cells[0])), cells), (len(docs), len(layers.documents)))
     first, second = (side.astype(np.int64) for side in sparse.triu(saw @ saw.T, 1).coords)
     order = np.lexsort((second, first))
     return first[order], second[order], int((saw.sum(0) > 1).sum())
 
 
-def _count_spans(pool: Pool, first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """Spans by pair, owner (first or second), label and outcome; and the confusion of labels."""
-    documents, annotators, labels = pool.stack.documents, len(pool.stack.layers), pool.stack.labels
+def _count_spans(layers: AlignedLayers, first: Ints, second: Ints) -> tuple[Ints, Ints]:
+    """Count spans by pair, owner (first or second), label and match, and by confused label."""
+    documents, annotators, labels = layers.documents, len(layers.annotators), layers.labels
     counts = np.zeros((len(first), 2, len(labels), _OVERLAPS + 1), np.int64)
     confusion = np.zeros((len(labels), len(labels) + 1), np.int64)
     keys = first * annotators + second
-    for judge, rows, own in pool.meetings():
-        spans, owner = pool.spans[rows], pool.owner[rows]
+    for judge, rows, own in _comparisons(layers):
+        spans, owner = layers.span_table[rows], layers.spans.annotator[rows].astype(np.int64)
         pair = np.searchsorted(
             keys, np.minimum(owner, judge) * annotators + np.maximum(owner, judge)
         )
         place = (pair, (owner > judge).astype(np.int64), spans.label)
-        outcome, partner = outcomes(documents, spans, own, owner)
+        outcome, partner = match_spans(documents, spans, own, owner)
         np.add.at(counts, (*place, outcome), 1)
-        overlaps = overlapping(documents, spans, own, same_label=True) >= 0
+        overlaps = find_overlapping(documents, spans, own, same_label=True) >= 0
         np.add.at(counts[..., _OVERLAPS], place, overlaps.astype(np.int64))
         np.add.at(confusion, (spans.label, np.append(own.label, len(labels))[partner]), 1)
     return counts, confusion
 
 
-def _totals(counts: Ints) -> Ints:
-    """For each pair, from its counts by owner and outcome: the six sums that `_figures` unpacks."""
+def _pair_totals(counts: Ints) -> Ints:
+    """Return, for each pair, the six sums that `_pooled_scores` unpacks."""
     # A dispute over a boundary or a label has a span on each side, and should count once.
     return np.column_stack(
         [
             counts[..., :_OVERLAPS].sum((1, 2)),
-            counts[..., Outcome.EXACT].sum(1),
+            counts[..., MatchKind.EXACT].sum(1),
             counts[..., _OVERLAPS].sum(1),
-            counts[..., Outcome.BOUNDARY].max(1),
-            (counts[..., Outcome.LABEL] + counts[..., Outcome.BOTH]).max(1),
-            counts[..., Outcome.NOTHING].sum(1),
+            counts[..., MatchKind.BOUNDARY].max(1),
+            (counts[..., MatchKind.LABEL] + counts[..., MatchKind.BOTH]).max(1),
+            counts[..., MatchKind.NOTHING].sum(1),
         ]
     )
 
 
-def _figures(totals: Ints, kappa: Floats, alpha: float | None) -> Figures:
+def _pooled_scores(totals: Ints, kappa: Floats, alpha: float | None) -> AgreementScores:
     spans, exact, overlaps, *disagreements = totals.sum(0).tolist()
     f1, overlap_f1 = (exact / spans, overlaps / spans) if spans else (_NAN, _NAN)
-    return Figures(f1, overlap_f1, coefficient(kappa), alpha, spans, *disagreements)
+    return AgreementScores(f1, overlap_f1, coefficient(kappa), alpha, spans, *disagreements)
+
+
+def count_dissent(layers: AlignedLayers) -> tuple[Ints, Ints]:
+    """Return how many other annotators lack each span, and how many were asked about it."""
+    against, judges = np.zeros((2, len(layers.spans)), np.int64)
+    for _, rows, own in _comparisons(layers):
+        against[rows] += find_identical(layers.documents, layers.span_table[rows], own) < 0
+        judges[rows] += 1
+    return against, judges
+
+
+def _comparisons(layers: AlignedLayers) -> Iterator[tuple[int, Ints, SpanTable]]:
+    """Yield each annotator, the rows of others' spans that it was asked about, and its own spans.
+
+    Only an annotator's own documents are visited, so the cost follows the number of judgments.
+    The layers must be normalised.
+    """
+    spans, table = layers.spans, layers.span_table
+    bounds = table.bounds(len(layers.documents))
+    for annotator, regions in enumerate(layers.regions_by_annotator):
+        docs = layers.answered_documents(annotator)
+        rows = ranges(bounds[docs], bounds[docs + 1])
+        rows = rows[regions.asks_about(spans[rows])]
+        is_own = spans.annotator[rows] == annotator
+        yield annotator, rows[~is_own], table[rows[is_own]]

@@ -1,6 +1,6 @@
 """Krippendorff's alpha and Cohen's kappa on tokens.
 
-Both are one less the ratio of observed to expected disagreement. On nominal values each of the two
+Both are one minus the ratio of observed to expected disagreement. On nominal values each of the two
 is a sum over categories of the disagreement about "this category or not". So every label is a
 category, "in any span" is one more, and each is counted where it was asked. On flat layers that were
 asked everything this gives the usual coefficients; it also fits nested spans and one-label tasks.
@@ -14,15 +14,15 @@ import numpy as np
 from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints, ranges
+from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import NO_LABEL
-from vermeil.scoring.crosswise import Pool, pooled
 
-Matrix = Any  # sparse, of 0 and 1: annotators by runs of tokens that nobody divides
+SparseMatrix = Any  # of 0 and 1: annotators by runs of tokens that nobody divides
 
 
 @dataclass(frozen=True, eq=False)
-class TokenCounts:
+class TokenDisagreements:
     """Disagreements as (observed, expected), for each label and then for "in any span"."""
 
     alpha: Floats  # category by 2
@@ -32,16 +32,16 @@ class TokenCounts:
 
 
 def coefficient(disagreements: Floats) -> float:
-    """From (observed, expected) on the last axis; NaN where no disagreement could be expected."""
+    """Return alpha or kappa from (observed, expected) on the last axis, or NaN if undefined."""
     observed, expected = disagreements.reshape(-1, 2).sum(0).tolist()
     return 1 - observed / expected if expected > 0 else float("nan")
 
 
-def count_tokens(pool: Pool, first: Ints, second: Ints) -> TokenCounts:
-    """`first` and `second` are the annotators of each pair."""
+def count_disagreements(layers: AlignedLayers, first: Ints, second: Ints) -> TokenDisagreements:
+    """Count the disagreements on tokens. `first` and `second` are the annotators of each pair."""
     alpha, without, kappa, shared = [], [], [], []
-    for judged, marked, lengths in _categories(pool):
-        own, others = _alpha(judged, marked, lengths)
+    for judged, marked, lengths in _categories(layers):
+        own, others = _alpha_disagreements(judged, marked, lengths)
         alpha.append(own)
         without.append(others)
         weighted_judged, weighted_marked = (m.multiply(lengths).tocsr() for m in (judged, marked))
@@ -51,41 +51,43 @@ def count_tokens(pool: Pool, first: Ints, second: Ints) -> TokenCounts:
         both = (weighted_marked @ marked.T)[first, second]
         kappa.append(np.column_stack([a + b - 2 * both, a + b - 2 * a * b / np.maximum(tokens, 1)]))
         shared.append(tokens)
-    return TokenCounts(
+    return TokenDisagreements(
         np.array(alpha), np.stack(without, 1), np.stack(kappa, 1), np.max(shared, 0).astype(int)
     )
 
 
-def _categories(pool: Pool) -> Iterator[tuple[Matrix, Matrix, Floats]]:
-    """For each category, who judged each run of tokens and who marked it; and the runs' lengths."""
-    stack = pool.stack
-    tokens = segment(stack.documents).cut_at(np.concatenate(stack.documents.positions(pool.spans)))
-    regions, asker = pooled(stack, [layer.asked for layer in stack.layers])
-    span_ranges, region_ranges = tokens.token_ranges(pool.spans), tokens.token_ranges(regions)
+def _categories(layers: AlignedLayers) -> Iterator[tuple[SparseMatrix, SparseMatrix, Floats]]:
+    """Yield for each category who judged and who marked each run of tokens, and their lengths."""
+    spans, regions = layers.spans, layers.asked
+    tokens = segment(layers.documents).cut_at(np.concatenate([spans.start, spans.end]))
+    span_ranges = tokens.token_ranges(layers.span_table)
+    region_ranges = tokens.token_ranges(layers.table(regions))
     is_edge = np.zeros(len(tokens) + 1, bool)
     is_edge[np.concatenate([[0], *span_ranges, *region_ranges])] = True
     run_at, lengths = np.cumsum(is_edge) - 1, np.diff(np.flatnonzero(is_edge)).astype(float)
 
-    def matrix(owner: Ints, token_ranges: tuple[Ints, Ints], rows: Bools) -> Matrix:
+    def matrix(owner: Ints, token_ranges: tuple[Ints, Ints], rows: Bools) -> SparseMatrix:
         first, last = (run_at[edge[rows]] for edge in token_ranges)
         last = np.maximum(first, last)
         cells = (np.repeat(owner[rows], last - first), ranges(first, last))
-        shape = (len(stack.layers), len(lengths))
+        shape = (len(layers.annotators), len(lengths))
         return sparse.csr_array((np.ones(len(cells[0]), bool), cells), shape)
 
-    general = matrix(asker, region_ranges, regions.label == NO_LABEL)
-    every_label = matrix(asker, region_ranges, np.ones(len(regions), bool))
-    for label in range(len(stack.labels)):
-        judged = general + matrix(asker, region_ranges, regions.label == label)
+    general = matrix(regions.annotator, region_ranges, regions.label == NO_LABEL)
+    every_label = matrix(regions.annotator, region_ranges, np.ones(len(regions), bool))
+    for label in range(len(layers.labels)):
+        judged = general + matrix(regions.annotator, region_ranges, regions.label == label)
         every_label = every_label.multiply(judged)
-        marked = matrix(pool.owner, span_ranges, pool.asked & (pool.spans.label == label))
+        marked = matrix(spans.annotator, span_ranges, spans.label == label)
         yield judged.astype(float), marked.multiply(judged).astype(float), lengths
-    marked = matrix(pool.owner, span_ranges, pool.asked)
+    marked = matrix(spans.annotator, span_ranges, np.ones(len(spans), bool))
     yield every_label.astype(float), marked.multiply(every_label).astype(float), lengths
 
 
-def _alpha(judged: Matrix, marked: Matrix, lengths: Floats) -> tuple[Floats, Floats]:
-    """The disagreements of everyone, and of everyone but each annotator."""
+def _alpha_disagreements(
+    judged: SparseMatrix, marked: SparseMatrix, lengths: Floats
+) -> tuple[Floats, Floats]:
+    """Return the disagreements of all annotators, and of all but each one in turn."""
 
     def terms(judges: Floats, marks: Floats) -> Floats:
         """For each run: its disagreement, its values, and those of them that are marks."""

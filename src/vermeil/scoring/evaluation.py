@@ -1,56 +1,103 @@
-"""One or two systems against a gold standard, with intervals and the paired test."""
+"""Evaluates one or two systems against gold, with error analysis and significance."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from vermeil.corpus import Corpus
+import numpy as np
+
+from vermeil.arrays import Ints
+from vermeil.corpus import Corpus, SpanTable
+from vermeil.corpus.layers import AlignedLayers
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
-from vermeil.results import Displayable, percent
-from vermeil.scoring.layers import Stack
-from vermeil.scoring.mistakes import Mistakes, mistakes_of
-from vermeil.scoring.pairing import pair
-from vermeil.scoring.scores import Scores, f1_of, score_stack
+from vermeil.results import Result, Table, percent
+from vermeil.scoring.matching import MatchKind, find_overlapping, match_spans
+from vermeil.scoring.scores import Scores, align_with_gold, f1_from_counts, score_layers
 from vermeil.scoring.significance import Difference, Interval, difference, interval
+from vermeil.settings.scoring import EvaluateSettings
+
+_GOLD_KINDS = {
+    "label": MatchKind.LABEL,
+    "boundary": MatchKind.BOUNDARY,
+    "label_and_boundary": MatchKind.BOTH,
+    "missed": MatchKind.NOTHING,
+}
 
 
 @dataclass(frozen=True, eq=False)
-class System:
+class ErrorAnalysis:
+    """A system's errors by kind, and its confusion matrix.
+
+    Each gold span that was not found has one kind. A prediction that explains none is spurious.
+    """
+
+    by_kind: dict[str, SpanTable]
+    labels: list[str]
+    confusion: Ints  # gold label by predicted label; the last row and column are "no span"
+
+    def counts(self) -> dict[str, int]:
+        return {kind: len(spans) for kind, spans in self.by_kind.items()}
+
+
+def analyse_errors(scores: Scores) -> ErrorAnalysis:
+    documents, gold, predicted = scores.documents, scores.gold_spans, scores.predicted_spans
+    outcome, partner = match_spans(documents, gold, predicted)
+    wrong = np.ones(len(predicted), bool)
+    wrong[partner[scores.found]] = False
+    spurious = predicted[wrong & (find_overlapping(documents, predicted, gold[~scores.found]) < 0)]
+    by_kind = {kind: gold[outcome == value] for kind, value in _GOLD_KINDS.items()}
+
+    labels = list(scores.labels)
+    none = len(labels)
+    confusion = np.zeros((none + 1, none + 1), np.int64)
+    predicted_label = np.append(predicted.label_in(labels), none)[partner]
+    np.add.at(confusion, (gold.label_in(labels), predicted_label), 1)
+    np.add.at(confusion[none], spurious.label_in(labels), 1)
+    return ErrorAnalysis({**by_kind, "spurious": spurious}, labels, confusion)
+
+
+@dataclass(frozen=True, eq=False)
+class SystemResult:
+    """One system's scores, the confidence interval of its F1, and its errors."""
+
     name: str
     scores: Scores
     interval: Interval
-    mistakes: Mistakes
+    errors: ErrorAnalysis
 
     def to_json(self) -> dict[str, Any]:
         return {
             "name": self.name,
             **self.scores.to_json(),
             "interval": list(self.interval),
-            "errors": self.mistakes.counts(),
+            "errors": self.errors.counts(),
         }
 
-    def __str__(self) -> str:
-        errors = ", ".join(
-            f"{count:,} {kind.replace('_', ' ')}" for kind, count in self.mistakes.counts().items()
-        )
+    def summary(self, caption: str = "By label") -> list[str | Table]:
+        counts = self.errors.counts()
+        errors = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in counts.items())
         low, high = map(percent, self.interval)
-        return f"{self.scores}\n\n95% interval of F1: {low} to {high}\nErrors: {errors}"
+        return [
+            self.scores.label_table(caption),
+            f"The 95% interval of F1 is {low} to {high}.",
+            f"Errors by kind: {errors}.",
+        ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Displayable):
-    """`precision`, `recall`, `f1` and `labels` are those of the first system."""
+class Evaluation(Result):
+    """The result of `evaluate`. `precision`, `recall`, `f1` and `labels` are the first system's."""
 
-    stack: Stack
-    systems: list[System]
+    layers: AlignedLayers
+    systems: list[SystemResult]
     difference: Difference | None
     trim: bool
     notes: list[str]  # what was left out of the scores, and why
 
     @property
     def gold_name(self) -> str:
-        return self.stack.layers[0].name
+        return self.layers.annotators[0]
 
     @property
     def scores(self) -> Scores:
@@ -76,15 +123,15 @@ class Evaluation(Displayable):
     def p_value(self) -> float | None:
         return None if self.difference is None else self.difference.p_value
 
-    def verdict(self) -> str:
-        """The comparison of two systems in a sentence."""
+    def comparison(self) -> str:
+        """Return a sentence that compares the two systems, or nothing if there is only one."""
         if self.difference is None:
             return ""
         low, high = (f"{100 * edge:+.2f}" for edge in self.difference.interval)
         units = self.scores.units
         return (
-            f"F1 of {self.systems[0].name} less that of {self.systems[1].name}: "
-            f"{100 * self.difference.f1:+.2f} (95% interval {low} to {high}), p = "
+            f"The F1 of {self.systems[0].name} minus that of {self.systems[1].name} is "
+            f"{100 * self.difference.f1:+.2f} (95% interval {low} to {high}), with p = "
             f"{self.difference.p_value:.4f} by paired randomisation of {count_noun(len(units), units.kind)}."
         )
 
@@ -101,27 +148,24 @@ class Evaluation(Displayable):
             result["p_value"] = self.p_value
         return result
 
-    def __str__(self) -> str:
+    def summary(self) -> list[str | Table]:
         if self.difference is None:
-            return str(self.systems[0])
-        return "\n\n".join([*(f"{s.name}\n{s}" for s in self.systems), self.verdict()])
+            return self.systems[0].summary()
+        parts: list[str | Table] = []
+        for system in self.systems:
+            parts += [f"These are the scores of {system.name}.", *system.summary(system.name)]
+        return [*parts, self.comparison()]
 
     def __repr__(self) -> str:
         return f"<Evaluation: {', '.join(f'{s.name} F1 {s.scores.f1:.3f}' for s in self.systems)}>"
 
 
-def evaluation(
-    gold: Corpus,
-    systems: Sequence[Corpus],
-    *,
-    trim: bool = False,
-    strict: bool = False,
-    shared: bool = False,
-    unit: str | None = None,
-    seed: int = 0,
+def evaluate_systems(
+    gold: Corpus, systems: Sequence[Corpus], settings: EvaluateSettings
 ) -> Evaluation:
-    stack = pair(gold, systems, trim, shared)
-    results = score_stack(stack, strict, unit)
+    """Score one or two systems against `gold`, and test the difference between two."""
+    layers = align_with_gold(gold, systems, settings.trim, settings.shared)
+    results, seed = score_layers(layers, settings.strict, settings.unit), settings.seed
     names = [system.name for system in systems]
     if len(set(names)) < len(names):
         names = [f"{name} {number}" for number, name in enumerate(names, 1)]
@@ -130,38 +174,38 @@ def evaluation(
         remedy = "Check that the files cover the same documents and use the same labels."
         raise InputError.at(gold.name, None, cause, remedy)
     return Evaluation(
-        stack,
+        layers,
         [
-            System(name, scores, interval(scores, seed), mistakes_of(scores))
+            SystemResult(name, scores, interval(scores, seed), analyse_errors(scores))
             for name, scores in zip(names, results, strict=True)
         ],
         difference(results[0], results[1], seed) if len(results) > 1 else None,
-        trim,
-        _notes(gold.name, names, results),
+        settings.trim,
+        _omission_notes(gold.name, names, results),
     )
 
 
-def _notes(gold_name: str, names: list[str], results: list[Scores]) -> list[str]:
+def _omission_notes(gold_name: str, names: list[str], results: list[Scores]) -> list[str]:
     notes = []
     first = results[0]
     if left_out := len(first.unanswered):
-        as_missed = f1_of([first.correct, first.predicted, first.gold + left_out])
+        as_missed = f1_from_counts([first.correct, first.predicted, first.gold + left_out])
         notes.append(
             f"Not scored: {left_out:,} of {count_noun(first.gold + left_out, 'gold span')} "
             f"({', '.join(first.unanswered.label_counts())}), where {' or '.join(names)} gave no "
-            f"answer. Counting them as missed makes F1 {percent(float(as_missed))}; see --strict."
+            f"answer. Counting them as missed makes F1 {percent(float(as_missed))}; see `strict=True`."
         )
     for name, scores in zip(names, results, strict=True):
         if len(scores.unjudged):
             notes.append(
                 f"Not scored: {count_noun(len(scores.unjudged), 'span')} of {name} "
-                f"({', '.join(scores.unjudged.label_counts())}), which {gold_name} does not speak for."
+                f"({', '.join(scores.unjudged.label_counts())}), which {gold_name} was not annotated for."
             )
         own, gold = scores.predicted_spans.label_counts(), scores.gold_spans.label_counts()
         if own and gold and own.keys().isdisjoint(gold):
             notes.append(
                 f"{name} ({', '.join(own)}) has no label in common with {gold_name} ({', '.join(gold)}). "
-                "If a file has several tag columns, choose one with --column."
+                "If a file has several tag columns, choose one with `column=...`."
             )
     if not first.gold:
         notes.append(f"{gold_name} has no span to find, so every score is 0.")

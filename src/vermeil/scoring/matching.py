@@ -1,4 +1,4 @@
-"""Finds each span's counterpart in another layer of one `Stack`."""
+"""Finds each span's counterpart in another layer over the same documents."""
 
 from enum import IntEnum
 
@@ -8,8 +8,8 @@ from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, SpanTable
 
 
-class Outcome(IntEnum):
-    """What another layer has where a span is. The first that applies counts."""
+class MatchKind(IntEnum):
+    """What another layer has in the place of a span. The first kind that applies counts."""
 
     EXACT = 0
     LABEL = 1  # the same offsets with another label
@@ -18,10 +18,10 @@ class Outcome(IntEnum):
     NOTHING = 4
 
 
-def identical(
+def find_identical(
     documents: Corpus, spans: SpanTable, others: SpanTable, same_label: bool = True
 ) -> Ints:
-    """For each span, a row of `others` with the same offsets, or -1."""
+    """Return a row of `others` with the same offsets as each span, or -1."""
     if not (len(spans) and len(others)):
         return np.full(len(spans), -1)
     tables = (others, spans)
@@ -31,61 +31,62 @@ def identical(
     keys = start * (rank[-1] + 1) + rank[length]
     if same_label:
         keys = keys * len(others.labels) + np.concatenate([table.label for table in tables])
-    held, wanted = keys[: len(others)], keys[len(others) :]
-    order = np.argsort(held, kind="stable")
-    found = order[np.minimum(np.searchsorted(held[order], wanted), len(held) - 1)]
-    return np.where(held[found] == wanted, found, -1)
+    known, wanted = keys[: len(others)], keys[len(others) :]
+    order = np.argsort(known, kind="stable")
+    found = order[np.minimum(np.searchsorted(known[order], wanted), len(known) - 1)]
+    return np.where(known[found] == wanted, found, -1)
 
 
-def overlapping(
+def find_overlapping(
     documents: Corpus, spans: SpanTable, others: SpanTable, same_label: bool = False
 ) -> Ints:
-    """For each span, a row of `others` that shares a character with it, or -1."""
+    """Return a row of `others` that shares a character with each span, or -1."""
     if not len(others):
         return np.full(len(spans), -1)
 
-    def placed(table: SpanTable) -> tuple[Ints, Ints]:
+    def shifted_positions(table: SpanTable) -> tuple[Ints, Ints]:
         start, end = documents.positions(table)
-        shift = table.label * documents.base[-1] if same_label else 0  # a copy of the text a label
+        # Each label gets its own copy of the text, so that different labels cannot overlap.
+        shift = table.label * documents.base[-1] if same_label else 0
         return start + shift, end + shift
 
-    (start, end), (other_start, other_end) = placed(spans), placed(others)
+    (start, end), (other_start, other_end) = shifted_positions(spans), shifted_positions(others)
     order = np.argsort(other_start, kind="stable")
     reach = np.maximum.accumulate(other_end[order])
     first = np.minimum(np.searchsorted(reach, start, side="right"), len(order) - 1)
     return np.where((reach[first] > start) & (other_start[order[first]] < end), order[first], -1)
 
 
-def outcomes(
+def match_spans(
     documents: Corpus, spans: SpanTable, others: SpanTable, owner: Ints | None = None
 ) -> tuple[Ints, Ints]:
-    """Each span's `Outcome`, and the row of `others` that gave it (-1 for `NOTHING`).
+    """Return each span's `MatchKind`, and the row of `others` that gave it (-1 for `NOTHING`).
 
     A row that one span matches exactly explains no other span of the same `owner`, so an inner
     phrase that is lacking counts as missed, not as confused with the outer one.
     """
-    outcome, partner = _nearest(documents, spans, others)
+    kinds, partner = _best_matches(documents, spans, others)
     owner = np.zeros(len(spans), np.int64) if owner is None else owner
-    exact, claim = outcome == Outcome.EXACT, owner * len(others) + partner
-    late = ~exact & (partner >= 0) & np.isin(claim, claim[exact])
-    for one in np.unique(owner[late]).tolist():
-        rows = late & (owner == one)
+    exact, claim = kinds == MatchKind.EXACT, owner * len(others) + partner
+    conflicting = ~exact & (partner >= 0) & np.isin(claim, claim[exact])
+    for one in np.unique(owner[conflicting]).tolist():
+        rows = conflicting & (owner == one)
         free = np.delete(np.arange(len(others)), partner[exact & (owner == one)])
-        outcome[rows], found = _nearest(documents, spans[rows], others[free])
+        kinds[rows], found = _best_matches(documents, spans[rows], others[free])
         partner[rows] = np.append(free, -1)[found]
-    return outcome, partner
+    return kinds, partner
 
 
-def _nearest(documents: Corpus, spans: SpanTable, others: SpanTable) -> tuple[Ints, Ints]:
-    outcome, partner = np.full(len(spans), Outcome.NOTHING), np.full(len(spans), -1)
+def _best_matches(documents: Corpus, spans: SpanTable, others: SpanTable) -> tuple[Ints, Ints]:
+    kinds, partner = np.full(len(spans), MatchKind.NOTHING), np.full(len(spans), -1)
     left = np.arange(len(spans))
     for kind, search, same_label in (
-        (Outcome.EXACT, identical, True),
-        (Outcome.LABEL, identical, False),
-        (Outcome.BOUNDARY, overlapping, True),
-        (Outcome.BOTH, overlapping, False),
+        (MatchKind.EXACT, find_identical, True),
+        (MatchKind.LABEL, find_identical, False),
+        (MatchKind.BOUNDARY, find_overlapping, True),
+        (MatchKind.BOTH, find_overlapping, False),
     ):
         found = search(documents, spans[left], others, same_label)
-        outcome[left[found >= 0]], partner[left] = kind, found
+        kinds[left[found >= 0]], partner[left] = kind, found
         left = left[found < 0]
-    return outcome, partner
+    return kinds, partner

@@ -1,3 +1,5 @@
+"""The `agree` command."""
+
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +15,7 @@ def command(
     files: Annotated[
         list[str],
         typer.Argument(
-            metavar="FILE...", help="One file per annotator, or lines that name theirs."
+            metavar="FILE...", help="A file for each annotator, or files whose lines name one."
         ),
     ],
     trim: Annotated[
@@ -25,5 +27,5 @@ def command(
     as_json: Json = False,
     **reading: Any,
 ) -> None:
-    """Measure how far annotators agree: span F1, kappa and alpha."""
+    """Measure how far annotators agree, with span F1, kappa and alpha."""
     show(vermeil.agree(files, trim=trim, report=report, **reading), as_json, report)

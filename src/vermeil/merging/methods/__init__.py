@@ -1,15 +1,16 @@
-"""The built-in merge methods by name."""
+"""The built-in merge methods, one in each module, and their names."""
 
 from collections.abc import Callable
 
 from vermeil.errors import UsageError
-from vermeil.merging.auto import Auto
-from vermeil.merging.borda import Borda
-from vermeil.merging.dawid_skene import DawidSkene
-from vermeil.merging.panel import Method
-from vermeil.merging.union import Union
-from vermeil.merging.vote import Thresholds, Vote
-from vermeil.merging.weighted import Weighted
+from vermeil.merging.judgments import Method
+from vermeil.merging.methods.auto.model import Auto
+from vermeil.merging.methods.borda import Borda
+from vermeil.merging.methods.dawid_skene import DawidSkene
+from vermeil.merging.methods.union import Union
+from vermeil.merging.methods.vote import Vote
+from vermeil.merging.methods.weighted import Weighted
+from vermeil.settings.merging import Thresholds
 
 VOTES: dict[str, type[Vote]] = {"vote": Vote, "weighted": Weighted, "borda": Borda}
 METHODS: dict[str, Callable[[], Method]] = {
@@ -18,13 +19,12 @@ METHODS: dict[str, Callable[[], Method]] = {
     "union": Union,
     "dawid-skene": DawidSkene,
 }
-DEFAULT_METHOD = "auto"
-WEIGHING = ("auto", "weighted", "borda")  # the methods that use the annotators' weights
 
 
 def method_named(
     method: str | Method, threshold: Thresholds | None = None, tune: bool = False
 ) -> Method:
+    """Return the built-in method with this name, or `method` itself if it is not a name."""
     if isinstance(method, str) and method not in METHODS:
         raise UsageError.unknown("merge method", method, METHODS)
     if threshold is None and not tune:

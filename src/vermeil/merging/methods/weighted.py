@@ -3,10 +3,10 @@
 import numpy as np
 
 from vermeil.arrays import Floats
-from vermeil.merging.panel import Panel
-from vermeil.merging.vote import Vote
+from vermeil.merging.judgments import Judgments
+from vermeil.merging.methods.vote import Vote
 
-_PRIOR_SPANS = 5
+_PRIOR_SPANS = 5  # the strength of the prior on an annotator's F1, in spans
 
 
 class Weighted(Vote):
@@ -17,17 +17,22 @@ class Weighted(Vote):
     check questions where there are any, and otherwise against the plain vote.
     """
 
-    def support(self, panel: Panel) -> Floats:
-        ballots = panel.ballots
-        weight = weights_of(panel)[ballots.annotator, ballots.label]
-        backing = ballots.marked * np.nan_to_num(ballots.score, nan=1).clip(0, 1)
-        return ballots.total(weight * backing) / np.maximum(ballots.total(weight), 1e-12)
+    gives_probabilities = True
+    averages_span_scores = True
+    uses_weights = True
+
+    def support(self, judgments: Judgments) -> Floats:
+        ballots = judgments.ballots
+        weight = _annotator_weights(judgments)[ballots.annotator, ballots.label]
+        span_score = ballots.marked * np.nan_to_num(ballots.score, nan=1).clip(0, 1)
+        return ballots.total(weight * span_score) / np.maximum(ballots.total(weight), 1e-12)
 
 
-def weights_of(panel: Panel) -> Floats:
-    if panel.weights is not None:
-        return panel.weights
-    ballots, shape = panel.ballots, (len(panel.annotators), len(panel.labels))
+def _annotator_weights(judgments: Judgments) -> Floats:
+    """Return the given weights, or estimate one for each annotator and label."""
+    if judgments.weights is not None:
+        return judgments.weights
+    ballots, shape = judgments.ballots, (len(judgments.annotators), len(judgments.labels))
     cell = ballots.annotator * shape[1] + ballots.label
 
     def f1(truth: Floats, prior: Floats | float, strength: Floats | float) -> Floats:
@@ -42,6 +47,6 @@ def weights_of(panel: Panel) -> Floats:
     # Between two annotators a vote settles nothing, and would favour the one who marks more.
     tied = (ballots.judges == 2) & (ballots.votes == 1)
     agreed = f1(np.where(tied, np.nan, 2 * ballots.votes >= ballots.judges), 0.5, _PRIOR_SPANS)
-    right, total = panel.checks.T[:, :, None]
+    right, total = judgments.checks.T[:, :, None]
     strength = _PRIOR_SPANS + total
-    return f1(panel.truth, (agreed * _PRIOR_SPANS + right) / strength, strength) ** 2
+    return f1(judgments.truth, (agreed * _PRIOR_SPANS + right) / strength, strength) ** 2

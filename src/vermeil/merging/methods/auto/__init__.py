@@ -1,0 +1,1 @@
+"""The default merge method, which models the annotators and the text."""

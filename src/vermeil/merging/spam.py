@@ -1,0 +1,85 @@
+"""Detects the annotators who mark words at random."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vermeil.arrays import Bools, Ints, bounds_of
+from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.span_array import SpanArray
+from vermeil.corpus.table import NO_LABEL
+from vermeil.merging.judgments import Judgments
+
+_MAX_TESTED_CHARACTERS = 20_000
+_MIN_TESTED_TOKENS = 8
+_MIN_CONFIRMED_SHARE = 0.25
+_RANDOM_KAPPA, _CONSISTENT_KAPPA = (
+    0.1,
+    0.4,
+)  # an annotator's kappa with itself on the words that recur
+
+
+def find_random_annotators(judgments: Judgments) -> Bools:
+    """Return whether each annotator seems to mark words at random.
+
+    Such an annotator is seldom confirmed by the others, and is hardly likelier to mark a word
+    where it recurs. Agreement alone cannot tell it from a dictionary that covers other ground.
+    """
+    annotators = len(judgments.annotators)
+    asked = _first_regions(judgments.asked)
+    tokens, word = _number_words(judgments, asked)
+    region, token = asked.pairs_within(tokens)
+    annotator, token = np.divmod(
+        np.unique(asked.annotator[region] * np.int64(len(tokens)) + token), len(tokens)
+    )
+    seen = replace(tokens[token], annotator=annotator).separate_annotators()
+    marks = judgments.spans[judgments.spans.start < asked.end.max(initial=0)]
+    marks = replace(marks, label=np.zeros(len(marks), np.int32)).separate_annotators()
+    marked = np.zeros(len(seen), bool)
+    marked[marks.pairs_within(seen)[1]] = True
+
+    kind = np.unique(annotator * len(tokens) + word[token], return_inverse=True)[1]
+    recurs, also_marked = np.bincount(kind)[kind] - 1, np.bincount(kind, marked)[kind] - 1
+    # A word inside a longer span, such as "of", is not expected to be marked elsewhere.
+    tested = (recurs > 0) & (marks.find(seen) >= 0)
+    count = np.bincount(annotator[tested], minlength=annotators)
+    again = np.bincount(annotator[tested], also_marked[tested] / recurs[tested], annotators)
+    chance = np.bincount(annotator, marked, annotators) / np.bincount(
+        annotator, minlength=annotators
+    ).clip(1)
+    kappa = (again / count.clip(1) - chance) / (1 - chance).clip(1e-9)
+    # Unless someone is consistent, it may be that the words do not decide the spans.
+    if not ((count > 0) & (kappa > _CONSISTENT_KAPPA)).any():
+        return np.zeros(annotators, bool)
+    return (count >= _MIN_TESTED_TOKENS) & (kappa < _RANDOM_KAPPA) & _is_seldom_confirmed(judgments)
+
+
+def _is_seldom_confirmed(judgments: Judgments) -> Bools:
+    """Test confirmation, which spares an annotator who marks only the first mention of a name."""
+    ballots = judgments.ballots
+    rows = ballots.marked & (ballots.judges > 1)[ballots.candidate]
+    margin = (ballots.votes > 1)[ballots.candidate[rows]] - _MIN_CONFIRMED_SHARE
+    return np.bincount(ballots.annotator[rows], margin, len(judgments.annotators)) < 0
+
+
+def _first_regions(asked: SpanArray) -> SpanArray:
+    """Return the start of what each annotator was asked, for any label."""
+    asked = asked[np.lexsort((asked.start, asked.annotator))]
+    before = bounds_of(asked.end - asked.start)[:-1]
+    room = (
+        _MAX_TESTED_CHARACTERS - before + before[np.searchsorted(asked.annotator, asked.annotator)]
+    )
+    asked, room = asked[room > 0], room[room > 0]
+    end = np.minimum(asked.end, asked.start + room)
+    return SpanArray.of(asked.start, end, np.full(len(asked), NO_LABEL), asked.annotator)
+
+
+def _number_words(judgments: Judgments, regions: SpanArray) -> tuple[SpanArray, Ints]:
+    """Return the tokens of the documents that hold `regions`, and a number for each spelling."""
+    docs = np.unique(np.searchsorted(judgments.documents.base, regions.start, side="right") - 1)
+    part = judgments.documents[docs]
+    tokens = segment(part)
+    table = part.table_at(tokens.start, tokens.end)
+    start, end = judgments.documents.positions(replace(table, doc=docs[table.doc]))
+    word = np.unique(part.fingerprints_of(table), return_inverse=True)[1]
+    return SpanArray.of(start, end, np.zeros(len(start))), word
