@@ -103,7 +103,7 @@ def _warn_if_nothing_shared(merged: Merged, has_answers: bool, has_gold: bool) -
     judgments = merged.judgments
     if len(judgments.annotators) == 1 and not has_answers:
         log.warning(
-            f"There is only one annotator, {panel.annotators[0]!r}. Give each a file of its own, "
+            f"There is only one annotator, {judgments.annotators[0]!r}. Give each a file of its own, "
             'or name it in an "annotator" field.'
         )
     elif len(judgments.annotators) > 1 and judgments.ballots.judges.max(initial=0) == 1:

@@ -7,13 +7,13 @@ from typing import cast
 
 import numpy as np
 
-from vermeil import formats
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError
 from vermeil.feedback import muted, progress
 from vermeil.files.output import PathName
 from vermeil.files.source import Source
 from vermeil.io.inputs import open_inputs, read_batches, read_together
+from vermeil.io.reading import open_sources, read_sources
 from vermeil.settings.files import ReadOptions
 
 # For each id and text, the one copy of them that is kept, and the input that brought it.
@@ -66,7 +66,7 @@ def _split_folder(item: PathName | Corpus, reading: ReadOptions) -> list[PathNam
             all_named = all_named and None not in batch.annotators
         if all_named or len(texts) >= _MOSTLY_DISTINCT * documents:
             return []
-        files = (source.path.relative_to(folder) for source in formats.sources_at(folder, reading))
+        files = (source.path.relative_to(folder) for source in open_sources(folder, reading))
         entries = sorted({folder / file.parts[0] for file in files})
     # Many files of one document each are one annotator's, such as brat's, with repeats among them.
     return [*entries] if len(entries) < documents or len(texts) == 1 else []
@@ -87,13 +87,13 @@ def earlier_merges(inputs: frozenset[Path], reading: ReadOptions) -> set[Path]:
         for source in sources:
             if source not in suspects:
                 names.update(source.path.parts)
-                for batch in formats.read_batches([source]):
+                for batch in read_sources([source]):
                     names.update(batch.annotators)
                     texts.update(batch.fingerprints.tolist())
         return {
             source.path.resolve()
             for source in suspects
-            if _is_merge_of(Corpus.concat(formats.read_batches([source])), names, texts)
+            if _is_merge_of(Corpus.concat(read_sources([source])), names, texts)
         }
     return set()
 

@@ -42,8 +42,8 @@ class VotePatterns:
         _, first, inverse, count = np.unique(keys, True, True, True)
         rows = ranges(ballots.bounds[first], ballots.bounds[first + 1])
         pattern = np.repeat(np.arange(len(first)), ballots.judges[first])
-        judgments = pattern, ballots.annotator[rows], ballots.marked[rows]
-        return cls(shape, count, label[first], judgments.truth[first], inverse, *judgments)
+        rows_of_patterns = pattern, ballots.annotator[rows], ballots.marked[rows]
+        return cls(shape, count, label[first], judgments.truth[first], inverse, *rows_of_patterns)
 
     def total(self, values: Floats | Bools) -> Floats:
         """Sum `values` over each pattern's judges."""

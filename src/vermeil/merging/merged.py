@@ -33,7 +33,7 @@ class Merged(Result):
 
     corpus: Corpus
     method: str
-    judgments: Judgments = field(repr=False)
+    panel: Judgments = field(repr=False)
     verdict: Verdict = field(repr=False)  # sorted, with the gold applied
     scores_are_probabilities: bool = False  # whether a tagger can learn from the `candidates`
 
@@ -43,13 +43,13 @@ class Merged(Result):
         return self.judgments.labels
 
     @property
-    def panel(self) -> Judgments:
-        return self.judgments
+    def judgments(self) -> Judgments:
+        return self.panel
 
     def with_ids(self, ids: list[str | None]) -> "Merged":
         """Return the same result with other document ids."""
         judgments = replace(self.judgments, documents=replace(self.judgments.documents, ids=ids))
-        return replace(self, corpus=replace(self.corpus, ids=ids), judgments=judgments)
+        return replace(self, corpus=replace(self.corpus, ids=ids), panel=judgments)
 
     @cached_property
     def candidates(self) -> SpanTable:

@@ -245,8 +245,8 @@ def _has_confirmed_partners(patterns: VotePatterns, independent: Bools) -> Bools
         return np.zeros(patterns.shape[0], bool)
     partner, own = pairs.row, pairs.col
     confirmed = both.sum(1)[partner] - both[partner, own]
-    asked_corpus = seen.sum(1)[partner] - pairs.data
-    reliable = confirmed >= np.maximum(_MIN_SPANS, 0.25 * asked_corpus)
+    judged = seen.sum(1)[partner] - pairs.data
+    reliable = confirmed >= np.maximum(_MIN_SPANS, 0.25 * judged)
     return np.bincount(own, pairs.data * (2 * reliable - 1), patterns.shape[0]) > 0
 
 

@@ -49,7 +49,7 @@ def _corpus_page(corpus: Corpus) -> Page:
 
 @_page_of.register
 def _scores_page(scores: Scores) -> Page:
-    return Page("", "", [blocks.table(*scores.table(), total=True)])
+    return Page("", "", blocks.summary(scores))
 
 
 def _highlighted_page(corpus: Corpus, lead: str) -> Page:

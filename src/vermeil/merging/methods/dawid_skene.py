@@ -119,10 +119,10 @@ def _observations(
     wanted = items[item] * len(judgments.annotators) + asked.annotator[region]
     row = order[np.searchsorted(keys, wanted, sorter=order).clip(max=len(keys) - 1)]
     label = asked.label[region]
-    given_label = (keys[row] == wanted) & ((label == NO_LABEL) | (label == (tag[row] - 1) // 2))
+    is_tagged = (keys[row] == wanted) & ((label == NO_LABEL) | (label == (tag[row] - 1) // 2))
     classes = 1 + 2 * labels
     given = sparse.csr_array(
-        (np.ones(len(item), np.float32), (item, rater[region] * classes + tag[row] * given_label)),
+        (np.ones(len(item), np.float32), (item, rater[region] * classes + tag[row] * is_tagged)),
         (len(items), len(raters) * classes),
     )
     return given, np.bincount(rater, (last - first) - (high - low))
