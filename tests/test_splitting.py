@@ -9,7 +9,7 @@ import vermeil
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.splitting import assign_folds, document_groups
 from vermeil.merging.out_of_fold import out_of_fold
-from vermeil.studies.sampling import sentence_split
+from vermeil.studies.sentences import sentence_split
 
 
 def articles(count, sentences=10, seed=0):

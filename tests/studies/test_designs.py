@@ -10,8 +10,8 @@ from tests.studies.corpora import SAMPLE, column, unlearnable, value
 from tests.taggers.test_paper_taggers import chunked, running_text
 from vermeil import Corpus
 from vermeil.scoring import score
-from vermeil.studies.sampling import sentence_split
-from vermeil.studies.silver_quality import damaged
+from vermeil.studies.sentences import sentence_split
+from vermeil.studies.silver_quality import damage_spans
 
 CHANCE = 0.35
 
@@ -38,6 +38,27 @@ def test_supplement_trains_on_tokens_and_tests_on_running_text():
     for label in ("NP", "VP"):
         where = {"System": "combined", "Gold_documents": 20}
         assert value(result, f"F1 on {label}", "Gold + silver", **where) > 0.95
+
+
+def test_np_and_vp_are_ordinary_labels_if_they_are_not_phrase_chunks():
+    def run(**options):
+        corpora = [chunked(12, 0), chunked(12, 1)]
+        result = vermeil.study(
+            "substitute", corpora, folds=2, default_folds=0, both_ways=False, **options
+        )
+        fixed = result.table("Chunkers that are not retrained").rows
+        return result.settings["trim"], [(row["Label"], row["System"]) for row in fixed]
+
+    assert run() == (True, [("NP", "transformation"), ("NP", "barrier"), ("VP", "barrier")])
+    assert run(phrase_chunks=False) == (False, [("all", "transformation")])
+    assert run(phrase_chunks=False, labels="VP")[1] == [("VP", "transformation")]
+
+
+def test_supplement_finds_that_silver_helps_the_weakest_chunker():
+    options = {"sizes": [4], "pool": 40, "repeats": 1, "default_repeats": 0}
+    result = vermeil.study("supplement", chunked(80, 0), rules=chunked(60, 1), **options)
+    [gain] = column(result, "F1 on NP", "Gain", System="hmm", Gold_documents=4)
+    assert gain.value > 0.05 and gain.p_value < 0.05
 
 
 def test_a_draw_with_no_spans_scores_nothing_and_the_study_goes_on():
@@ -112,7 +133,7 @@ def test_silver_quality_orders_its_silver_as_it_says():
 
 def test_damage_hits_the_share_that_is_asked_for():
     gold = chunked(400, 0)
-    harmed = gold.with_spans(damaged(gold, 0.3, np.random.default_rng(0)))
+    harmed = gold.with_spans(damage_spans(gold, 0.3, np.random.default_rng(0)))
     assert harmed.first_fault() is None
     assert score(gold, harmed).recall == pytest.approx(0.7, abs=0.04)
 

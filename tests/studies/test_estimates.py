@@ -53,9 +53,9 @@ def test_yes_or_no_measures():
         estimates.PRECISION: metrics.precision_score(truth, kept),
         estimates.RECALL: metrics.recall_score(truth, kept),
         estimates.F1: metrics.f1_score(truth, kept),
-        estimates.BEARING: truth.mean(),
-        estimates.SKIPPED: (~kept).mean(),
-        estimates.EMPTY_SKIPPED: (~kept[~truth]).mean(),
+        estimates.PREVALENCE: truth.mean(),
+        estimates.SKIP_RATE: (~kept).mean(),
+        estimates.SPECIFICITY: (~kept[~truth]).mean(),
     }
     for measure, value in expected.items():
         counts = yes_no_counts(excerpts(40, 5), kept, truth)

@@ -8,6 +8,8 @@ import pytest
 
 import vermeil
 from tests.studies.corpora import SAMPLE, value
+from vermeil.settings.study import StudySettings
+from vermeil.studies import STUDIES
 
 PAPERS = Path(__file__).parents[2] / "reproductions"
 SETTINGS = """
@@ -67,8 +69,6 @@ def test_a_mistake_anywhere_is_found_before_the_first_run(cli, old, new, message
 
 
 def test_the_papers_use_every_study_and_only_options_that_exist():
-    from vermeil.studies import STUDIES
-
     runs = [
         r
         for p in PAPERS.glob("*.toml")
@@ -78,7 +78,12 @@ def test_the_papers_use_every_study_and_only_options_that_exist():
     for run in runs:
         design, small = STUDIES[run.pop("study")], run.pop("small", {})
         del run["corpus"]
-        assert design.of(run) != design.of(run | small) or not small
+        design.check_options(run | small)
+        full, reduced = (
+            StudySettings(**{key: own for key, own in given.items() if key not in design.corpora})
+            for given in (run, run | small)
+        )
+        assert full != reduced or not small
 
 
 @pytest.mark.slow

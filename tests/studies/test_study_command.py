@@ -75,7 +75,7 @@ def test_labels_and_text_stay_text_on_the_page(tmp_path):
     assert "always yes" in result._repr_html_()
 
 
-def test_documents_that_are_not_fully_annotated_are_passed_over(cli):
+def test_documents_that_are_not_fully_annotated_are_skipped(cli):
     documents = list(vermeil.read(SAMPLE))
     partial = [
         replace(documents[0], id="a", asked=[Region(labels=["PER"])]),
@@ -83,7 +83,7 @@ def test_documents_that_are_not_fully_annotated_are_passed_over(cli):
     ]
     vermeil.write(Corpus.of([*documents, *partial]), "in.jsonl")
     mixed = cli("study", "entity-bearing", "in.jsonl", *QUICK[4:], "-o", "a", "--json")
-    assert "passed over 2 documents" in mixed.err
+    assert "skipped 2 documents" in mixed.err
     assert mixed.json["tables"] == cli(*QUICK, "-o", "b", "--json").json["tables"]
 
 
@@ -98,6 +98,8 @@ def test_documents_that_are_not_fully_annotated_are_passed_over(cli):
         (["supplement", "a.jsonl", "--label", "Y"], 1, "Choose from: X"),
         (["supplement", "a.jsonl", "--plain", "b.jsonl"], 1, "has another text than"),
         (["supplement", "a.jsonl", "a.jsonl"], 1, "occur more than once"),
+        (["supplement", "a.jsonl", "--phrase-chunks"], 1, "needs the label NP or VP"),
+        (["features", "a.jsonl", "--one-way"], 2, "no option --both-ways"),
         (["substitute", "a.jsonl"], 2, "SOURCE TARGET"),
         (["substitute", "a.jsonl", "a.jsonl"], 1, "two domains"),
         (["substitute", "a.jsonl", SAMPLE[0]], 1, "shares no label"),
@@ -115,6 +117,12 @@ def test_bad_input_is_refused_before_any_work(cli, arguments, status, message):
     Path("raw.txt").write_text("Nothing is marked here.")
     assert message in cli("study", *arguments, "-o", "out", status=status).err
     assert not Path("out").exists()
+
+
+@pytest.mark.parametrize("option", ["folds", "repeat"])
+def test_python_errors_name_python_parameters(option):
+    with pytest.raises(vermeil.UsageError, match=rf"no option `{option}=...`. It takes: `base="):
+        vermeil.study("features", SAMPLE, **{option: 3})
 
 
 def test_the_output_never_replaces_an_input(cli):

@@ -1,4 +1,4 @@
-"""`reproduce`: the studies that a settings file names, on the corpora in a data folder."""
+"""`reproduce`, which runs the studies that a TOML file lists."""
 
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from vermeil.api.runs import writes_from
-from vermeil.api.study import check_folder, study, write_results
+from vermeil.api.study import check_study_folder, study, write_results
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log, muted
@@ -17,8 +17,8 @@ from vermeil.files.source import Source
 from vermeil.io.inputs import read
 from vermeil.reports.study import reproduction_page
 from vermeil.settings.files import ReadOptions
-from vermeil.studies import STUDIES
-from vermeil.studies.outcome import Reproduction
+from vermeil.settings.study import StudySettings
+from vermeil.studies import STUDIES, Reproduction
 
 _ROLES = ("corpus", "test", "source", "plain", "rules")
 
@@ -34,29 +34,46 @@ def reproduce(
     seed: int = 0,
     jobs: int | None = None,
 ) -> Reproduction:
-    """Run each `[runs.NAME]` of the TOML file `settings` into `output/NAME`, or `only` some.
+    """Run the studies that a TOML file lists, such as all those of one paper.
 
-    With `small`, only the runs that have a `small` table are made, with those options.
+    Args:
+        settings: A TOML file with `[corpora.NAME]` and `[runs.NAME]` tables.
+        data: The folder that holds the corpora.
+        output: A folder for the combined results, with a subfolder for each run.
+        small: Make only the runs that have a `small` table, with the options in that table.
+        only: The names of the runs to make. By default all are made.
+        seed: The random seed of each run that does not set its own.
+        jobs: How many cores to use. The default is all of them.
+
+    Returns:
+        The result of each study, in `runs`.
+
+    Example:
+        >>> result = vermeil.reproduce("reproductions/kang-2012.toml", "data", small=True)
+        >>> print(result.runs["table-2"])
     """
-    title, corpora, runs = _settings(Path(settings))
+    title, corpora, runs = _read_settings(Path(settings))
     for name in (only := [only] if isinstance(only, str) else only):
         if name not in runs:
             raise UsageError.unknown("run", name, runs)
-    chosen = {
-        name: run | own if small else run
-        for name, run in runs.items()
-        for own in [run.pop("small", None)]
-        if (not only or name in only) and (own is not None or not small)
-    }
+    chosen = {}
+    for name, run in runs.items():
+        small_options = run.pop("small", None)
+        if only and name not in only:
+            continue
+        if not small:
+            chosen[name] = run
+        elif small_options is not None:
+            chosen[name] = run | small_options
     if not chosen:
         raise UsageError(f"None of those runs in {settings} has a small version.")
     for name, run in chosen.items():
-        _check_run(settings, name, dict(run), corpora, Path(data))
-    check_folder(output, settings)
+        _check_run(settings, name, run, corpora, Path(data))
+    check_study_folder(output, settings)
 
     @cache
     def corpus(name: str) -> Corpus:
-        return _read(name, corpora[name], Path(data))
+        return _read_corpus(name, corpora[name], Path(data))
 
     result = Reproduction(title)
     for name, run in chosen.items():
@@ -72,7 +89,8 @@ def reproduce(
     return result
 
 
-def _settings(path: Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
+def _read_settings(path: Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
+    """Return the file's title, corpora and runs."""
     remedy = "Give a TOML file with [corpora.NAME] and [runs.NAME] tables, as in reproductions/."
     try:
         given = tomllib.loads(Source(path, {}).whole_text())
@@ -92,7 +110,7 @@ def _settings(path: Path) -> tuple[str, dict[str, Any], dict[str, Any]]:
 def _check_run(
     path: PathName, name: str, run: dict[str, Any], corpora: Mapping[str, Any], data: Path
 ) -> None:
-    """Find a mistake in the last run before the first has taken its time."""
+    """Check a run's name, files and options, so that mistakes are found before any run starts."""
     if Path(name).name != name or name.startswith("."):
         raise InputError.at(path, None, f"the run {name!r} cannot name a folder", "Rename it.")
     if str(run.get("study")) not in STUDIES or "corpus" not in run:
@@ -111,14 +129,15 @@ def _check_run(
                 raise InputError.at(
                     file, None, f"the run {name} needs this file", "Check the data folder."
                 )
-    del run["corpus"]
+    options = {key: value for key, value in run.items() if key not in ("study", "corpus")}
     try:
-        STUDIES[run.pop("study")].of(run)
+        STUDIES[run["study"]].check_options(options)
+        StudySettings(**{key: value for key, value in options.items() if key not in _ROLES})
     except UsageError as error:
         raise InputError(f"{path}, run {name}: {error}") from error
 
 
-def _read(name: str, given: Mapping[str, Any], data: Path) -> Corpus:
+def _read_corpus(name: str, given: Mapping[str, Any], data: Path) -> Corpus:
     reading: Any = {key: value for key, value in given.items() if key != "files"}
-    with muted():  # the labels that it leaves out are the file's own choice
+    with muted():  # The settings file chose which labels to drop, so that needs no warning.
         return replace(read([data / file for file in given["files"]], **reading), name=name)

@@ -1,7 +1,7 @@
-"""`study`: one experimental design on an annotated corpus."""
+"""`study`, which runs one experiment on an annotated corpus."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import Unpack, cast
 
 import numpy as np
 import orjson
@@ -17,14 +17,16 @@ from vermeil.io.inputs import Inputs, as_list, check_output, read
 from vermeil.reports.page import Page
 from vermeil.reports.study import page_of
 from vermeil.settings.files import ReadOptions
-from vermeil.studies import STUDIES, Materials, Study
-from vermeil.studies.outcome import Reproduction
-from vermeil.studies.training import Silent
+from vermeil.settings.options import takes_settings
+from vermeil.settings.study import StudySettings
+from vermeil.studies import STUDIES, Reproduction, Study, StudyInputs
+from vermeil.studies.design import EmptyTagger
 from vermeil.taggers import Tagger
 
 _RESULTS, _REPORT, _TRIALS = "results.json", "report.html", "trials"
 
 
+@takes_settings(StudySettings)
 @writes_from("corpus")
 def study(
     name: str,
@@ -36,41 +38,58 @@ def study(
     plain: Inputs | None = None,
     rules: Inputs | None = None,
     jobs: int | None = None,
-    **options: Any,
+    settings: StudySettings,
+    **reading: Unpack[ReadOptions],
 ) -> Study:
-    """Run the study `name`. `options` are the study's own, `seed`, and those for reading files.
+    """Run an experiment on an annotated corpus, with intervals and significance tests.
 
-    For `substitute`, `corpus` is the source and then the target, or the target if `source` is
-    given. `plain` holds the documents as running text, and the rule chunker learns from `rules`.
-    The folder `output` gets `results.json` and `report.html`, and keeps finished trials, so that
-    the same call resumes a stopped study.
+    Each study takes only some of the options, and fits those left out to the size of the corpus.
+
+    Args:
+        name: `substitute`, `supplement`, `silver-quality`, `entity-bearing`, `preempt`,
+            `downstream` or `features`.
+        corpus: Annotated files or a corpus. For `substitute` without `source`, give the source and
+            then the target.
+        output: A folder for `results.json`, `report.html` and the finished trials. Calling again
+            with the same folder resumes a stopped study.
+        test: The test set. By default a part of the corpus is held out.
+        source: Gold from another domain, for `substitute`.
+        plain: The same documents as running text, which the taggers then label and are tested on.
+        rules: Gold on which the transformation chunker is trained once.
+        jobs: How many cores to use. The default is all of them.
+
+    Returns:
+        The study's `tables`, and the `settings` that it ran with.
+
+    Example:
+        >>> result = vermeil.study("supplement", "gold.conll", sizes=[10, 25], repeats=3)
+        >>> print(result)
     """
     if name not in STUDIES:
         raise UsageError.unknown("study", name, STUDIES)
-    reading = cast(
-        ReadOptions, {k: options.pop(k) for k in ReadOptions.__optional_keys__ & options.keys()}
-    )
-    inputs = as_list(corpus)
+    design, inputs = STUDIES[name], as_list(corpus)
     given = {"test": test, "source": source, "plain": plain, "rules": rules}
     others = {role: items for role, own in given.items() if (items := as_list(own))}
-    if "source" in STUDIES[name].takes and "source" not in others and len(inputs) == 2:
+    if "source" in design.corpora and "source" not in others and len(inputs) == 2:
         others["source"], inputs = inputs[:1], inputs[1:]
-    design = STUDIES[name].of(options | others)
-    check_folder(output, inputs, *others.values())
-    texts = others.pop("plain", None)
-    materials = Materials(
-        _annotated(inputs, reading),
+    options = [option for option, value in vars(settings).items() if value is not None]
+    design.check_options([*options, *others, *(reading.keys() - ReadOptions.__optional_keys__)])
+    check_study_folder(output, inputs, *others.values())
+    plain_inputs = others.pop("plain", None)
+    data = StudyInputs(
+        _read_complete_gold(inputs, reading),
         _default_silver,
-        plain=read(texts, **_of_text(reading)) if texts else None,
-        **{role: _annotated(items, reading) for role, items in others.items()},
+        plain=read(plain_inputs, **_text_options(reading)) if plain_inputs else None,
+        **{role: _read_complete_gold(items, reading) for role, items in others.items()},
     )
-    result = design.run(materials, None if output is None else Path(output, _TRIALS), jobs)
+    result = design(settings, data).run(None if output is None else Path(output, _TRIALS), jobs)
     if output is not None:
         write_results(result, page_of(result), Path(output))
     return result
 
 
-def check_folder(output: PathName | None, *inputs: Inputs) -> None:
+def check_study_folder(output: PathName | None, *inputs: Inputs) -> None:
+    """Refuse an output that is not a folder, or whose files would replace an input."""
     if output is None:
         return
     if output == "-" or (Path(output).exists() and not Path(output).is_dir()):
@@ -86,38 +105,41 @@ def write_results(result: Study | Reproduction, page: Page, folder: Path) -> Non
     log.info(f"Wrote {folder / _RESULTS} and {folder / _REPORT}.")
 
 
-def _of_text(reading: ReadOptions) -> ReadOptions:
-    """The options that still apply to a second copy, which may be in another format."""
+def _text_options(reading: ReadOptions) -> ReadOptions:
+    """Return the options that also apply to running text, which may be in another format."""
     return cast(ReadOptions, {k: reading.get(k) for k in ("text_field", "id_field", "encoding")})
 
 
-def _annotated(inputs: Inputs, reading: ReadOptions) -> Corpus:
-    """The documents that were judged throughout, since a study hides and reveals whole answers."""
+def _read_complete_gold(inputs: Inputs, reading: ReadOptions) -> Corpus:
+    """Read the fully annotated documents, because a study hides and reveals whole documents."""
     corpus = read(inputs, **reading)
     if not len(corpus.spans):
-        remedy = "Give annotated text; if the tags are in another column, give --column."
+        remedy = "Give annotated text; if the tags are in another column, give `column=...`."
         raise InputError.at(corpus.name, None, "there are no spans in it", remedy)
     if len(set(corpus.annotators)) > 1 and len(set(corpus.written_ids())) < len(corpus):
         cause = "several annotators judged the same documents"
-        raise InputError.at(corpus.name, None, cause, "Make one layer with `vermeil merge`.")
+        raise InputError.at(
+            corpus.name, None, cause, "Merge their answers first with `vermeil merge`."
+        )
     # Some short texts recur in any corpus, but copies would be on both sides of every split.
     if len(set(corpus.fingerprints.tolist())) <= len(corpus) // 2:
         cause = "most of its texts occur more than once"
-        remedy = "Give each document once; a copy as running text goes to --plain."
+        remedy = "Give each document once; a copy as running text goes to `plain=...`."
         raise InputError.at(corpus.name, None, cause, remedy)
-    whole = asked_mask(corpus, corpus.base[:-1], corpus.base[1:] - 1, corpus.labels).all(axis=1)
-    if not whole.any():
+    asked = asked_mask(corpus, corpus.base[:-1], corpus.base[1:] - 1, corpus.labels)
+    is_complete = asked.all(axis=1)
+    if not is_complete.any():
         cause = "no document is annotated throughout, for every label"
-        raise InputError.at(corpus.name, None, cause, "Select with --cut, or use --keep-label.")
-    if partial := int((~whole).sum()):
-        log.warning(
-            f"{corpus.name}: passed over {count_noun(partial, 'document')} not annotated throughout."
-        )
-    kept = corpus[whole & np.array([bool(text.strip()) for text in corpus.texts])]
+        remedy = "Select with `cut=True`, or choose labels with `keep_labels=...`."
+        raise InputError.at(corpus.name, None, cause, remedy)
+    if partial := int((~is_complete).sum()):
+        documents = count_noun(partial, "document")
+        log.warning(f"{corpus.name}: skipped {documents} whose annotation is incomplete.")
+    kept = corpus[is_complete & np.array([bool(text.strip()) for text in corpus.texts])]
     return kept.with_spans(kept.spans)
 
 
 def _default_silver(raw: Corpus, gold: Corpus | None, source: Corpus | None, seed: int) -> Tagger:
     if not any(len(given.spans) for given in (gold, source) if given):
-        return Silent()
+        return EmptyTagger()
     return silver(raw, gold=gold, source=source, estimate=False, seed=seed, jobs=1).model

@@ -1,26 +1,24 @@
-"""Repeatable experiments on any annotated corpus, one design to a file."""
+"""Repeatable experiments that run on any annotated corpus."""
 
-from vermeil.studies.design import Design, Materials
-from vermeil.studies.downstream import Downstream
-from vermeil.studies.entity_bearing import EntityBearing
-from vermeil.studies.features import Features
-from vermeil.studies.outcome import Study
-from vermeil.studies.preempt import Preempt
-from vermeil.studies.silver_quality import SilverQuality
-from vermeil.studies.substitute import Substitute
-from vermeil.studies.supplement import Supplement
+from vermeil.studies.batches import DownstreamDesign, EntityBearingDesign
+from vermeil.studies.design import Design, StudyInputs
+from vermeil.studies.preempting import FeaturesDesign, PreemptDesign
+from vermeil.studies.results import Reproduction, Study
+from vermeil.studies.silver_quality import SilverQualityDesign
+from vermeil.studies.substitute import SubstituteDesign
+from vermeil.studies.supplement import SupplementDesign
 
-__all__ = ["STUDIES", "Design", "Materials", "Study"]
+__all__ = ["STUDIES", "Design", "Reproduction", "Study", "StudyInputs"]
 
 STUDIES: dict[str, type[Design]] = {
     design.name: design
     for design in (
-        Substitute,
-        Supplement,
-        SilverQuality,
-        EntityBearing,
-        Preempt,
-        Downstream,
-        Features,
+        SubstituteDesign,
+        SupplementDesign,
+        SilverQualityDesign,
+        EntityBearingDesign,
+        PreemptDesign,
+        DownstreamDesign,
+        FeaturesDesign,
     )
 }

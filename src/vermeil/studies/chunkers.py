@@ -1,24 +1,29 @@
-"""The committee of Kang, van Mulligen and Kors (2012), and how its layers are scored."""
+"""What the silver studies share: the committee of Kang, van Mulligen and Kors (2012), and scoring.
+
+The paper is "Training text chunkers on a silver standard corpus: can silver replace gold?".
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.alignment import first_difference, transfer
+from vermeil.corpus.sampling import random_generator, random_order, sample_rows
 from vermeil.corpus.segmentation.tokens import segment
 from vermeil.corpus.table import EMPTY
 from vermeil.errors import InputError
 from vermeil.merging import merge_layers
 from vermeil.scoring import score
 from vermeil.scoring.units import units_of
-from vermeil.studies.design import Design, Materials
-from vermeil.studies.sampling import by_group, without_pos
-from vermeil.studies.training import trained
-from vermeil.studies.trials import Measured, once
+from vermeil.settings.study import StudySettings
+from vermeil.studies.design import Design, StudyInputs, fit_tagger, split_by_group, sum_by_group
+from vermeil.studies.sentences import without_pos
+from vermeil.studies.trials import Measurements, compute_once
 from vermeil.taggers import Tagger, TrainingData
 from vermeil.taggers.classic.barrier import BarrierChunker
 from vermeil.taggers.classic.hmm import HMMChunker
@@ -30,45 +35,39 @@ from vermeil.workflows.preempting.preempter import labels_among
 
 TRAINABLE = ("hmm", "maxent", "svm")
 COMBINED, DEFAULT, ALL_LABELS = "combined", "Vermeil's default", "all"
-_PHRASES = ("NP", "VP")
-_PART_CHARACTERS = 1 << 20
+_NOUN_PHRASE, _VERB_PHRASE = "NP", "VP"
+_BATCH_CHARACTERS = 1 << 20
 
-Layers = dict[str, Corpus]
-
-
-@dataclass(frozen=True)
-class SilverDesign(Design):
-    """The options that the studies of silver share."""
-
-    labels: tuple[str, ...] = ()  # scored apart; by default NP and VP, or else all together
-    trim: bool | None = None  # by default, for phrase chunks
-
-    def with_labels_of(self, corpus: Corpus) -> Self:
-        phrases = tuple(label for label in _PHRASES if label in corpus.labels)
-        labels = labels_among(corpus, self.labels) if self.labels else phrases or (ALL_LABELS,)
-        return replace(self, labels=labels, trim=bool(phrases) if self.trim is None else self.trim)
+Predictions = dict[str, Corpus]  # Each tagger's layer, by the tagger's name.
 
 
 @dataclass(frozen=True, eq=False)
-class Documents:
-    """The same annotated documents, as they are trained on and as they are labelled and tested."""
+class PairedCorpus:
+    """The same annotated documents in two forms.
+
+    Attributes:
+        gold: The form that is trained on, with the corpus's own tokens and POS tags.
+        plain: The form that is tagged and tested on. It has no POS tags, and it has no tokens if
+            running text was given.
+    """
 
     gold: Corpus
-    plain: Corpus  # has no POS tags, and no tokens if running text was given
+    plain: Corpus
 
     @classmethod
-    def of(cls, gold: Corpus, plain: Corpus | None) -> "Documents":
+    def match(cls, gold: Corpus, plain: Corpus | None) -> "PairedCorpus":
+        """Find each gold document in the running text, and copy its spans there."""
         if plain is None:
             return cls(gold, without_pos(gold))
-        row = {text: i for i, text in enumerate(plain.fingerprints.tolist())}
-        rows = np.array([row.get(text, -1) for text in gold.fingerprints.tolist()])
+        row_by_text = {text: row for row, text in enumerate(plain.fingerprints.tolist())}
+        rows = np.array([row_by_text.get(text, -1) for text in gold.fingerprints.tolist()])
         if (rows < 0).any():
             doc = int(rows.argmin())
             if len(plain) == len(gold):
                 raise InputError(
                     f"{gold.describe(doc)} has another text than {plain.describe(doc)}: "
                     f"{first_difference(gold.texts[doc], plain.texts[doc])}. "
-                    "--plain takes the same documents, differing only in white space."
+                    "`plain=...` takes the same documents, differing only in white space."
                 )
             cause = f"it lacks the text of {gold.describe(doc)}"
             raise InputError.at(plain.name, None, cause, "Give the same documents as running text.")
@@ -77,121 +76,163 @@ class Documents:
     def __len__(self) -> int:
         return len(self.gold)
 
-    def __getitem__(self, rows: Ints) -> "Documents":
-        return Documents(self.gold[rows], self.plain[rows])
+    def __getitem__(self, rows: Ints) -> "PairedCorpus":
+        return PairedCorpus(self.gold[rows], self.plain[rows])
 
     @property
     def raw(self) -> Corpus:
         return self.plain.unannotated()
 
-    def teaching(self, silver: Corpus, gold_pos: bool) -> Corpus:
-        """`silver` over these documents, with `gold_pos` on their given sentences, tokens and POS."""
+    def training_silver(self, silver: Corpus, gold_pos: bool) -> Corpus:
+        """Return these documents' silver, moved onto the gold's tokens and tags if `gold_pos`."""
         return transfer(silver, self.gold) if gold_pos else silver
 
 
-class Exam:
-    """Annotated text that many taggers label and are scored on."""
+class EvaluationSet:
+    """Annotated text that several taggers label, vote on and are scored on.
 
-    def __init__(self, gold: Corpus, design: SilverDesign, known: Sequence[str]):
-        """`known` are the labels of the whole corpus, of which `gold` may lack some."""
-        self.gold, self.labels, self.trim, self.known = (
-            gold,
-            design.labels,
-            bool(design.trim),
-            known,
-        )
-        # A POS tagger remembers its answer for as long as it is shown the same object.
-        self._parts = list(gold.unannotated().batches(_PART_CHARACTERS))
+    Args:
+        gold: The text and its true spans.
+        labels: The labels to score separately. `ALL_LABELS` stands for the micro-average.
+        trim: Whether votes and scores ignore stopwords at the edges of spans.
+        corpus_labels: The labels of the whole corpus, some of which `gold` may lack.
+    """
+
+    def __init__(
+        self, gold: Corpus, labels: Sequence[str], trim: bool, corpus_labels: Sequence[str]
+    ):
+        self.gold, self.labels, self.trim, self.corpus_labels = gold, labels, trim, corpus_labels
+        # A POS tagger caches its output for as long as it is given the same batch objects.
+        self._batches = list(gold.unannotated().batches(_BATCH_CHARACTERS))
         self._units = units_of(gold, gold.spans, "document")
 
-    def layers(self, taggers: Mapping[str, Tagger]) -> Layers:
-        return {name: self.layer(tagger, name) for name, tagger in taggers.items()}
+    def tag(self, tagger: Tagger, name: str = "") -> Corpus:
+        """Return a tagger's layer. A rule chunker abstains on the labels that it does not know."""
+        spans = Corpus.concat(map(tagger.tag, self._batches)).spans
+        is_rule_based = isinstance(tagger, BarrierChunker | TransformationChunker)
+        name = name or tagger.name
+        layer = self.gold.with_spans(spans, name, tagger.labels if is_rule_based else None)
+        return replace(layer, name=name)
 
-    def layer(self, tagger: Tagger, name: str) -> Corpus:
-        """A tagger speaks only for its own labels, so that it does not vote against the others."""
-        found = Corpus.concat(map(tagger.tag, self._parts)).spans
-        own = tagger.labels if isinstance(tagger, BarrierChunker | TransformationChunker) else None
-        return replace(self.gold.with_spans(found, name, own), name=name)
+    def tag_each(self, taggers: Mapping[str, Tagger]) -> Predictions:
+        return {name: self.tag(tagger, name) for name, tagger in taggers.items()}
 
     def vote(
-        self, layers: Layers, threshold: int | None = None, trim: bool | None = None
+        self, layers: Predictions, threshold: int | None = None, trim: bool | None = None
     ) -> Corpus:
-        """By default at least half must agree: 3 of 5 for NP and 2 of 4 for VP."""
+        """Keep the spans with enough votes. By default that is half of those who know the label."""
         trim = self.trim if trim is None else trim
         merged = merge_layers(list(layers.values()), "vote", trim=trim, threshold=threshold).corpus
-        spans = merged.spans[merged.spans.label_in(self.known) >= 0]
+        spans = merged.spans[merged.spans.label_in(self.corpus_labels) >= 0]
         return self.gold.with_spans(replace(spans, extras=None))
 
-    def marks(
+    def score(
         self,
         layer: Corpus,
-        *name: str | int,
+        *key: str | int,
         trim: bool | None = None,
-        against: Corpus | None = None,
-    ) -> Measured:
-        """Counts per group of documents, under `name` followed by each label."""
-        gold = self.gold if against is None else against
+        reference: Corpus | None = None,
+    ) -> Measurements:
+        """Return the layer's counts for each label, under `key` followed by that label."""
+        gold = self.gold if reference is None else reference
         scores = score(gold, layer, self.trim if trim is None else trim, strict=True)
         scores = replace(scores, units=self._units)
-        return {
-            (*name, label): by_group(
-                self.gold, scores.only(self.known if label == ALL_LABELS else [label]).by_unit
-            )
-            for label in self.labels
-        }
+        measurements: Measurements = {}
+        for label in self.labels:
+            counts = scores.only(self.corpus_labels if label == ALL_LABELS else [label]).by_unit
+            measurements[*key, label] = sum_by_group(self.gold, counts)
+        return measurements
 
-    def marks_on(self, rows: Ints, layer: Corpus, *name: str | int) -> Measured:
-        """For a layer over some of the documents. It is scored in place, so that draws pair up."""
-        placed, gold = (
+    def score_subset(self, rows: Ints, layer: Corpus, *key: str | int) -> Measurements:
+        """Score a layer over some rows. The rest count as empty, so that all draws pair up."""
+        predicted, gold = (
             self.gold.with_spans(replace(spans, doc=rows[spans.doc]).sorted())
             for spans in (layer.spans, self.gold[rows].spans)
         )
-        return self.marks(placed, *name, against=gold)
+        return self.score(predicted, *key, reference=gold)
 
 
-def pos_tagger(gold: Corpus, seed: int) -> PosTagger:
+class SilverDesign(Design):
+    """The base class of the studies that train the paper's committee on documents.
+
+    The `phrase_chunks` setting gives NP and VP the paper's treatment. They are scored separately
+    and trimmed, the transformation chunker learns only NP, and the barrier chunker votes too.
+    """
+
+    options: ClassVar[tuple[str, ...]] = (*Design.options, "phrase_chunks", "labels", "trim")
+    corpora = ("test", "plain", "rules")
+
+    def __init__(self, settings: StudySettings, inputs: StudyInputs):
+        super().__init__(settings, inputs)
+        corpus = inputs.corpus
+        phrases = tuple(label for label in (_NOUN_PHRASE, _VERB_PHRASE) if label in corpus.labels)
+        if settings.phrase_chunks and not phrases:
+            cause = "`phrase_chunks=True` needs the label NP or VP, and it has neither"
+            raise InputError.at(corpus.name, None, cause, "Rename labels with `map_labels=...`.")
+        self._phrases = () if settings.phrase_chunks is False else phrases
+        self.phrase_chunks = bool(self._phrases)
+        self.labels = self._phrases or (ALL_LABELS,)
+        if settings.labels:
+            self.labels = labels_among(corpus, settings.labels)
+        self.trim = self.phrase_chunks if settings.trim is None else settings.trim
+        self._pretrained = None
+        if inputs.rules is not None:
+            self._pretrained = compute_once(partial(self._train_fixed, inputs.rules, None))
+        self._pretrained_layers: dict[EvaluationSet, Predictions] = {}
+
+    def evaluation_set(self, gold: Corpus, whole: Corpus | None = None) -> EvaluationSet:
+        """Prepare `gold`, a part of `whole` (by default the corpus), for tagging and scoring."""
+        return EvaluationSet(gold, self.labels, self.trim, (whole or self.inputs.corpus).labels)
+
+    def split_pool(self, size: int) -> tuple[PairedCorpus, Corpus]:
+        """Return `size` random documents to train on, and the test set."""
+        corpus, test = self.inputs.corpus, self.inputs.test
+        documents = PairedCorpus.match(corpus, self.inputs.plain)
+        if test:
+            rows = sample_rows(len(corpus), size, random_generator(self.seed, "pool"))
+            return documents[rows], test
+        rows, others = split_by_group(corpus, size, self.seed, "pool")
+        return documents[rows], documents.plain[others]
+
+    def gold_order(self, pool: PairedCorpus, repeat: int) -> Ints:
+        """Return the order in which one repeat takes the pool's documents as gold."""
+        return random_order(len(pool), random_generator(self.seed, "gold", repeat))
+
+    def tag_with_fixed(
+        self, gold: Corpus, pos: PosTagger, *texts: EvaluationSet
+    ) -> list[Predictions]:
+        """Tag each text with the members that are never retrained on silver.
+
+        They learn once from the `rules` corpus, as GATE's chunker did from newswire. Without that
+        corpus they learn from `gold`, like the other members.
+        """
+        if self._pretrained is None:
+            taggers = self._train_fixed(gold, pos)
+            return [text.tag_each(taggers) for text in texts]
+        for text in texts:
+            if text not in self._pretrained_layers:
+                self._pretrained_layers[text] = text.tag_each(self._pretrained())
+        return [self._pretrained_layers[text] for text in texts]
+
+    def _train_fixed(self, gold: Corpus, pos: PosTagger | None) -> dict[str, Tagger]:
+        labels = (_NOUN_PHRASE,) if _NOUN_PHRASE in self._phrases else None
+        taggers: list[Tagger] = [TransformationChunker(self.seed, labels, pos)]
+        if self.phrase_chunks:
+            taggers.append(BarrierChunker())
+        data = TrainingData(gold)
+        return {tagger.name: fit_tagger(tagger, data) for tagger in taggers}
+
+
+def train_pos_tagger(gold: Corpus, seed: int) -> PosTagger:
     return PosTagger.fit(segment(gold).by_character_where_unspaced(), seed)
 
 
 def train_chunkers(corpus: Corpus, pos: PosTagger, seed: int) -> dict[str, Tagger]:
-    """Silver in `corpus` counts as much as gold, as in the paper."""
+    """Train the three trainable members. As in the paper, silver weighs as much as gold."""
     data = TrainingData(corpus)
-    return {
-        t.name: trained(t, data)
-        for t in (HMMChunker(seed), MaxEntChunker(seed, pos), SVMChunker(seed, pos))
-    }
+    taggers = (HMMChunker(seed), MaxEntChunker(seed, pos), SVMChunker(seed, pos))
+    return {tagger.name: fit_tagger(tagger, data) for tagger in taggers}
 
 
-class FixedChunkers:
-    """The members that are never retrained on silver.
-
-    The rule chunker learns once from `--rules`, as GATE's did from newswire. Without that it learns
-    from the same gold as the others. The barrier rules sit only on a committee for phrase chunks.
-    """
-
-    def __init__(self, materials: Materials, seed: int):
-        self.seed, self.labels, rules = seed, materials.corpus.labels, materials.rules
-        self.ready = None if rules is None else once(lambda: self._trained(rules, None))
-        self._layers: dict[Exam, Layers] = {}
-
-    def _trained(self, gold: Corpus, pos: PosTagger | None) -> dict[str, Tagger]:
-        data = TrainingData(gold)
-        taggers: list[Tagger] = [
-            TransformationChunker(self.seed, ("NP",) if "NP" in self.labels else None, pos)
-        ]
-        if set(_PHRASES) & set(self.labels):
-            taggers.append(BarrierChunker())
-        return {tagger.name: trained(tagger, data) for tagger in taggers}
-
-    def layers(self, gold: Corpus, pos: PosTagger, *exams: Exam) -> list[Layers]:
-        if self.ready is None:
-            taggers = self._trained(gold, pos)
-            return [exam.layers(taggers) for exam in exams]
-        for exam in exams:
-            if exam not in self._layers:
-                self._layers[exam] = exam.layers(self.ready())
-        return [self._layers[exam] for exam in exams]
-
-
-def part_of(layers: Layers, rows: Ints) -> Layers:
+def select_rows(layers: Predictions, rows: Ints) -> Predictions:
     return {name: layer[rows] for name, layer in layers.items()}

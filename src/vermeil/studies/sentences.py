@@ -1,86 +1,130 @@
-"""What the studies of Derczynski and Bontcheva (2015) share: they draw and score sentences."""
+"""What the studies of Derczynski and Bontcheva (2015) share. They draw and score sentences.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+The paper is "Efficient Named Entity Annotation through Pre-empting".
+"""
+
+from dataclasses import replace
+from typing import ClassVar
 
 import numpy as np
 
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus import Corpus
-from vermeil.scoring import score
-from vermeil.scoring.units import units_of
-from vermeil.studies.design import Design, Materials
-from vermeil.studies.estimates import ACCURACY, F1, PRECISION, RECALL, Measure, estimate
-from vermeil.studies.outcome import Cell
-from vermeil.studies.sampling import by_group, sentence_split, shuffled, token_counts
-from vermeil.studies.training import trained
-from vermeil.studies.trials import Measured, Record
-from vermeil.taggers import TrainingData, new_tagger
+from vermeil.corpus.excerpts import cut
+from vermeil.corpus.sampling import random_generator, random_order, sample_rows
+from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.splitting import document_groups, is_dominant
+from vermeil.corpus.table import NO_LABEL
+from vermeil.feedback import count_noun
+from vermeil.settings.study import StudySettings
+from vermeil.studies.design import Design, StudyInputs, require_enough, split_by_group, sum_by_group
+from vermeil.studies.estimates import F1, PRECISION, RECALL
 from vermeil.workflows.preempting import Preempter
 from vermeil.workflows.preempting.detector import ANY, Detector
 from vermeil.workflows.preempting.methods import DEFAULT_METHOD
 from vermeil.workflows.preempting.preempter import OWN_RULE
 
-SPAN_MEASURES = {"Precision": PRECISION, "Recall": RECALL, "F1": F1}
-YES_NO_MEASURES = {"Accuracy": ACCURACY, **SPAN_MEASURES}
+SPAN_METRICS = {"Precision": PRECISION, "Recall": RECALL, "F1": F1}
+_REPEATS = 5
 
 
-@dataclass(frozen=True)
 class SentenceDesign(Design):
-    test_size: int | None = None  # sentences; by default a quarter, or all of --test
-    repeats: int = 5
+    """The base class of the studies that draw training sentences and share one test set."""
 
-    def split(self, materials: Materials) -> tuple[Corpus, Corpus]:
-        """The pool that training data is drawn from, and the test set."""
-        return sentence_split(materials.corpus, materials.test, self.test_size, self.seed)
+    options: ClassVar[tuple[str, ...]] = (*Design.options, "test_size", "repeats")
 
-    def order(self, pool: Corpus, repeat: int) -> Ints:
-        """One shuffle of the pool serves every condition of a repeat, which pairs them."""
-        return shuffled(len(pool), self.seed, "sentences", repeat)
+    def __init__(self, settings: StudySettings, inputs: StudyInputs):
+        super().__init__(settings, inputs)
+        self.test_size, self.repeats = settings.test_size, settings.repeats or _REPEATS
+        self.train, self.test = sentence_split(
+            inputs.corpus, inputs.test, self.test_size, self.seed
+        )
 
+    def order(self, repeat: int) -> Ints:
+        """Shuffle the training sentences. All conditions of a repeat share this, which pairs them."""
+        return random_order(len(self.train), random_generator(self.seed, "sentences", repeat))
 
-def tagger_marks(name: str, tagger: str, training: Corpus, test: Corpus, seed: int) -> Measured:
-    """The counts of a tagger that learns from `training`, and that set's size."""
-    predicted = trained(new_tagger(tagger, seed), TrainingData(training)).tag(test)
-    scores = score(test, predicted, strict=True)
-    return {
-        (name,): by_group(
-            test, replace(scores, units=units_of(test, test.spans, "document")).by_unit
-        ),
-        (name, "sentences"): np.array(len(training)),
-        (name, "tokens"): token_counts(training).sum(),
-        (name, "spans"): np.array(len(training.spans)),
-    }
+    def draw(self, size: int, repeat: int) -> Corpus:
+        """Return the first `size` training sentences of a repeat."""
+        return self.train[np.sort(self.order(repeat)[:size])]
 
+    def require_sentences(self, need: int, *options: str) -> None:
+        what = "sentences outside the test set"
+        require_enough(self.train, len(self.train), need, what, *options)
 
-def tagger_row(record: Record, name: str) -> dict[str, Cell]:
-    sizes = {what.title(): record.mean(name, what) for what in ("sentences", "tokens", "spans")}
-    return {"Training set": name, **sizes, **measures(record[name,], SPAN_MEASURES)}
-
-
-def measures(repeats: Sequence[Ints], wanted: dict[str, Measure]) -> dict[str, Cell]:
-    return {name: estimate(repeats, measure) for name, measure in wanted.items()}
+    @property
+    def test_description(self) -> str:
+        return (
+            f"Scores are means of {count_noun(self.repeats, 'draw')}, on {len(self.test):,} test "
+            f"sentences with {len(self.test.spans):,} spans."
+        )
 
 
-def yes_no_counts(test: Corpus, kept: Bools, truth: Bools) -> Ints:
-    return by_group(test, np.column_stack([kept & truth, kept, truth]))
+def without_pos(corpus: Corpus) -> Corpus:
+    untagged = np.full(len(corpus.tokens), NO_LABEL)
+    return replace(corpus, tokens=replace(corpus.tokens, label=untagged, labels=()))
 
 
-def keeps(
+def split_into_sentences(corpus: Corpus) -> Corpus:
+    """Return each sentence as a document, without POS tags.
+
+    Sentences from a document that dominates the corpus lose their ids, so that they are grouped
+    like the lines of a file and can fall on either side of a split.
+    """
+    table = segment(corpus).sentence_table()
+    sentences = without_pos(cut(corpus, table))
+    dominant = is_dominant(corpus, document_groups(corpus))[table.doc].tolist()
+    ids = [None if drop else own for drop, own in zip(dominant, sentences.ids, strict=True)]
+    return replace(sentences, ids=ids)
+
+
+def sentence_split(
+    corpus: Corpus, test: Corpus | None, test_size: int | None, seed: int
+) -> tuple[Corpus, Corpus]:
+    """Return the sentences to draw training data from, and the sentences to test on.
+
+    Names recur within a document. So without `test`, whole documents are held out until there are
+    `test_size` sentences, which is by default a quarter.
+    """
+    sentences = split_into_sentences(corpus)
+    if test is not None:
+        test = split_into_sentences(test)
+        return sentences, test[sample_rows(len(test), test_size, random_generator(seed, "test"))]
+    test_size = test_size or max(len(sentences) // 4, 1)
+    require_enough(corpus, len(sentences), test_size + 1, "sentences", "test_size")
+    test_rows, train_rows = split_by_group(sentences, test_size, seed, "test")
+    return sentences[train_rows], sentences[test_rows]
+
+
+def has_spans(sentences: Corpus) -> Bools:
+    return np.diff(sentences.spans.bounds(len(sentences))) > 0
+
+
+def has_label(sentences: Corpus, label: str) -> Bools:
+    spans = sentences.spans
+    return np.bincount(spans.doc[spans.label_in([label]) >= 0], minlength=len(sentences)) > 0
+
+
+def yes_no_counts(test: Corpus, predicted: Bools, truth: Bools) -> Ints:
+    """Return the counts that `estimate` takes, for one yes-or-no answer about each sentence."""
+    return sum_by_group(test, np.column_stack([predicted & truth, predicted, truth]))
+
+
+def preempt_sentences(
     method: str | Detector, gold: Corpus, text: Corpus, seed: int, per_label: bool = False
 ) -> dict[str, Bools]:
-    """Which sentences of `text` a pre-empter keeps, for any span or for each label of `gold`.
+    """Return which sentences of `text` a pre-empter keeps, for any span or for each gold label.
 
-    The default method promises its usual recall; the others decide as in the paper.
+    Vermeil's default method aims at its usual recall. The others decide as in the paper.
     """
-    if not gold.labels:
-        return {} if per_label else {ANY: np.full(len(text), method == DEFAULT_METHOD)}
     is_default = method == DEFAULT_METHOD
+    if not gold.labels:
+        return {} if per_label else {ANY: np.full(len(text), is_default)}
     preempter = Preempter(
         method,
         recall=None if is_default else OWN_RULE,
         per_label=per_label,
-        whole_documents=True,  # each is one sentence, which must not be divided again
+        whole_documents=True,  # Each document is one sentence, which must not be split again.
         seed=seed,
     )
     raw = text.unannotated()

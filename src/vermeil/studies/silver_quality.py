@@ -1,215 +1,202 @@
-"""The student's F1 as its silver gets worse, better and larger: Kang et al.'s open question."""
+"""The `silver-quality` study: the student's F1 as its silver gets worse, better and larger.
 
-from dataclasses import dataclass, replace
+Kang et al. (2012) leave this question open.
+"""
+
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, SpanTable
+from vermeil.corpus.sampling import random_generator
 from vermeil.corpus.segmentation.tokens import segment
 from vermeil.errors import UsageError
 from vermeil.feedback import count_noun
-from vermeil.studies.chunkers import (
-    COMBINED,
-    Documents,
-    Exam,
-    FixedChunkers,
-    Layers,
-    SilverDesign,
-    pos_tagger,
-    train_chunkers,
-)
-from vermeil.studies.design import Materials
+from vermeil.settings.study import StudySettings
+from vermeil.studies.chunkers import SilverDesign, train_chunkers, train_pos_tagger
+from vermeil.studies.design import StudyInputs, fit_tagger, require_enough
 from vermeil.studies.estimates import estimate, gain
-from vermeil.studies.outcome import Cell, Chart, Table
-from vermeil.studies.sampling import generator, pool_and_test, require_enough, shuffled
-from vermeil.studies.training import trained
-from vermeil.studies.trials import Measured, Record, Trials, once
-from vermeil.taggers import Tagger, TrainingData, new_tagger
+from vermeil.studies.results import Cell, ChartSpec, StudyTable
+from vermeil.studies.trials import Measurements, Trial, TrialResults, TrialRunner, compute_once
+from vermeil.taggers import TrainingData, new_tagger
 from vermeil.taggers.classic.history_chunker import HistoryChunker
 from vermeil.taggers.classic.pos import PosTagger
 
 _STUDENTS = ("crf", "hmm", "maxent", "svm", "transformation")
-_SILVER, _ITSELF = "Silver", "Silver's F1"
-_WEAK, _DAMAGED, _MENDED = "the hmm alone", "vote, damaged", "vote, mended"
-_NOISY, _NONE, _VOTE = "gold, damaged", "none", "vote"
+_REPEATS = 3
+# The default gold is 10 documents as in the paper, or one in 150 if the corpus is large.
+_PAPER_BASE, _DOCUMENTS_PER_GOLD = 10, 150
+_SIZE_DIVISORS = (27, 9, 3, 1)  # The default sizes are these fractions of the available silver.
+_SILVER_F1 = "Silver's F1"
+_NONE, _HMM, _VOTE = "none", "the hmm alone", "vote"
+_DAMAGED_VOTE, _MENDED_VOTE, _DAMAGED_GOLD = "vote, damaged", "vote, mended", "gold, damaged"
 
 
-class Recipe(NamedTuple):
+class SilverVariant(NamedTuple):
+    """One way to make silver of a certain quality."""
+
     kind: str
-    percent: int = 0  # of the spans damaged, or of the documents mended
+    percent: int = 0  # The share of spans that are damaged, or of documents that get their gold.
 
     def __str__(self) -> str:
         return f"{self.kind} {self.percent}%" if self.percent else self.kind
 
 
-_RECIPES = (
-    Recipe(_WEAK),
-    Recipe(_DAMAGED, 40),
-    Recipe(_DAMAGED, 20),
-    Recipe(_VOTE),
-    Recipe(_MENDED, 50),
-    Recipe(_MENDED, 100),
-    Recipe(_NOISY, 20),
+_VARIANTS = (
+    SilverVariant(_HMM),
+    SilverVariant(_DAMAGED_VOTE, 40),
+    SilverVariant(_DAMAGED_VOTE, 20),
+    SilverVariant(_VOTE),
+    SilverVariant(_MENDED_VOTE, 50),
+    SilverVariant(_MENDED_VOTE, 100),
+    SilverVariant(_DAMAGED_GOLD, 20),
 )
 
 
-@dataclass(frozen=True)
-class SilverQuality(SilverDesign):
+class _TeacherOutput(NamedTuple):
+    """One repeat's gold, and what the committee trained on it finds in the pool."""
+
+    gold: Corpus
+    pos: PosTagger
+    silver_order: Ints  # The order in which the other documents become silver.
+    hmm: Corpus
+    vote: Corpus
+
+
+class SilverQualityDesign(SilverDesign):
+    """Trains students on a little gold and on silver of varying quality and size."""
+
     name = "silver-quality"
     question = "How do the silver's quality and size affect the student?"
-    takes = ("test", "plain", "rules")
+    options = (*SilverDesign.options, "base", "pool", "sizes", "taggers", "repeats")
 
-    base: int = 0  # gold documents
-    pool: int = 0  # silver documents while the quality varies
-    sizes: tuple[int, ...] = ()  # silver documents while the size varies
-    taggers: tuple[str, ...] = ("maxent", "crf")
-    repeats: int = 3
-
-    def settled(self, materials: Materials) -> Self:
-        corpus = materials.corpus
+    def __init__(self, settings: StudySettings, inputs: StudyInputs):
+        super().__init__(settings, inputs)
+        self.taggers = settings.taggers or ("maxent", "crf")
         for name in set(self.taggers) - set(_STUDENTS):
             raise UsageError.unknown("student", name, _STUDENTS)
-        room = _room(materials)
-        base = self.base or max(min(10, room // 4), room // 150, 1)
-        most = room - base
-        require_enough(corpus, room, base + 1, "documents outside the test set", "--base")
-        sizes = self.sizes or tuple(sorted({max(most // part, 1) for part in (27, 9, 3, 1)}))
-        pool = self.pool or max(most // 3, 1)
-        require_enough(corpus, most, max(pool, *sizes), "documents for silver", "--sizes or --pool")
-        return replace(self.with_labels_of(corpus), base=base, pool=pool, sizes=sizes)
+        corpus, self.repeats = inputs.corpus, settings.repeats or _REPEATS
+        available = len(corpus) if inputs.test else 3 * len(corpus) // 4
+        usual_base = max(min(_PAPER_BASE, available // 4), available // _DOCUMENTS_PER_GOLD, 1)
+        self.base = settings.base or usual_base
+        require_enough(corpus, available, self.base + 1, "documents outside the test set", "base")
+        max_silver = available - self.base
+        sizes = settings.sizes or [max(max_silver // divisor, 1) for divisor in _SIZE_DIVISORS]
+        self.sizes = tuple(sorted(set(sizes)))
+        self.pool = settings.pool or max(max_silver // 3, 1)
+        needed = max(self.pool, *sizes)
+        require_enough(corpus, max_silver, needed, "documents for silver", "sizes", "pool")
 
-    def tables(self, materials: Materials, trials: Trials) -> list[Table]:
-        run = _Run(self, materials)
-        alone = (Recipe(_NONE), 0)
-        qualities = [alone, *((recipe, self.pool) for recipe in _RECIPES)]
-        sizes = [(Recipe(_VOTE), size) for size in self.sizes]
-        record = trials.run(
-            {
-                f"{'-'.join(str(recipe).replace(',', '').split())}-{size}-{repeat}": partial(
-                    run.trial, recipe, size, repeat
-                )
-                for repeat in range(self.repeats)
-                for recipe, size in (*qualities, *sizes)
-            }
-        )
+        self.documents, test = self.split_pool(available)
+        self.test = self.evaluation_set(test)
+        self.pool_text = self.evaluation_set(self.documents.plain)
+        self.teacher_outputs = [
+            compute_once(partial(self._run_teachers, repeat)) for repeat in range(self.repeats)
+        ]
+
+    def tables(self, runner: TrialRunner) -> list[StudyTable]:
+        by_quality = [(SilverVariant(_NONE), 0), *((own, self.pool) for own in _VARIANTS)]
+        by_size = [(SilverVariant(_VOTE), size) for size in self.sizes]
+        trials: dict[str, Trial] = {}
+        for repeat in range(self.repeats):
+            for variant, size in (*by_quality, *by_size):
+                stem = str(variant).replace(",", "").replace(" ", "-")
+                trials[f"{stem}-{size}-{repeat}"] = partial(self._trial, variant, size, repeat)
+        results = runner.run(trials)
         about = (
             f"Students learn from {self.base:,} gold documents and the silver, and are tested on "
-            f"{len(run.test.gold):,} others. Gains are over no silver. Means of {count_noun(self.repeats, 'draw')}."
+            f"{len(self.test.gold):,} others. Gains are measured against no silver. Scores are "
+            f"means of {count_noun(self.repeats, 'draw')}."
         )
         damage = (
-            f" There are {self.pool:,} silver documents. A damaged span is dropped or has an edge "
-            "moved by a token, at random; a mended document has its gold."
+            f" There are {self.pool:,} silver documents. A damaged span is dropped, or has an edge "
+            "moved by one token. A mended document has its gold spans."
         )
         return [
-            Table(
+            StudyTable(
                 "Worse and better silver",
-                [self._row(record, label, *one) for label in self.labels for one in qualities],
+                [self._row(results, label, *own) for label in self.labels for own in by_quality],
                 about + damage,
-                Chart("bars", _SILVER, [_ITSELF, *self.taggers], each="Label"),
+                ChartSpec("bars", "Silver", [_SILVER_F1, *self.taggers], facet="Label"),
             ),
-            Table(
+            StudyTable(
                 "More silver",
-                [self._row(record, label, *one) for label in self.labels for one in sizes],
+                [self._row(results, label, *own) for label in self.labels for own in by_size],
                 about,
-                Chart("lines", "Documents", self.taggers, each="Label"),
+                ChartSpec("lines", "Documents", self.taggers, facet="Label"),
             ),
         ]
 
-    def _row(self, record: Record, label: str, recipe: Recipe, size: int) -> dict[str, Cell]:
-        row: dict[str, Cell] = {"Label": label, _SILVER: str(recipe), "Documents": size}
-        row[_ITSELF] = estimate(record[_ITSELF, str(recipe), size, label])
+    def _row(
+        self, results: TrialResults, label: str, variant: SilverVariant, size: int
+    ) -> dict[str, Cell]:
+        row: dict[str, Cell] = {"Label": label, "Silver": str(variant), "Documents": size}
+        row[_SILVER_F1] = estimate(results.repeats(_SILVER_F1, str(variant), size, label))
         for name in self.taggers:
-            own = record[name, str(recipe), size, label]
-            row[name] = estimate(own)
-            row[f"{name} gain"] = gain(own, record[name, _NONE, 0, label]) if size else None
+            counts = results.repeats(name, str(variant), size, label)
+            without_silver = results.repeats(name, _NONE, 0, label)
+            row[name] = estimate(counts)
+            row[f"{name} gain"] = gain(counts, without_silver) if size else None
         return row
 
+    def _run_teachers(self, repeat: int) -> _TeacherOutput:
+        order, seed = self.gold_order(self.documents, repeat), self.seed + repeat
+        gold = self.documents.gold[np.sort(order[: self.base])]
+        pos = train_pos_tagger(gold, seed)
+        layers = self.pool_text.tag_each(train_chunkers(gold, pos, seed))
+        [fixed] = self.tag_with_fixed(gold, pos, self.pool_text)
+        vote = self.pool_text.vote(layers | fixed)
+        return _TeacherOutput(gold, pos, order[self.base :], layers["hmm"], vote)
 
-def _room(materials: Materials) -> int:
-    """The documents that are left once a quarter is held out."""
-    count = len(materials.corpus)
-    return count if materials.test else 3 * count // 4
-
-
-class _Taught(NamedTuple):
-    gold: Corpus
-    pos: PosTagger
-    order: Ints  # in which the other documents become silver
-    layers: Layers
-
-
-class _Run:
-    def __init__(self, design: SilverQuality, materials: Materials):
-        self.design = design
-        documents = Documents.of(materials.corpus, materials.plain)
-        pool, others = pool_and_test(
-            materials.corpus, _room(materials), design.seed, bool(materials.test)
-        )
-        self.pool, held_out = documents[pool], materials.test or documents.plain[others]
-        self.test = Exam(held_out, design, materials.corpus.labels)
-        self.text = Exam(self.pool.plain, design, materials.corpus.labels)
-        self.fixed = FixedChunkers(materials, design.seed)
-        self.taught = [once(partial(self._teach, repeat)) for repeat in range(design.repeats)]
-
-    def _teach(self, repeat: int) -> _Taught:
-        order, seed = (
-            shuffled(len(self.pool), self.design.seed, "gold", repeat),
-            self.design.seed + repeat,
-        )
-        gold = self.pool.gold[np.sort(order[: self.design.base])]
-        pos = pos_tagger(gold, seed)
-        layers = self.text.layers(train_chunkers(gold, pos, seed))
-        vote = self.text.vote(layers | self.fixed.layers(gold, pos, self.text)[0])
-        return _Taught(gold, pos, order[self.design.base :], {"hmm": layers["hmm"], COMBINED: vote})
-
-    def trial(self, recipe: Recipe, size: int, repeat: int) -> Measured:
-        taught, seed = self.taught[repeat](), self.design.seed + repeat
-        rows, training = taught.order[:size], taught.gold
-        measured: Measured = {}
+    def _trial(self, variant: SilverVariant, size: int, repeat: int) -> Measurements:
+        teachers = self.teacher_outputs[repeat]()
+        rows, training = teachers.silver_order[:size], teachers.gold
+        measurements: Measurements = {}
         if size:
-            silver = self._silver(recipe, taught.layers, rows, repeat)
-            training = Corpus.concat([taught.gold, silver])
-            measured |= self.text.marks_on(rows, silver, _ITSELF, str(recipe), size)
+            silver = self._make_silver(variant, teachers, rows, repeat)
+            training = Corpus.concat([teachers.gold, silver])
+            measurements = self.pool_text.score_subset(rows, silver, _SILVER_F1, str(variant), size)
         data = TrainingData(training)
-        for name in self.design.taggers:
-            layer = self.test.layer(trained(_student(name, seed, taught.pos), data), name)
-            measured |= self.test.marks(layer, name, str(recipe), size)
-        return measured
+        for name in self.taggers:
+            student = new_tagger(name, self.seed + repeat)
+            if isinstance(student, HistoryChunker):
+                student.pos = teachers.pos
+            layer = self.test.tag(fit_tagger(student, data))
+            measurements |= self.test.score(layer, name, str(variant), size)
+        return measurements
 
-    def _silver(self, recipe: Recipe, layers: Layers, rows: Ints, repeat: int) -> Corpus:
-        truth, vote = self.pool.plain[rows], layers[COMBINED][rows]
-        if recipe.kind == _WEAK:
-            return truth.with_spans(layers["hmm"][rows].spans)
-        if recipe.kind == _MENDED:
-            mended = len(rows) * recipe.percent // 100
+    def _make_silver(
+        self, variant: SilverVariant, teachers: _TeacherOutput, rows: Ints, repeat: int
+    ) -> Corpus:
+        truth, vote = self.documents.plain[rows], teachers.vote[rows]
+        if variant.kind == _HMM:
+            return truth.with_spans(teachers.hmm[rows].spans)
+        if variant.kind == _MENDED_VOTE:
+            mended = len(rows) * variant.percent // 100
             return Corpus.concat([truth[:mended], vote[mended:]])
-        whole = truth if recipe.kind == _NOISY else vote
-        random = generator(self.design.seed, "damage", repeat)
-        return whole.with_spans(damaged(whole, recipe.percent / 100, random))
+        layer = truth if variant.kind == _DAMAGED_GOLD else vote
+        random = random_generator(self.seed, "damage", repeat)
+        return layer.with_spans(damage_spans(layer, variant.percent / 100, random))
 
 
-def _student(name: str, seed: int, pos: PosTagger) -> Tagger:
-    tagger = new_tagger(name, seed)
-    if isinstance(tagger, HistoryChunker):
-        tagger.pos = pos
-    return tagger
+def damage_spans(corpus: Corpus, share: float, random: np.random.Generator) -> SpanTable:
+    """Damage a random `share` of the spans.
 
-
-def damaged(corpus: Corpus, share: float, random: np.random.Generator) -> SpanTable:
-    """The spans with `share` of them dropped, or made a token longer or shorter at either end."""
+    With equal odds, a damaged span has its start or its end moved by one token, or is dropped.
+    """
     tokens, spans = segment(corpus), corpus.spans
     first, last = tokens.token_ranges(spans)
-    hit = (random.random(len(spans)) < share) & (first < last)
-    how = random.integers(3, size=len(spans))
-    left, right = hit & (how == 0), hit & (how == 1)
+    is_damaged = (random.random(len(spans)) < share) & (first < last)
+    action = random.integers(3, size=len(spans))
+    moves_start, moves_end = is_damaged & (action == 0), is_damaged & (action == 1)
     step = random.choice([-1, 1], len(spans))
-    first = np.maximum(first + left * step, tokens.doc_bounds[spans.doc])
-    last = np.minimum(last + right * step, tokens.doc_bounds[spans.doc + 1])
-    moved = (left | right) & (first < last)
+    first = np.maximum(first + moves_start * step, tokens.doc_bounds[spans.doc])
+    last = np.minimum(last + moves_end * step, tokens.doc_bounds[spans.doc + 1])
+    is_moved = (moves_start | moves_end) & (first < last)
     start, end = spans.start.copy(), spans.end.copy()
-    placed = tokens.span_table(first[moved], last[moved])
-    start[moved], end[moved] = placed.start, placed.end
-    return replace(spans, start=start, end=end)[~hit | moved].sorted()
+    moved = tokens.span_table(first[is_moved], last[is_moved])
+    start[is_moved], end[is_moved] = moved.start, moved.end
+    return replace(spans, start=start, end=end)[~is_damaged | is_moved].sorted()

@@ -1,268 +1,287 @@
-"""Silver in place of gold for a new domain (Kang et al. 2012, Table 1 and the discussion)."""
+"""The `substitute` study: silver in place of gold in a new domain (Kang et al. 2012, Table 1)."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
+from vermeil.corpus.sampling import random_generator, sample_rows
 from vermeil.corpus.splitting import assign_folds
 from vermeil.errors import InputError, UsageError
+from vermeil.settings.study import StudySettings
 from vermeil.studies.chunkers import (
     COMBINED,
     DEFAULT,
     TRAINABLE,
-    Documents,
-    Exam,
-    FixedChunkers,
-    Layers,
+    EvaluationSet,
+    PairedCorpus,
+    Predictions,
     SilverDesign,
-    part_of,
-    pos_tagger,
+    select_rows,
     train_chunkers,
+    train_pos_tagger,
 )
-from vermeil.studies.design import Materials
+from vermeil.studies.design import StudyInputs, fit_tagger, independent_groups, require_enough
 from vermeil.studies.estimates import estimate, gain
-from vermeil.studies.outcome import Chart, Table
-from vermeil.studies.sampling import groups_of, require_enough, shuffled
-from vermeil.studies.training import trained
-from vermeil.studies.trials import Measured, Record, Trial, Trials, once
+from vermeil.studies.results import ChartSpec, StudyTable
+from vermeil.studies.trials import Measurements, Trial, TrialResults, TrialRunner, compute_once
 from vermeil.taggers import Tagger, TrainingData, new_tagger
 from vermeil.taggers.classic.pos import PosTagger
 
-SOURCE, SILVER, GOLD = TRAINING = ("Source gold", "Target silver", "Target gold")
-_THREE = "combined, trainable only"
+_FOLDS = 10
+_DEFAULT_FOLDS = 2  # Vermeil's default silver is slower, so it runs on fewer folds.
+_SOURCE, _SILVER, _GOLD = _CONDITIONS = ("Source gold", "Target silver", "Target gold")
+_TRAINABLE_VOTE = "combined, trainable only"
 _FIXED = ("transformation", "barrier")
-_EXACT, _AGREEMENT, _VOTES = "untrimmed", "agreement", "votes"
-_MOST_VOTES = len(TRAINABLE) + len(_FIXED)
+_TRIMMED, _UNTRIMMED, _AGREEMENT, _VOTES = "trimmed", "untrimmed", "agreement", "votes"
 
 
-@dataclass(frozen=True)
-class Substitute(SilverDesign):
+class SubstituteDesign(SilverDesign):
+    """Cross-validates on the target, training on source gold, target silver or target gold."""
+
     name = "substitute"
     question = "Can silver replace gold in a new domain?"
-    takes = ("source", "plain", "rules")
+    options = (
+        *SilverDesign.options,
+        *("documents", "folds", "default_folds", "both_ways", "gold_pos"),
+    )
+    corpora = ("source", "plain", "rules")
 
-    documents: tuple[int, ...] = ()  # to sample from the source and from the target
-    folds: int = 10
-    default_folds: int = 2  # for Vermeil's default silver, which is slower; 0 leaves it out
-    both_ways: bool = True
-    gold_pos: bool = False  # train on the silver documents' given sentences, tokens and POS
-
-    def settled(self, materials: Materials) -> Self:
-        source, target = materials.source, materials.corpus
+    def __init__(self, settings: StudySettings, inputs: StudyInputs):
+        super().__init__(settings, inputs)
+        source, target = inputs.source, inputs.corpus
         if source is None:
             raise UsageError(
                 "substitute compares two domains: vermeil study substitute SOURCE TARGET -o DIR."
             )
-        if not set(source.labels) & set(target.labels):
-            cause = f"it shares no label with {target.name}"
-            raise InputError.at(source.name, None, cause, "Rename labels with --map.")
-        if np.isin(target.fingerprints, source.fingerprints).mean() > 0.5:
-            cause = f"most of its documents are in {source.name} too"
-            raise InputError.at(target.name, None, cause, "Give corpora from two domains.")
-        if len(self.documents) > 2:
-            raise UsageError("--documents takes one number for both corpora, or one for each.")
+        _check_domains(source, target)
+        self.both_ways, self.gold_pos = settings.both_ways is not False, bool(settings.gold_pos)
+        self.folds, given = settings.folds or _FOLDS, settings.default_folds
+        self.default_folds = _DEFAULT_FOLDS if given is None else given
         if self.folds < 2 or self.default_folds == 1 or self.default_folds > self.folds:
-            raise UsageError("Give --folds from 2 up, and --default-folds 0 or from 2 to --folds.")
-        asked = (self.documents * 2)[:2] or (len(source), len(target))
-        documents = (min(asked[0], len(source)), min(asked[1], len(target)))
-        for corpus, count in list(zip((source, target), documents, strict=True))[
-            not self.both_ways :
-        ]:
-            require_enough(corpus, count, self.folds, "documents", "--folds")
-        return replace(self.with_labels_of(target), documents=documents)
+            raise UsageError(
+                "`folds=...` must be at least 2, and `default_folds=...` must be 0 or lie between "
+                "2 and the number of folds."
+            )
+        sizes = settings.documents or (len(source), len(target))
+        if len(sizes) > 2:
+            raise UsageError("`documents=...` takes one number for both corpora, or one for each.")
+        sampled_source, sampled_target = (
+            self._sample(source, sizes[0]),
+            self._sample(target, sizes[-1]),
+        )
+        self.documents = (len(sampled_source), len(sampled_target))
+        self.directions = [_CrossValidation(self, sampled_source.gold, sampled_target)]
+        if self.both_ways:
+            self.directions.append(_CrossValidation(self, sampled_target.gold, sampled_source))
 
-    def tables(self, materials: Materials, trials: Trials) -> list[Table]:
-        assert materials.source is not None
-        sides = [
-            Documents.of(
-                corpus[np.sort(shuffled(len(corpus), self.seed, "pool")[:count])], materials.plain
-            )
-            for corpus, count in zip(
-                (materials.source, materials.corpus), self.documents, strict=True
-            )
-        ]
-        fixed = FixedChunkers(materials, self.seed)
+    def _sample(self, corpus: Corpus, size: int) -> PairedCorpus:
+        rows = sample_rows(len(corpus), size, random_generator(self.seed, "pool"))
+        return PairedCorpus.match(corpus[rows], self.inputs.plain)
+
+    def tables(self, runner: TrialRunner) -> list[StudyTable]:
         tables = []
-        for way, (source, target) in enumerate([sides, sides[::-1]][: 1 + self.both_ways]):
-            run = _Run(self, materials, fixed, source.gold, target)
-            record = trials.run({f"{way}-{key}": trial for key, trial in run.trials().items()})
+        for direction, suffix in zip(self.directions, ("", ", reversed"), strict=False):
+            results = runner.run(direction.trials("reversed" if suffix else "forward"))
+            source, target = direction.source, direction.target.gold
             about = (
-                f"The source is {len(source):,} documents of {source.gold.name}. Every score is on "
-                f"{len(target):,} documents of {target.gold.name}, in {self.folds} folds."
+                f"The source is {len(source):,} documents of {source.name}. Every score is on "
+                f"{len(target):,} documents of {target.name}, in {self.folds} folds."
             )
-            own = [self._scores(record, about), *self._details(record)]
-            tables += [replace(t, title=f"{t.title}, reversed") if way else t for t in own]
+            for table in (self._main_table(results, about), *self._further_tables(results)):
+                tables.append(replace(table, title=table.title + suffix))
         return tables
 
-    def _scores(self, record: Record, about: str) -> Table:
+    def _main_table(self, results: TrialResults, about: str) -> StudyTable:
         rows = []
         for label in self.labels:
-            for system in (*TRAINABLE, COMBINED, _THREE, DEFAULT):
-                source, silver, gold = counts = [record.joined(system, t, label) for t in TRAINING]
-                scores = dict(zip(TRAINING, map(estimate, counts), strict=True))
-                gains = {
-                    "Silver − source": gain(silver, source),
-                    "Silver − gold": gain(silver, gold),
-                }
-                rows += [{"Label": label, "System": system, **scores, **gains}] * bool(source)
-        return Table("F1 by training set", rows, about, Chart("bars", "System", TRAINING, "Label"))
+            for system in (*TRAINABLE, COMBINED, _TRAINABLE_VOTE, DEFAULT):
+                counts = {on: results.pooled_folds(system, on, label) for on in _CONDITIONS}
+                if not counts[_SOURCE]:
+                    continue
+                scores = {on: estimate(counts[on]) for on in _CONDITIONS}
+                scores["Silver − source"] = gain(counts[_SILVER], counts[_SOURCE])
+                scores["Silver − gold"] = gain(counts[_SILVER], counts[_GOLD])
+                rows.append({"Label": label, "System": system, **scores})
+        chart = ChartSpec("bars", "System", _CONDITIONS, facet="Label")
+        return StudyTable("F1 by training set", rows, about, chart)
 
-    def _details(self, record: Record) -> list[Table]:
+    def _further_tables(self, results: TrialResults) -> list[StudyTable]:
         fixed = [
             {"Label": label, "System": system, "F1": estimate(counts)}
             for label in self.labels
             for system in _FIXED
-            if (counts := record.joined(system, SOURCE, label)) and counts[0][:, 1].any()
+            if _has_predictions(counts := results.pooled_folds(system, _SOURCE, label))
         ]
-        exact = [
+        untrimmed = [
             {
                 "Label": label,
                 "System": system,
-                "Untrimmed": estimate(counts := record.joined(system, _EXACT, label)),
-                "Change": gain(counts, record.joined(system, SOURCE, label)),
+                "Untrimmed": estimate(counts := results.pooled_folds(system, _UNTRIMMED, label)),
+                "Change": gain(counts, results.pooled_folds(system, _SOURCE, label)),
             }
-            for label in self.labels * bool(self.trim)
+            for label in self.labels
             for system in (*TRAINABLE, COMBINED)
+            if self.trim
         ]
         agreement = [
             {"Label": label, "Spans": spans}
-            | {t: estimate(record.joined(_AGREEMENT, spans, t, label)) for t in TRAINING}
+            | {c: estimate(results.pooled_folds(_AGREEMENT, spans, c, label)) for c in _CONDITIONS}
             for label in self.labels
-            for spans in ("trimmed", _EXACT)[not self.trim :]
+            for spans in ((_TRIMMED, _UNTRIMMED) if self.trim else (_UNTRIMMED,))
         ]
-        votes = [
+        thresholds = [
             {"Label": label, "Votes needed": votes, "F1": estimate(counts)}
             for label in self.labels
-            for votes in range(1, _MOST_VOTES + 1)
-            if (counts := record.joined(_VOTES, votes, label)) and counts[0][:, 1].any()
+            for votes in range(1, len(TRAINABLE) + len(_FIXED) + 1)
+            if _has_predictions(counts := results.pooled_folds(_VOTES, votes, label))
         ]
         return [
-            Table("Chunkers that are not retrained", fixed),
-            Table(
+            StudyTable("Chunkers that are not retrained", fixed),
+            StudyTable(
                 "Without trimming",
-                exact,
-                "Trained on the source gold. Stopwords at the edges of a span count, in the vote and in the score.",
+                untrimmed,
+                "The chunkers are trained on the source's gold. Stopwords at the edges of a span "
+                "count, both in the vote and in the score.",
             ),
-            Table(
+            StudyTable(
                 "Agreement between the trainable chunkers",
                 agreement,
-                "F1, pooled over the three pairs.",
+                "Agreement is F1, pooled over the three pairs.",
             ),
-            Table(
+            StudyTable(
                 "The silver by voting threshold",
-                votes,
-                "Elsewhere, at least half of the votes are needed.",
-                Chart("lines", "Votes needed", ["F1"], series="Label"),
+                thresholds,
+                "In the other tables, a span needs at least half of the votes.",
+                ChartSpec("lines", "Votes needed", ["F1"], series="Label"),
             ),
         ]
 
 
-class _Taught(NamedTuple):
-    """The committee's work on the whole target, having learnt from the source."""
+def _check_domains(source: Corpus, target: Corpus) -> None:
+    if not set(source.labels) & set(target.labels):
+        cause = f"it shares no label with {target.name}"
+        raise InputError.at(source.name, None, cause, "Rename labels with `map_labels=...`.")
+    if np.isin(target.fingerprints, source.fingerprints).mean() > 0.5:
+        cause = f"most of its documents are in {source.name} too"
+        raise InputError.at(target.name, None, cause, "Give corpora from two domains.")
+
+
+def _has_predictions(repeats: list[Ints]) -> bool:
+    return any(counts[:, 1].any() for counts in repeats)
+
+
+class _SourceCommitteeOutput(NamedTuple):
+    """What the committee that was trained on the source finds in the whole target."""
 
     pos: PosTagger
-    layers: Layers
-    fixed: Layers
+    trainable: Predictions
+    fixed: Predictions
     silver: Corpus
 
 
-class _Run:
-    def __init__(
-        self,
-        design: Substitute,
-        materials: Materials,
-        fixed: FixedChunkers,
-        source: Corpus,
-        target: Documents,
-    ):
-        self.design, self.materials, self.source, self.target = design, materials, source, target
-        groups = groups_of(target.gold)
-        require_enough(
-            target.gold, groups.max() + 1, design.folds, "independent documents", "--folds"
-        )
-        self.fold = assign_folds(groups, design.folds, design.seed)
+class _CrossValidation:
+    """The trials for one direction, from `source` to `target`."""
 
-        def teach() -> _Taught:
-            pos, whole = pos_tagger(source, design.seed), self._exam(np.arange(len(target)))
-            layers = whole.layers(train_chunkers(source, pos, design.seed))
-            others = fixed.layers(source, pos, whole)[0]
-            return _Taught(pos, layers, others, whole.vote(layers | others))
-
-        self.taught = once(teach)
-        self.from_source = [
-            once(partial(self._from_source, g)) for g in range(design.default_folds)
+    def __init__(self, design: SubstituteDesign, source: Corpus, target: PairedCorpus):
+        self.design, self.source, self.target = design, source, target
+        groups, folds = independent_groups(target.gold), design.folds
+        require_enough(target.gold, groups.max() + 1, folds, "independent documents", "folds")
+        self.fold = assign_folds(groups, folds, design.seed)
+        self.source_output = compute_once(self._tag_target)
+        self.default_models = [
+            compute_once(partial(self._train_default_models, fold))
+            for fold in range(design.default_folds)
         ]
 
-    def trials(self) -> dict[str, Trial]:
-        kinds = {"paper": self.paper}
-        if groups := self.design.default_folds:
-            kinds[f"default{groups}"] = self.default
+    def trials(self, prefix: str) -> dict[str, Trial]:
+        kinds = {"paper": self._paper_trial}
+        if self.design.default_folds:
+            kinds[f"default{self.design.default_folds}"] = self._default_trial
         return {
-            f"{kind}-{fold}": partial(trial, fold)
+            f"{prefix}-{kind}-{fold}": partial(trial, fold)
             for kind, trial in kinds.items()
             for fold in range(self.design.folds)
         }
 
-    def _exam(self, rows: Ints) -> Exam:
-        return Exam(self.target.plain[rows], self.design, self.target.gold.labels)
+    def _evaluation_set(self, rows: Ints) -> EvaluationSet:
+        return self.design.evaluation_set(self.target.plain[rows], self.target.gold)
 
-    def paper(self, fold: int) -> Measured:
-        taught, seed, gold_pos = self.taught(), self.design.seed, self.design.gold_pos
-        held, rest = np.flatnonzero(self.fold == fold), np.flatnonzero(self.fold != fold)
-        exam, fixed, training = self._exam(held), part_of(taught.fixed, held), self.target[rest]
-        pos, silver = (
-            pos_tagger(training.gold, seed),
-            training.teaching(taught.silver[rest], gold_pos),
-        )
+    def _tag_target(self) -> _SourceCommitteeOutput:
+        text, seed = self._evaluation_set(np.arange(len(self.target))), self.design.seed
+        pos = train_pos_tagger(self.source, seed)
+        trainable = text.tag_each(train_chunkers(self.source, pos, seed))
+        [fixed] = self.design.tag_with_fixed(self.source, pos, text)
+        return _SourceCommitteeOutput(pos, trainable, fixed, text.vote(trainable | fixed))
+
+    def _paper_trial(self, fold: int) -> Measurements:
+        output, seed, gold_pos = self.source_output(), self.design.seed, self.design.gold_pos
+        test_rows, train_rows = np.flatnonzero(self.fold == fold), np.flatnonzero(self.fold != fold)
+        test, training = self._evaluation_set(test_rows), self.target[train_rows]
+        pos = train_pos_tagger(training.gold, seed)
+        silver = training.training_silver(output.silver[train_rows], gold_pos)
+        fixed = select_rows(output.fixed, test_rows)
         committees = {
-            SOURCE: part_of(taught.layers, held),
-            SILVER: exam.layers(train_chunkers(silver, pos if gold_pos else taught.pos, seed)),
-            GOLD: exam.layers(train_chunkers(training.gold, pos, seed)),
+            _SOURCE: select_rows(output.trainable, test_rows),
+            _SILVER: test.tag_each(train_chunkers(silver, pos if gold_pos else output.pos, seed)),
+            _GOLD: test.tag_each(train_chunkers(training.gold, pos, seed)),
         }
-        measured: Measured = {}
-        for kind, layers in committees.items():
-            voted = {COMBINED: exam.vote(layers | fixed), _THREE: exam.vote(layers)}
-            for system, layer in (layers | voted | (fixed if kind == SOURCE else {})).items():
-                measured |= exam.marks(layer, system, kind)
-            for spans, trim in (("trimmed", True), (_EXACT, False)):
-                pairs = [
-                    exam.marks(a, _AGREEMENT, spans, kind, trim=trim, against=b)
-                    for a, b in combinations(layers.values(), 2)
-                ]
-                measured |= {name: np.sum([pair[name] for pair in pairs], 0) for name in pairs[0]}
-        teachers = committees[SOURCE] | fixed
-        exact = committees[SOURCE] | {COMBINED: exam.vote(teachers, trim=False)}
-        for system, layer in exact.items():
-            measured |= exam.marks(layer, system, _EXACT, trim=False)
-        for votes in range(1, len(teachers) + 1):
-            measured |= exam.marks(exam.vote(teachers, votes), _VOTES, votes)
-        return measured
+        measurements = _score_source_variants(test, committees[_SOURCE], fixed)
+        for condition, layers in committees.items():
+            votes = {COMBINED: test.vote(layers | fixed), _TRAINABLE_VOTE: test.vote(layers)}
+            for system, layer in (layers | votes).items():
+                measurements |= test.score(layer, system, condition)
+            measurements |= _score_agreement(test, layers, condition)
+        return measurements
 
-    def _from_source(self, group: int) -> dict[str, Tagger]:
-        """The crf and the silver student, which both see the same raw text of the target."""
-        seed = self.design.seed
-        raw = self.target[np.flatnonzero(self.fold % self.design.default_folds != group)].raw
+    def _train_default_models(self, default_fold: int) -> dict[str, Tagger]:
+        """Train a CRF and a silver student from the source. Both see the same raw target text."""
+        seed, is_training = self.design.seed, self.fold % self.design.default_folds != default_fold
+        raw = self.target[np.flatnonzero(is_training)].raw
         return {
-            SOURCE: trained(new_tagger("crf", seed), TrainingData(self.source, raw=raw)),
-            SILVER: self.materials.default_silver(raw, None, self.source, seed),
+            _SOURCE: fit_tagger(new_tagger("crf", seed), TrainingData(self.source, raw=raw)),
+            _SILVER: self.design.inputs.default_silver(raw, None, self.source, seed),
         }
 
-    def default(self, fold: int) -> Measured:
-        exam, gold = (
-            self._exam(np.flatnonzero(self.fold == fold)),
-            self.target.gold[self.fold != fold],
-        )
+    def _default_trial(self, fold: int) -> Measurements:
+        test = self._evaluation_set(np.flatnonzero(self.fold == fold))
+        gold = TrainingData(self.target.gold[self.fold != fold])
         models = {
-            **self.from_source[fold % self.design.default_folds](),
-            GOLD: trained(new_tagger("crf", self.design.seed), TrainingData(gold)),
+            **self.default_models[fold % self.design.default_folds](),
+            _GOLD: fit_tagger(new_tagger("crf", self.design.seed), gold),
         }
-        return {
-            name: counts
-            for kind, layer in exam.layers(models).items()
-            for name, counts in exam.marks(layer, DEFAULT, kind).items()
-        }
+        measurements: Measurements = {}
+        for condition, layer in test.tag_each(models).items():
+            measurements |= test.score(layer, DEFAULT, condition)
+        return measurements
+
+
+def _score_source_variants(
+    test: EvaluationSet, trainable: Predictions, fixed: Predictions
+) -> Measurements:
+    """Score the fixed members, the committee without trimming, and each voting threshold."""
+    measurements: Measurements = {}
+    committee = trainable | fixed
+    for system, layer in fixed.items():
+        measurements |= test.score(layer, system, _SOURCE)
+    for system, layer in (trainable | {COMBINED: test.vote(committee, trim=False)}).items():
+        measurements |= test.score(layer, system, _UNTRIMMED, trim=False)
+    for votes in range(1, len(committee) + 1):
+        measurements |= test.score(test.vote(committee, votes), _VOTES, votes)
+    return measurements
+
+
+def _score_agreement(test: EvaluationSet, layers: Predictions, condition: str) -> Measurements:
+    """Score each pair of layers against each other, and sum their counts."""
+    measurements: Measurements = {}
+    for spans, trim in ((_TRIMMED, True), (_UNTRIMMED, False)):
+        pairs = [
+            test.score(first, _AGREEMENT, spans, condition, trim=trim, reference=second)
+            for first, second in combinations(layers.values(), 2)
+        ]
+        measurements |= {key: np.sum([pair[key] for pair in pairs], 0) for key in pairs[0]}
+    return measurements

@@ -1,6 +1,8 @@
-"""Runs a study's trials on several cores, and keeps each one so that a stopped study resumes."""
+"""Runs a study's trials in parallel, and saves each one so that a stopped study can resume.
 
-import hashlib
+A trial is a function that trains and tests under one condition and returns named arrays.
+"""
+
 import io
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
@@ -15,96 +17,92 @@ import orjson
 from numpy.typing import NDArray
 
 from vermeil.corpus import Corpus
+from vermeil.digests import SHORT_DIGEST_LENGTH, code_digest, value_digest
 from vermeil.feedback import count_noun, log, muted, track
 from vermeil.files.output import atomic_write
-from vermeil.own_code import code_digest
 from vermeil.parallel import ordered_map
 
 T = TypeVar("T")
 
-Name = tuple[str | int, ...]
-Measured = dict[Name, NDArray[Any]]
-Trial = Callable[[], Measured]
-
-FORMAT = 1
+MeasurementKey = tuple[str | int, ...]  # For example (system, training size, label).
+Measurements = dict[MeasurementKey, NDArray[Any]]
+Trial = Callable[[], Measurements]
 
 
 @dataclass(frozen=True)
-class Record:
-    """What the trials measured, in the order in which they were listed."""
+class TrialResults:
+    """The measurements of every trial, in the order in which the trials were listed."""
 
-    measured: list[Measured]
+    trials: list[Measurements]
 
-    def __getitem__(self, name: Name) -> list[NDArray[Any]]:
-        """One array from each trial that has `name`: the repeats."""
-        return [own[name] for own in self.measured if name in own]
+    def repeats(self, *key: str | int) -> list[NDArray[Any]]:
+        """Return one array from each trial that measured `key`."""
+        return [trial[key] for trial in self.trials if key in trial]
 
-    def joined(self, *name: str | int) -> list[NDArray[Any]]:
-        """The trials as folds of one repeat."""
-        return [np.concatenate(self[name])] if self[name] else []
-
-    def mean(self, *name: str | int) -> int | None:
-        return round(float(np.mean(self[name]))) if self[name] else None
+    def pooled_folds(self, *key: str | int) -> list[NDArray[Any]]:
+        """Like `repeats`, for trials that are the folds of a single repeat."""
+        folds = self.repeats(*key)
+        return [np.concatenate(folds)] if folds else []
 
 
 @dataclass(frozen=True)
-class Trials:
-    """`folder` is particular to the data and to the settings that change a trial's result."""
+class TrialRunner:
+    """Runs trials in `jobs` threads. If `folder` is given, it must be specific to the study."""
 
     folder: Path | None
     jobs: int | None
 
-    def run(self, trials: Mapping[str, Trial]) -> Record:
-        done = {key: own for key in trials if (own := self._kept(key)) is not None}
+    def run(self, trials: Mapping[str, Trial]) -> TrialResults:
+        """Run the trials that are not saved yet. Their names become file names."""
+        done = {name: saved for name in trials if (saved := self._load(name)) is not None}
         if done:
             log.info(f"{len(done):,} of {count_noun(len(trials), 'trial')} were already done.")
 
-        def run_one(key: str) -> tuple[str, Measured]:
+        def run_trial(name: str) -> tuple[str, Measurements]:
             with muted():
-                measured = trials[key]()
-            self._keep(key, measured)
-            return key, measured
+                measurements = trials[name]()
+            self._save(name, measurements)
+            return name, measurements
 
-        left = [key for key in trials if key not in done]
-        done.update(track(ordered_map(run_one, left, self.jobs), "Trials", len(left)))
-        return Record([done[key] for key in trials])
+        pending = [name for name in trials if name not in done]
+        done.update(track(ordered_map(run_trial, pending, self.jobs), "Trials", len(pending)))
+        return TrialResults([done[name] for name in trials])
 
-    def _keep(self, key: str, measured: Measured) -> None:
+    def _save(self, name: str, measurements: Measurements) -> None:
         if self.folder:
-            packed, names = io.BytesIO(), np.frombuffer(orjson.dumps(list(measured)), np.uint8)
-            np.savez_compressed(packed, *measured.values(), names=names)
-            with atomic_write(self.folder / f"{key}.npz", cache=True) as stream:
+            packed, keys = io.BytesIO(), np.frombuffer(orjson.dumps(list(measurements)), np.uint8)
+            np.savez_compressed(packed, *measurements.values(), keys=keys)
+            with atomic_write(self.folder / f"{name}.npz", cache=True) as stream:
                 stream.write(packed.getvalue())
 
-    def _kept(self, key: str) -> Measured | None:
-        if not (self.folder and (path := self.folder / f"{key}.npz").is_file()):
+    def _load(self, name: str) -> Measurements | None:
+        if not (self.folder and (path := self.folder / f"{name}.npz").is_file()):
             return None
         try:
             with path.open("rb") as stream, np.load(stream) as arrays:
-                names = orjson.loads(arrays["names"].tobytes())
-                return {tuple(name): arrays[f"arr_{i}"] for i, name in enumerate(names)}
+                keys = orjson.loads(arrays["keys"].tobytes())
+                return {tuple(key): arrays[f"arr_{i}"] for i, key in enumerate(keys)}
         except (zipfile.BadZipFile, EOFError, KeyError, ValueError):
             log.warning(f"{path} is damaged, so that trial is run again.")
             return None
 
 
-def digest(settings: Mapping[str, Any], corpora: Iterable[Corpus | None]) -> str:
-    """Changes whenever a kept trial could be out of date."""
-    parts: list[Any] = [FORMAT, code_digest(), settings]
+def trials_digest(settings: Mapping[str, Any], corpora: Iterable[Corpus | None]) -> str:
+    """Return a digest that changes whenever a saved trial could be out of date."""
+    parts: list[object] = [code_digest(), settings]
     for corpus in corpora:
-        parts.append(corpus and corpus.texts)
+        parts.append(list(corpus.texts) if corpus else None)
         for table in (corpus.spans, corpus.tokens, corpus.sentences) if corpus else ():
-            columns = np.stack([table.doc, table.start, table.end, table.label])
-            parts += [table.labels, hashlib.sha256(columns.tobytes()).hexdigest()]
-    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+            parts += [table.labels, table.doc, table.start, table.end, table.label]
+    return value_digest(parts)[:SHORT_DIGEST_LENGTH]
 
 
-def once(make: Callable[[], T]) -> Callable[[], T]:
-    """Work that trials share. It is done when one first needs it, so never if all were kept."""
-    cached, lock = cache(make), Lock()
+def compute_once(compute: Callable[[], T]) -> Callable[[], T]:
+    """Share work between trials. It is done when a trial first needs it, and by one thread only."""
+    cached, lock = cache(compute), Lock()
 
-    def made() -> T:
+    def get() -> T:
         with lock:
             return cached()
 
-    return made
+    return get
