@@ -38,9 +38,8 @@ _LEFT_OUT_REASONS = {
     "another batch": "to tasks that are not in this batch",
 }
 
-_LabelsByInterval = dict[
-    tuple[int, int], list[str]
-]  # the labels asked at each (start, end) of a document
+# The labels that were asked at each (start, end) of a document.
+_LabelsByInterval = dict[tuple[int, int], list[str]]
 
 
 def import_answers(
@@ -168,8 +167,8 @@ def _plan_follow_up(
     def respondents(task: Task) -> list[str]:
         return [
             name
-            for name, a in answers.for_task(task).items()
-            if a.status is not AnswerStatus.SKIPPED
+            for name, answer in answers.for_task(task).items()
+            if answer.status is not AnswerStatus.SKIPPED
         ]
 
     def reopen(task: Task, workers: int) -> Task:
@@ -216,7 +215,11 @@ def _plan_follow_up(
         limit = costing.judgments_for(budget_left, batch.price)
         count = costing.most_within(limit, count, lambda n: follow_up_batch(pending[:n]).judgments)
     follow_up = replace(follow_up_batch(pending[:count]), budget=budget_left) if count else None
-    finished, unfinished, disputed = (states[s] for s in ("finished", "unfinished", "disputed"))
     return BatchProgress(
-        finished, unfinished, disputed, follow_up, budget_left, len(pending) - count
+        finished=states["finished"],
+        unfinished=states["unfinished"],
+        disputed=states["disputed"],
+        follow_up=follow_up,
+        budget_left=budget_left,
+        over_budget=len(pending) - count,
     )
