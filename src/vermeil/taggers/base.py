@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from copy import copy
 from dataclasses import replace
+from math import isnan
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from vermeil.taggers.model_state import State
 from vermeil.taggers.training_data import TrainingData
 
 SCORE_DECIMALS = 4
+_SCORE_SCALE = 10.0**SCORE_DECIMALS
 
 
 class Tagger(ABC):
@@ -67,12 +69,10 @@ class Tagger(ABC):
 
     def __call__(self, text: str) -> list[Span]:
         spans = self.find_spans(Corpus.of_texts([text]))
-        columns = (spans.start, spans.end, spans.label, spans.score)
+        columns = spans.start.tolist(), spans.end.tolist(), spans.label.tolist()
         return [
-            Span(start, end, spans.labels[label], None if score != score else score)
-            for start, end, label, score in zip(
-                *(column.tolist() for column in columns), strict=True
-            )
+            Span(start, end, spans.labels[label], None if isnan(score) else score)
+            for start, end, label, score in zip(*columns, spans.score.tolist(), strict=True)
         ]
 
 
@@ -101,9 +101,9 @@ class TokenTagger(Tagger):
         if not len(tokens):
             return SpanTable.build(labels=self.labels)
         first, last, label, score = self.find_token_spans(tokens)
-        spans = tokens.span_table(
-            first, last, label, self.labels, score.astype(np.float64).round(SCORE_DECIMALS)
-        )
+        # This gives the same values as `round`, which is slow to call for one short sentence.
+        score = np.rint(score.astype(np.float64) * _SCORE_SCALE) / _SCORE_SCALE
+        spans = tokens.span_table(first, last, label, self.labels, score)
         if len(batch.tokens) and not self.conventions.overrides_given:
             return _widened_to_given_tokens(batch, spans)
         return spans
@@ -185,7 +185,7 @@ class ProbabilisticTagger(TokenTagger):
 
     def find_token_spans(self, tokens: Tokens) -> TokenSpans:
         output = self._infer(tokens, self.threshold)
-        return output.spans.head(drop_overlaps(output.spans, output.span_count[0]))
+        return output.spans.head(drop_overlaps(*output.spans, output.span_count[0]))
 
     def _infer(
         self, tokens: Tokens, min_probability: float, with_marginals: bool = False

@@ -12,6 +12,8 @@ from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.table import NO_LABEL, SpanTable
 from vermeil.feedback import count_noun
 
+_TRUE = np.ones(1, bool)
+
 
 @dataclass(frozen=True, eq=False)
 class Vocabulary:
@@ -65,7 +67,7 @@ class Tokens:
     @cached_property
     def sentence_bounds(self) -> Ints:
         """The tokens of each sentence: `s` has those from `bounds[s]` to `bounds[s + 1]`."""
-        return np.concatenate((self.opens.nonzero()[0], (len(self),)))
+        return np.concatenate((self.opens, _TRUE)).nonzero()[0]
 
     @cached_property
     def doc_bounds(self) -> Ints:

@@ -25,19 +25,14 @@ def segment(corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS) -> T
     Tokens and sentences that came with the input are kept, with two exceptions. The learnt cuts
     apply to every token, and the learnt false breaks apply if `conventions.overrides_given` is set.
     """
-    text = (corpus.codes, corpus.kinds, FOLDED, conventions.rules)
-    start, end = tokenise(*text, corpus.base, _documents_without(corpus.tokens, len(corpus)))
+    text, documents = (corpus.codes, corpus.kinds, FOLDED, conventions.rules), len(corpus.texts)
+    start, end = tokenise(*text, corpus.base, _documents_without(corpus.tokens, documents))
     if len(corpus.tokens):
         given_start, given_end = corpus.positions(corpus.tokens)
         start = np.sort(np.concatenate([start, given_start]), kind="stable")
         end = np.sort(np.concatenate([end, given_end]), kind="stable")
-    opens = find_sentence_starts(
-        *text,
-        start,
-        end,
-        start.searchsorted(corpus.base),
-        _documents_without(corpus.sentences, len(corpus)),
-    )
+    undivided = _documents_without(corpus.sentences, documents)
+    opens = find_sentence_starts(*text, start, end, start.searchsorted(corpus.base), undivided)
     if len(corpus.sentences):
         firsts = np.searchsorted(start, np.concatenate(corpus.positions(corpus.sentences)))
         opens[firsts[firsts < len(start)]] = True

@@ -24,6 +24,8 @@ from vermeil.taggers.decoding.lattice import (
 
 MAX_LABELS = 500  # The transition matrix grows with the square of the number of labels.
 
+_NO_MARGINALS = np.zeros((0, LANES), np.float32)
+
 
 class TokenSpans(NamedTuple):
     """Spans as parallel arrays. Span `i` covers tokens `first[i]` to `last[i]`, exclusive."""
@@ -35,11 +37,13 @@ class TokenSpans(NamedTuple):
 
     @classmethod
     def allocate(cls, size: int) -> "TokenSpans":
-        first, last, label = (np.empty(size, np.int64) for _ in range(3))
-        return cls(first, last, label, np.empty(size, np.float32))
+        indices = np.empty((3, size), np.int64)
+        return cls(indices[0], indices[1], indices[2], np.empty(size, np.float32))
 
     def head(self, count: int) -> "TokenSpans":
-        return TokenSpans(*(column[:count].copy() for column in self))
+        """Return the first `count` spans. Only the labels are copied, since results keep them."""
+        first, last, label, score = self
+        return TokenSpans(first[:count], last[:count], label[:count].copy(), score[:count])
 
 
 class DecoderOutput(NamedTuple):
@@ -56,7 +60,9 @@ class DecoderOutput(NamedTuple):
     ) -> "DecoderOutput":
         # At most 1 / min_probability spans start at one token. Untouched memory costs nothing.
         spans = TokenSpans.allocate(int(tokens / min_probability) + 1)
-        marginals = np.zeros((tokens * with_marginals, padded(state_count(labels))), np.float32)
+        marginals = _NO_MARGINALS
+        if with_marginals:
+            marginals = np.zeros((tokens, padded(state_count(labels))), np.float32)
         return cls(float(min_probability), spans, np.zeros(1, np.int64), marginals)
 
 
@@ -172,12 +178,12 @@ def _append_spans(
 
 
 @kernel
-def drop_overlaps(spans: TokenSpans, count: int) -> int:
+def drop_overlaps(first: Ints, last: Ints, label: Ints, score: Floats, count: int) -> int:
     """Keep the more probable of any two neighbours among the first `count` spans that overlap.
 
-    This works in place, and returns the new count.
+    This works in place, and returns the new count. It takes the columns of `TokenSpans`, because
+    Numba is slow to dispatch on a named tuple.
     """
-    first, last, label, score = spans
     kept = 0
     for i in range(count):
         if kept and first[i] < last[kept - 1]:
