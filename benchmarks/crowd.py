@@ -95,7 +95,7 @@ def simulate(
         "Gold alone": row(None),
         "Random, every label, vote": row(usual, silver),
         "The same tweets, without mistakes": row(replace(usual, merged=flawless)),
-        "The loop": row(own, silver),
+        "Vermeil": row(own, silver),
     }
 
 

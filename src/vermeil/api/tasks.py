@@ -9,13 +9,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vermeil import formats
 from vermeil.api.runs import writes_from
 from vermeil.corpus.asked import without_tagger_limit
 from vermeil.errors import InputError, UsageError
 from vermeil.files.output import PathName, refuse_replacing
 from vermeil.files.source import Source
 from vermeil.io.inputs import Inputs, as_list, check_output, read_together, write
+from vermeil.io.reading import open_sources
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
 from vermeil.settings.tasks import ExportSettings, ImportSettings
@@ -116,7 +116,7 @@ def import_(
     """
     paths = [results] if isinstance(results, str | os.PathLike) else list(results)
     reading: ReadOptions = {"encoding": encoding}
-    sources = [source for path in paths for source in formats.sources_at(path, reading)]
+    sources = [source for path in paths for source in open_sources(path, reading)]
     task_batch = load_batch(batch)
     given = list(get_tool(task_batch.tool).read_answers(sources))
     if given and not any(str(answer.key).startswith(f"{task_batch.id}-") for answer in given):

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from vermeil import formats
 from vermeil.corpus import Corpus, Span
 from vermeil.corpus.segmentation.conventions import Conventions
 from vermeil.errors import InputError
 from vermeil.files.output import PathName, atomic_folder, check_replaceable, remove_output
 from vermeil.files.provenance import HOUSEKEEPING
 from vermeil.formats import native
+from vermeil.io.reading import open_sources, read_sources
 
 VERSION = 2  # Version 1 differs only in having no budget.
 RECORD_FILE = "batch.json"
@@ -219,8 +219,8 @@ def read_record(folder: PathName) -> dict[str, Any]:
 def load_batch(folder: PathName) -> TaskBatch:
     """Read a batch, and check that each task still matches its document."""
     record = read_record(folder)
-    sources = formats.sources_at(Path(folder) / DOCUMENTS_FILE, {"encoding": "utf-8"})
-    documents = Corpus.concat(formats.read_batches(sources))
+    sources = open_sources(Path(folder) / DOCUMENTS_FILE, {"encoding": "utf-8"})
+    documents = Corpus.concat(read_sources(sources))
     try:
         batch = TaskBatch(
             record["id"],
