@@ -93,7 +93,8 @@ class StudySettings:
 
     def __post_init__(self) -> None:
         for field in fields_of(StudySettings):
-            if (value := getattr(self, field.name)) is not None:
+            value = getattr(self, field.name)
+            if value is not field.default:
                 object.__setattr__(self, field.name, _parse(field.name, field.type, value))
 
 
