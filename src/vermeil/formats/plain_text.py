@@ -18,8 +18,8 @@ from vermeil.formats.shared.losses import Capabilities
 from vermeil.settings.files import WriteOptions
 
 HOLDS = Capabilities(ids=False, unannotated=True, partial=True)
+HOLDS_FILES = Capabilities(unannotated=True, partial=True)  # file names store the ids
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
-HOLDS_FILES = Capabilities(unannotated=True, partial=True)
 # These describe hard-wrapped text.
 _MIN_MARGIN, _MAX_MARGIN = 30, 160  # in characters
 _FULL_LINE = 0.85  # the share of the margin that a line and the next word reach

@@ -125,7 +125,7 @@ def _extract_columns(records: list[Record], resolver: SpanResolver) -> Corpus:
 
     def pop_names(field: str) -> list[str | None]:
         return [
-            value if type(value) is str and value else id_as_text(value)
+            value if value is None or (type(value) is str and value) else id_as_text(value)
             for value in pop(field, str, int, float)
         ]
 

@@ -101,14 +101,20 @@ def _build_records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Re
     return records
 
 
-def _asked_column(corpus: Corpus, from_json: Callable[[bytes], Any]) -> Iterator[Any]:
-    """Yield each document's `asked` field. A run of equal ones is serialised only once."""
+def _asked_column(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Any]:
+    """Return each document's `asked` field. A run of equal ones is serialised only once."""
+    column: list[Any] = []
     for regions, run in groupby(corpus.asked):
+        count = len(list(run))
         if regions is None:
-            yield from run
+            column += [None] * count
+            continue
+        saved = orjson.dumps(list(map(region_record, regions)))
+        if from_json is orjson.Fragment:  # it is immutable, so the records can share one
+            column += [from_json(saved)] * count
         else:
-            saved = orjson.dumps(list(map(region_record, regions)))
-            yield from map(from_json, repeat(saved, len(list(run))))
+            column += map(from_json, repeat(saved, count))
+    return column
 
 
 def region_record(region: Region) -> Record:
