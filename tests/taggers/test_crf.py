@@ -163,3 +163,16 @@ def test_the_template_set_follows_capitalisation_unless_it_is_named():
     assert not reads_pos_bigrams("museum", templates="names")
     with pytest.raises(vermeil.UsageError, match="names, phrases"):
         CRF(templates="word[0]")
+
+
+def test_raw_text_teaches_the_type_of_names_that_the_gold_lacks():
+    random = np.random.default_rng(0)
+    names = ["".join(random.choice(list("bdgklmaeiou"), 7)).title() for _ in range(160)]
+    typed = list(zip(names, ["PER", "LOC"] * 80, strict=True))
+    # The annotated sentences give no hint of the type. Only the raw text does.
+    documents = [Document(f"{name} is new .", [Span(0, 7, label)]) for name, label in typed]
+    contexts = {"PER": "then mrs {} said hello .", "LOC": "we flew to {} by night ."}
+    raw = Corpus.of([contexts[label].format(name) for name, label in typed] * 8)
+    gold, test = Corpus.of(documents[:100]), Corpus.of(documents[100:])
+    assert f1(vermeil.train(gold), test) < 0.7
+    assert f1(vermeil.train(gold, raw=raw), test) > 0.95
