@@ -268,7 +268,7 @@ def test_an_earlier_merge_does_not_vote(run, how, is_glob):
     inputs = sorted(Path("people").glob("[!.]*")) if is_glob else "people"
     for target in ("again.jsonl", merged):
         result = vermeil.merge(inputs, target, method="vote")
-        assert [Path(name).stem for name in result.panel.annotators] == ["ann", "bob"]
+        assert [Path(name).stem for name in result.judgments.annotators] == ["ann", "bob"]
     assert len(kept()) == (how == "edited")
 
 
@@ -276,7 +276,7 @@ def test_a_merge_of_other_annotators_does_vote(run):
     save("expert.jsonl", sample.GOLD.read_bytes())
     run("merge gold.jsonl copy.jsonl --method vote -o crowd.jsonl")
     inputs = ["crowd.jsonl", "expert.jsonl", "gold.jsonl"]
-    assert len(vermeil.merge(inputs, method="vote").panel.annotators) == 3
+    assert len(vermeil.merge(inputs, method="vote").judgments.annotators) == 3
 
 
 def test_an_earlier_output_in_the_folder_of_the_gold_is_not_gold_until_it_is_annotated(run):

@@ -1,4 +1,4 @@
-"""Ordered work on several cores. Kernels release the GIL, so threads are enough."""
+"""An ordered parallel map. Kernels release the GIL, so threads are enough."""
 
 import os
 from collections import deque
@@ -11,24 +11,22 @@ from vermeil.errors import UsageError
 T = TypeVar("T")
 R = TypeVar("R")
 
-_AHEAD = 2  # items for each worker, so that none waits while the caller reads and writes
+_PREFETCH = 2  # items for each worker, so that none waits while the caller reads and writes
 
 
 def worker_count(jobs: int | None) -> int:
-    """`jobs`, or by default every core that this process may use."""
+    """Return `jobs`, or by default the number of cores that this process may use."""
     if jobs is None:
-        return (
-            len(os.sched_getaffinity(0))
-            if hasattr(os, "sched_getaffinity")
-            else os.cpu_count() or 1
-        )
+        if hasattr(os, "sched_getaffinity"):
+            return len(os.sched_getaffinity(0))
+        return os.cpu_count() or 1
     if jobs < 1:
         raise UsageError(f"`jobs=...` must be at least 1, not {jobs}.")
     return jobs
 
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
-    """Like `map`, reading only a few items ahead, so that a stream stays in flat memory."""
+    """Do what `map` does on `jobs` threads, reading only a few items ahead to bound memory."""
     workers = worker_count(jobs)
     if workers == 1:
         yield from map(function, items)
@@ -38,7 +36,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > _AHEAD * workers:
+            if len(pending) > _PREFETCH * workers:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

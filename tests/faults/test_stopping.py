@@ -93,7 +93,7 @@ def workers_of(process):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("moment", ["starting", "working"])
-def test_a_signal_ends_worker_processes_quietly(number, moment):
+def test_a_signal_ends_worker_processes_quietly(cli, number, moment):
     write_texts("texts", 8, 10_000)
     heed = f"import signal; signal.signal({int(number)}, signal.SIG_DFL)\n{ALWAYS_PROCESSES}"
     process = start("convert", "texts", "-o", "out/", "--to", "conll", "-j", 2, first=heed)
@@ -105,7 +105,7 @@ def test_a_signal_ends_worker_processes_quietly(number, moment):
     assert finish(process, 128 + number) == ("", "") and not leftovers()
 
 
-def test_a_script_needs_no_main_guard_and_its_output_stays_its_own():
+def test_a_script_needs_no_main_guard_and_its_output_stays_its_own(cli):
     write_texts("texts", 4, 100)
     Path("script.py").write_text(
         f"""{ALWAYS_PROCESSES}

@@ -32,7 +32,7 @@ def line_of(record):
 def test_json_is_never_guessed_at(name, kind, first, tmp_path):
     line = line_of(RECORDS[kind])
     content = line.encode(first) * 3 + line.encode("cp1252")
-    with pytest.raises(InputError, match=f"line {4 if first == 'utf-8' else 1}: .*--encoding"):
+    with pytest.raises(InputError, match=f"line {4 if first == 'utf-8' else 1}: .*`encoding="):
         read_saved(tmp_path, name, content, from_format=kind)
     corpus = read_saved(tmp_path, name, content, from_format=kind, encoding="windows-1252")
     assert corpus.texts == [TEXT] * 4
@@ -41,7 +41,7 @@ def test_json_is_never_guessed_at(name, kind, first, tmp_path):
 @pytest.mark.parametrize("text", ["Un café.", "北京是一个大城市。", "A real \ufffd stays é."])
 def test_a_stray_byte_does_not_garble_the_rest(text, tmp_path):
     content = text.encode() + b"\nHe said \x93no\x94.\n"
-    with pytest.raises(InputError, match=r"line 2: .*not valid UTF-8.*--encoding"):
+    with pytest.raises(InputError, match=r"line 2: .*not valid UTF-8.*`encoding="):
         read_saved(tmp_path, "t.txt", content)
     assert read_saved(tmp_path, "t.txt", content, encoding="cp1252").texts == [
         text,
@@ -65,7 +65,7 @@ def test_a_named_encoding_applies_even_if_its_bytes_are_ascii(encoding, tmp_path
 
 @pytest.mark.parametrize("encoding", ["utf-8", "shift_jis"])
 def test_the_named_encoding_looks_past_a_long_ascii_start(encoding, tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "_SAMPLE_BYTES", 64)
+    monkeypatch.setattr(decoding, "SAMPLE_BYTES", 64)
     content = ("Plain.\n" * 19 + "東京は大きい。\n").encode(encoding)
     assert read_saved(tmp_path, "t.txt", content, encoding="sjis").texts[-1] == "東京は大きい。"
 
@@ -111,7 +111,7 @@ def test_a_guess_is_named_for_files_that_are_not_corpora(tmp_path, caplog):
     ],
 )
 def test_an_unsure_guess_is_refused(text, encoding, tmp_path):
-    with pytest.raises(InputError, match=r"line 1: .*not valid UTF-8.*which encoding.*--encoding"):
+    with pytest.raises(InputError, match=r"line 1: .*not valid UTF-8.*which encoding.*`encoding="):
         read_saved(tmp_path, "t.txt", text.encode(encoding))
     assert vermeil.read(tmp_path / "t.txt", encoding=encoding).texts == [text]
 
@@ -124,7 +124,7 @@ def test_a_charset_that_the_text_quotes_is_only_text(text, tmp_path):
 
 @pytest.mark.parametrize("name", ["latin-99", "base64"])
 def test_an_unknown_encoding_is_refused(name, tmp_path):
-    with pytest.raises(UsageError, match="--encoding"):
+    with pytest.raises(UsageError, match="`encoding="):
         read_saved(tmp_path, "t.txt", TEXT, encoding=name)
 
 

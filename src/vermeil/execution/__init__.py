@@ -18,8 +18,7 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
 from vermeil.io.inputs import Inputs, as_list, open_inputs, paths_in, refuse_replacing_inputs
-from vermeil.io.label_options import Relabelling
-from vermeil.io.label_sets import limit_labels
+from vermeil.io.label_options import Relabelling, limit_labels
 from vermeil.io.reading import mark_revisions
 from vermeil.results import Result
 from vermeil.settings.files import ReadOptions, WriteOptions
@@ -130,7 +129,7 @@ def stream(
             label_notes.report()  # now, since it explains why a format may refuse them
         with progress(title) as advance:
             totals = job.write(parts, output, jobs, advance)
-    labels.met = totals.labels_met
+    labels.seen_labels = totals.labels_met
     labels.report_unmet(totals.notes)
     totals.notes.report()
     totals.losses.report(os.fspath(output))

@@ -84,7 +84,7 @@ class StreamJob:
     ) -> StreamTotals:
         """Transform `parts` into one file, calling `advance` with each batch's size."""
         labels = Relabelling(self.reading)
-        totals = StreamTotals(labels_met=labels.met)
+        totals = StreamTotals(labels_met=labels.seen_labels)
 
         def add_to_sketch(batch: Corpus) -> Corpus:
             smallest = np.unique(batch.fingerprints)[:_SKETCH_SIZE].tolist()
@@ -92,7 +92,7 @@ class StreamJob:
             return batch
 
         def transform_batches() -> Iterator[Corpus]:
-            batches = labels.over(read_sources(parts, totals.notes), totals.notes)
+            batches = labels.relabel_batches(read_sources(parts, totals.notes), totals.notes)
             batches = map(add_to_sketch, batches) if sketch else batches
             for result in ordered_map(self.transform, batches, threads):
                 batch, counts = result if isinstance(result, tuple) else (result, {})

@@ -109,12 +109,15 @@ def _process_pool(count: int) -> Iterator[Any]:
     warnings.filterwarnings("ignore", "A worker was restarted", module="loky")
     worker_end, parent_end = multiprocessing.Pipe(duplex=False)
     with worker_end, parent_end:
-        pool = loky.ProcessPoolExecutor(
-            count,
-            initializer=_start_worker,
-            initargs=(worker_end,),
-            env={"OPENBLAS_NUM_THREADS": "1"},
-        )
+        with _terminal_signals_blocked():
+            if sys.platform != "win32":
+                resource_tracker.ensure_running()  # starting it later would unblock SIGINT
+            pool = loky.ProcessPoolExecutor(
+                count,
+                initializer=_start_worker,
+                initargs=(worker_end,),
+                env={"OPENBLAS_NUM_THREADS": "1"},
+            )
         try:
             yield pool
         except loky.BrokenProcessPool as error:
@@ -127,17 +130,24 @@ def _process_pool(count: int) -> Iterator[Any]:
 
 
 def _submit(pool: Any, function: Callable[[Any], T], items: Iterable[object]) -> list[Future[T]]:
-    """Submit a call for each item.
-
-    The first call starts the workers, which inherit this thread's signal mask. Blocking SIGINT
-    meanwhile leaves Ctrl-C to the parent, even while a worker is still loading.
-    """
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            resource_tracker.ensure_running()  # starting it later would unblock SIGINT
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+    with _terminal_signals_blocked():  # the first call starts the workers
         return [pool.submit(function, item) for item in items]
+
+
+@contextmanager
+def _terminal_signals_blocked() -> Iterator[None]:
+    """Let the processes that start in this block inherit a block on SIGINT and SIGHUP.
+
+    Ctrl-C and a closed terminal are then the parent's to handle, even while a worker is loading.
+    """
+    if sys.platform == "win32":
+        yield
+        return
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _start_worker(parent: Connection) -> None:
@@ -145,7 +155,7 @@ def _start_worker(parent: Connection) -> None:
         wait([parent])  # nothing is ever sent, so this returns when the parent's end closes
         os._exit(0)
 
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # for Windows, which cannot block it
     os.dup2(2, 1)  # whatever a tagger prints must not end up in the command's results
     threading.Thread(target=exit_with_parent, daemon=True).start()
 

@@ -13,7 +13,7 @@ import chardet
 
 from vermeil.errors import UsageError
 
-_SAMPLE_BYTES = 1 << 22  # how much of a file detection sees
+SAMPLE_BYTES = 1 << 22  # how much of a file detection sees
 _MAX_RUNS = 5000  # of bytes outside ASCII, which is plenty to recognise UTF-8
 _WESTERN = "windows-1252"
 _MIN_CONFIDENCE = 0.2  # chardet's own threshold
@@ -39,9 +39,9 @@ def apply_named_encoding(stream: IO[bytes], encoding: str) -> Decoding:
     try:
         "a".encode(encoding)
     except LookupError as error:
-        raise UsageError(f"--encoding: {error}. Try utf-8 or windows-1252.") from error
+        raise UsageError(f"`encoding=...`: {error}. Try utf-8 or windows-1252.") from error
     sample = b""
-    for sample in iter(partial(stream.read, _SAMPLE_BYTES), b""):
+    for sample in iter(partial(stream.read, SAMPLE_BYTES), b""):
         if not sample.isascii():
             break
     # Control characters give away UTF-16 and ISO-2022, whose bytes may all be ASCII.
@@ -66,7 +66,7 @@ def detect_encoding(sample: bytes) -> Decoding | None:
         sample,
         ignore_threshold=True,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
-        max_bytes=_SAMPLE_BYTES,
+        max_bytes=SAMPLE_BYTES,
         prefer_superset=True,
     )
     if best["encoding"] is None:
@@ -105,7 +105,7 @@ def first_invalid_line(stream: IO[bytes], encoding: str) -> int | None:
     """Return the first line that is not valid in `encoding`, or None if that cannot be found."""
     text, line = io.TextIOWrapper(stream, encoding, "surrogateescape"), 1
     with suppress(UnicodeError):
-        while block := text.read(_SAMPLE_BYTES):
+        while block := text.read(SAMPLE_BYTES):
             if invalid := _INVALID_BYTE.search(block):
                 return line + block.count("\n", 0, invalid.start())
             line += block.count("\n")

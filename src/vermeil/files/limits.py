@@ -8,10 +8,10 @@ DEEPEST_TREE = 256  # as libxml2 allows in XML
 MOST_COLUMNS = 2_000
 LARGEST_UNPACKED = 20_000_000_000  # bytes in an archive
 MOST_ARCHIVE_MEMBERS = 1_000_000
-_GREATEST_EXPANSION = 200
-_ANY_EXPANSION_BELOW = 100_000_000
+_MAX_EXPANSION = 200  # unpacked bytes for each packed byte, which stops a zip bomb
+_MIN_UNPACKED_LIMIT = 100_000_000  # bytes that even the smallest archive may unpack to
 
 
 def most_unpacked(packed: int) -> int:
-    """How many bytes an archive or workbook of `packed` bytes may unpack to."""
-    return min(LARGEST_UNPACKED, max(_ANY_EXPANSION_BELOW, _GREATEST_EXPANSION * packed))
+    """Return how many bytes an archive or workbook of `packed` bytes may unpack to."""
+    return min(LARGEST_UNPACKED, max(_MIN_UNPACKED_LIMIT, _MAX_EXPANSION * packed))

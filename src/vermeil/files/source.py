@@ -23,7 +23,6 @@ from vermeil.files.limits import LARGEST_WHOLE_FILE, LONGEST_LINE
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import errors_naming
 from vermeil.files.staging import StagingFolder
-from vermeil.formats.shared.standoff import SpanResolver
 from vermeil.settings.files import ReadOptions
 
 BLOCK_CHARACTERS = 1 << 20
@@ -129,9 +128,6 @@ class Source:
         """Count something that happened to the data, as `DataNotes.add` does."""
         self.tally.add(message, noun, count, self.location(line))
 
-    def placing(self, line: int | None = None) -> SpanResolver:
-        return SpanResolver(self.location(line), self.reading, self.tally)
-
     @contextmanager
     def expecting(
         self, what: str, line: int | None = None, also: tuple[type[Exception], ...] = ()
@@ -190,7 +186,7 @@ class Source:
         if named := self.reading.get("encoding"):
             with self.binary() as stream:
                 return decoding.apply_named_encoding(stream, named)
-        found = decoding.detect_encoding(self._first_bytes(decoding._SAMPLE_BYTES))
+        found = decoding.detect_encoding(self._first_bytes(decoding.SAMPLE_BYTES))
         if found is None:
             remedy = "Name its format with `from_format=...`, or its encoding with `encoding=...`."
             raise self.error(None, "this does not look like a text file", remedy)
@@ -233,7 +229,7 @@ class Source:
     def _undecodable(self, encoding: str, detail: str = "") -> InputError:
         with self.binary() as stream:
             line = decoding.first_invalid_line(stream, encoding)
-        remedy = "Save it as UTF-8, or name its encoding, as in --encoding windows-1252."
+        remedy = 'Save it as UTF-8, or name its encoding, as in `encoding="windows-1252"`.'
         name = encoding.removesuffix("-sig").upper()
         return self.error(line, f"the text is not valid {name}{detail}", remedy)
 
@@ -250,7 +246,7 @@ class Source:
     @cached_property
     def head(self) -> str:
         """The start of the text, for recognising its format. The last line may be cut short."""
-        with self._decode(io.BytesIO(self._first_bytes(decoding._SAMPLE_BYTES))) as stream:
+        with self._decode(io.BytesIO(self._first_bytes(decoding.SAMPLE_BYTES))) as stream:
             return stream.read(_HEAD_CHARACTERS)
 
     def head_lines(self) -> list[str]:

@@ -1,34 +1,36 @@
-"""How the public functions take corpora in and give them out."""
+"""Reading and writing corpora for the public functions, which accept paths and Python values."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Unpack
 
 from vermeil.corpus import Corpus, Document
+from vermeil.corpus.absence import asked_only
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
 from vermeil.files.invocation import current_invocation, is_within
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, refuse_replacing
 from vermeil.files.provenance import HOUSEKEEPING, PendingShards
-from vermeil.files.source import Mapper, Source
+from vermeil.files.source import Source
 from vermeil.formats.registry import FORMATS, format_for
 from vermeil.formats.shared.losses import fitted
 from vermeil.io.folders import is_companion
-from vermeil.io.label_options import Relabelling
-from vermeil.io.label_sets import EachBatch, corpora_of
+from vermeil.io.label_options import Relabelling, annotation_sets, find_asked_labels
 from vermeil.io.reading import Part, mark_revisions, open_sources, read_sources
 from vermeil.settings.files import ReadOptions, WriteOptions
 
 # A string is always a path. Wrap text with `Corpus.of(["some text"])`.
 Input = PathName | Corpus | Document
 Inputs = Input | Iterable[Input]
+EachBatch = Callable[[Corpus, int], Corpus]  # takes a batch and the number of its group
 
 
 def as_list(inputs: Inputs | None) -> list[PathName | Corpus]:
-    """The inputs as a list, which can be walked twice. Loose documents form one corpus."""
+    """Return the inputs as a list, in which loose documents form one corpus."""
     if inputs is None:
         return []
     items = [inputs] if isinstance(inputs, str | os.PathLike | Corpus | Document) else list(inputs)
@@ -40,6 +42,7 @@ def as_list(inputs: Inputs | None) -> list[PathName | Corpus]:
 
 
 def paths_in(*inputs: Inputs | None) -> list[PathName]:
+    """Return the inputs that are paths."""
     return [item for group in inputs for item in as_list(group) if not isinstance(item, Corpus)]
 
 
@@ -57,14 +60,14 @@ def check_output(output: PathName | None, *inputs: Inputs | None) -> None:
 
 
 def check_outputs(outputs: dict[str, PathName | None], inputs: Inputs) -> None:
-    """As `check_output` for each option's value, and refuse two that name the same place."""
-    taken: dict[Path, str] = {}
+    """Check each option's output, and refuse two that name the same place."""
+    option_by_place: dict[Path, str] = {}
     for option, output in outputs.items():
+        if output is None:
+            continue
         check_output(output, inputs)
-        if (
-            output is not None
-            and (other := taken.setdefault(Path(output).resolve(), option)) != option
-        ):
+        other = option_by_place.setdefault(Path(output).resolve(), option)
+        if other != option:
             raise UsageError(f"{other} and {option} must name different places.")
 
 
@@ -85,7 +88,9 @@ def refuse_replacing_inputs(
 
 
 @dataclass(frozen=True)
-class _Spooled(os.PathLike[str]):
+class _CopiedPipe(os.PathLike[str]):
+    """The name of a pipe, with the source that holds a copy of what came through it."""
+
     name: str
     source: Source
 
@@ -94,17 +99,18 @@ class _Spooled(os.PathLike[str]):
 
 
 def rereadable(inputs: Inputs | None, reading: ReadOptions) -> list[PathName | Corpus]:
-    """The inputs, such that standard input and pipes too can be read more than once."""
-    return [
-        _Spooled(os.fspath(item), Source(item, reading))
-        if item == "-"
-        or not (isinstance(item, Corpus) or Path(item).is_file() or Path(item).is_dir())
-        else item
-        for item in as_list(inputs)
-    ]
+    """Return the inputs in a form in which standard input and pipes too can be read again."""
+    items = as_list(inputs)
+    for place, item in enumerate(items):
+        if isinstance(item, Corpus):
+            continue
+        if item == "-" or not (Path(item).is_file() or Path(item).is_dir()):
+            items[place] = _CopiedPipe(os.fspath(item), Source(item, reading))
+    return items
 
 
 def open_inputs(inputs: Inputs | None, reading: ReadOptions) -> list[Part]:
+    """Return a source for each file among the inputs, with corpora in memory in their places."""
     if unknown := reading.keys() - ReadOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     items = as_list(inputs)
@@ -116,47 +122,64 @@ def open_inputs(inputs: Inputs | None, reading: ReadOptions) -> list[Part]:
     for item in items:
         if isinstance(item, Corpus):
             parts.append(item)
-        elif isinstance(item, _Spooled):
+        elif isinstance(item, _CopiedPipe):
             parts.append(item.source)
-        elif len(named) == 1 or not _comes_with_another(Path(item), named):
+        elif len(named) == 1 or not _is_read_with_another(Path(item), named):
             parts += open_sources(item, reading)
     return parts
 
 
-def settled(parts: list[Part], mapper: Mapper = map) -> list[Part]:
-    """The parts, ready to read: each now knows what later ones revise or delete."""
-    mark_revisions(parts, mapper)
-    return parts
-
-
-def _comes_with_another(path: Path, named: set[Path]) -> bool:
+def _is_read_with_another(path: Path, named: set[Path]) -> bool:
     """`folder/*` names both files of a brat pair, which are one document."""
     return is_companion(path) and (path.suffix != ".txt" or path.with_suffix(".ann") in named)
 
 
-def batches_of(parts: list[Part], tally: DataNotes) -> Iterator[Corpus]:
-    return read_sources(parts, tally)
+batches_of = read_sources
 
 
-def read_noting(inputs: Inputs | None, reading: ReadOptions, tally: DataNotes) -> Iterator[Corpus]:
-    """As `read_batches`. What happened to the data is left in `tally` as well as logged."""
-    parts, labels = settled(open_inputs(inputs, reading)), Relabelling(reading)
+def read_noting(inputs: Inputs | None, reading: ReadOptions, notes: DataNotes) -> Iterator[Corpus]:
+    """Do what `read_batches` does, and also leave what happened to the data in `notes`."""
+    parts, labels = open_inputs(inputs, reading), Relabelling(reading)
+    mark_revisions(parts)
 
-    def batches() -> Iterator[Corpus]:
-        yield from labels.over(batches_of(parts, tally), tally)
-        labels.report_unmet(tally)
-        tally.report()
+    def batches() -> Iterator[Corpus]:  # an inner generator lets a wrong path fail at once
+        yield from labels.relabel_batches(read_sources(parts, notes), notes)
+        labels.report_unmet(notes)
+        notes.report()
 
     return batches()
 
 
 def read_batches(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Iterator[Corpus]:
-    """The documents of files, folders and corpora, a batch at a time, in flat memory."""
+    """Read a corpus of any size one batch at a time, in constant memory.
+
+    Args:
+        inputs: Files, folders, archives, corpora or documents. A string is always a path.
+        **reading: How to read the files, such as `from_format` and `map_labels`.
+
+    Returns:
+        An iterator over corpora of whole documents, in the order of the inputs.
+
+    Example:
+        >>> documents = sum(len(batch) for batch in vermeil.read_batches("pubmed/"))
+    """
     return read_noting(inputs, reading, DataNotes())
 
 
 def read(inputs: Inputs | None, **reading: Unpack[ReadOptions]) -> Corpus:
-    """All the documents of files, folders and corpora, as one corpus."""
+    """Read files, folders and corpora into one corpus in memory.
+
+    Args:
+        inputs: Files, folders, archives, corpora or documents. A string is always a path.
+        **reading: How to read the files, such as `from_format` and `map_labels`. By default each
+            file's format and encoding are detected.
+
+    Returns:
+        All the documents, in the order of the inputs.
+
+    Example:
+        >>> gold = vermeil.read("train.conll", keep_labels=["PER", "ORG"])
+    """
     return read_together([inputs], reading)[0]
 
 
@@ -166,36 +189,82 @@ def read_together(
     tested: int | None = None,
     each_batch: EachBatch | None = None,
 ) -> list[Corpus]:
-    """A corpus for each group of inputs, named after it, with labels that agree between them.
+    """Read a corpus for each group of inputs, with labels that agree between the groups.
 
-    The first group decides how labels are spelt. `together.corpora_of` explains the rest.
+    Args:
+        groups: The inputs of each corpus. The first group decides how labels are spelt.
+        reading: How to read the files.
+        tested: How many groups, from the first, are tested for labels that some of their files
+            were not asked about. The default is all.
+        each_batch: Replaces each batch as soon as it is read, for example with a smaller one.
     """
-    lists = list(map(as_list, groups))
-    parts = [settled(open_inputs(items, reading)) for items in lists]
+    item_lists = [as_list(group) for group in groups]
+    sets_by_group = []
+    for items in item_lists:
+        parts = open_inputs(items, reading)
+        mark_revisions(parts)
+        sets_by_group.append(annotation_sets(parts))
+
+    labels, notes = Relabelling(reading), DataNotes()
+    for group, sets in enumerate(sets_by_group):
+        for each in sets:
+            for batch in each.read(notes):
+                each.batches.append(each_batch(batch, group) if each_batch else batch)
+                labels.observe(batch)
+
+    compared = list(chain.from_iterable(sets_by_group[:tested]))
+    if len(compared) > 1 and not reading.get("same_labels"):
+        for each in compared:
+            each.count_labels(each.batches)
+        for each, asked in find_asked_labels(compared, labels, notes):
+            each.batches = [asked_only(batch, asked) for batch in each.batches]
+
     corpora = []
-    for items, corpus in zip(lists, corpora_of(parts, reading, tested, each_batch), strict=True):
-        names = [item.name if isinstance(item, Corpus) else os.fspath(item) for item in items]
-        name = "".join(names[:1]) + f" and {len(names) - 1} more" * (len(names) > 1)
-        corpora.append(corpus if name in ("", corpus.name) else replace(corpus, name=name))
+    for items, sets in zip(item_lists, sets_by_group, strict=True):
+        batches = (batch for each in sets for batch in each.batches)
+        corpora.append(_name_after(Corpus.concat(labels.relabel_batches(batches, notes)), items))
+        for each in sets:
+            each.batches.clear()  # frees them before the next group is copied
+    labels.report_unmet(notes)
+    notes.report()
     return corpora
 
 
+def _name_after(corpus: Corpus, items: list[PathName | Corpus]) -> Corpus:
+    if not items:
+        return corpus
+    name = items[0].name if isinstance(items[0], Corpus) else os.fspath(items[0])
+    if len(items) > 1:
+        name += f" and {len(items) - 1} more"
+    return corpus if name in ("", corpus.name) else replace(corpus, name=name)
+
+
 def read_prefix(inputs: Inputs, reading: ReadOptions, characters: int) -> Corpus:
-    """The first batches of raw text, from which words are learnt."""
+    """Read about the first `characters` of raw text, from which word features are learnt."""
     batches, size = [], 0
     for batch in read_batches(inputs, **reading):
         if size >= characters:
             log.info(f"Words are learnt from the first {size:,} characters of the raw text.")
             break
         batches.append(batch)
-        size += int(batch.base[-1])
+        size += batch.size
     return Corpus.concat(batches)
 
 
 def write(
     corpus: Corpus | Iterable[Document], output: PathName, **writing: Unpack[WriteOptions]
 ) -> None:
-    """Write a corpus in the format that the extension, or `to_format`, names."""
+    """Write a corpus to a file, or to a folder in a format with one file for each document.
+
+    Args:
+        corpus: A corpus, or any documents.
+        output: Where to write. Its extension gives the format, and `.gz` compresses it.
+        **writing: `to_format` names the format, and `scheme` the tag scheme. `assume_outside`
+            writes text that nobody judged as if nothing was found there.
+
+    Example:
+        >>> vermeil.write(vermeil.read("train.conll"), "train.jsonl.gz")
+    """
     whole = corpus if isinstance(corpus, Corpus) else Corpus.of(corpus)
     write_batches(whole.batches(), output, writing)
 

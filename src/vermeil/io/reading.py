@@ -117,7 +117,7 @@ class _BatchBuilder:
         else:
             self._pack_documents()
             self._corpora.append(item)
-            self.characters += int(item.base[-1])
+            self.characters += item.size
 
     def flush(self) -> list[Corpus]:
         """Return the batch collected so far, if there is one, and begin another."""

@@ -44,4 +44,4 @@ class WriteOptions(TypedDict, total=False):
 
     to_format: str | None
     scheme: str | None
-    assume_outside: bool  # write whatever nobody judged as "nothing here"
+    assume_outside: bool  # write text that nobody judged as if nothing was found there
