@@ -12,8 +12,10 @@ import shlex
 _RENAMED = {
     "drop_labels": "drop-label",
     "from_format": "from",
+    "groups": "features",
     "keep_labels": "keep-label",
     "labels": "label",
+    "lengths": "ngrams",
     "map_labels": "map",
     "members": "member",
     "to_format": "to",
