@@ -9,7 +9,7 @@ from tests.members.tiny import NO_GOLD, found
 from vermeil import Corpus, Document, InputError, Region, Span
 from vermeil.corpus.corpus import number_labels
 from vermeil.members import member_from, run_member
-from vermeil.members.terms import TermIndex
+from vermeil.members.gazetteer import TermIndex
 
 
 @pytest.fixture

@@ -157,7 +157,7 @@ def test_taggers_by_name_as_objects_and_saved(tmp_path):
         assert found(layer) == RIGHT
         assert layer.asked[0] == (Region(labels=["LOC", "PER"]),)
     assert not untrained.labels
-    with pytest.raises(VermeilError, match=r"member crf failed: .*--gold"):
+    with pytest.raises(VermeilError, match=r"member crf failed: .*`gold=...`"):
         run_member(member_from("crf"), TEXT, NO_GOLD)
 
 

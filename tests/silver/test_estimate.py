@@ -8,8 +8,7 @@ import pytest
 import vermeil
 from tests import sample
 from vermeil import Corpus, Document, Span
-from vermeil.workflows.silver.estimate import f1_interval
-from vermeil.workflows.silver.projection import FoldResult, Projection
+from vermeil.workflows.silver.estimate import FoldResult, Projection, f1_interval
 
 GOLD, RAW, TEST = (vermeil.read(path) for path in (sample.GOLD, sample.RAW, sample.TEST))
 
@@ -28,7 +27,7 @@ def projection(gold_names, raw_names, tagger):
     )
     training = Corpus.of([mentions(["Ada"] * 2 * len(gold.spans), lambda name: "PER")])
     fold = FoldResult(training, on_raw, gold, on_gold, np.arange(len(gold)))
-    return Projection.of([fold], Corpus.concat([training] * 2), on_raw, 1000, trim=False)
+    return Projection.from_folds([fold], Corpus.concat([training] * 2), on_raw, 1000, trim=False)
 
 
 def test_names_that_recur_in_the_gold_but_not_in_the_raw_text_do_not_flatter():

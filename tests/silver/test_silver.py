@@ -10,8 +10,11 @@ from vermeil import Corpus, Document, Region, Span
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.segmentation.tokens import segment
 from vermeil.scoring import score
+from vermeil.settings.silver import SilverSettings
+from vermeil.taggers.classic.transformation import TransformationChunker
 from vermeil.taggers.crf.tagger import CRF
-from vermeil.workflows.silver import Settings, SilverRun
+from vermeil.workflows.silver import SilverLabeller, make_silver
+from vermeil.workflows.silver.overlap import SilverInputs
 
 
 class Oracle:
@@ -300,24 +303,26 @@ def test_members_with_no_label_in_common_and_repeated_ids():
 def test_a_single_fold_is_also_merged_by_weight():
     strong = Oracle()
     strong.learns = strong.slow = True
-    result = vermeil.silver(
-        sample.TEST, gold=sample.GOLD, members=[strong, Oracle("a", True), Oracle("b", True)]
-    )
-    assert result.estimate.student.f1 > result.estimate.baseline.f1 - 0.05
+    members = [strong, Oracle("a", True), Oracle("b", True)]
+    result = vermeil.silver(sample.TEST, gold=sample.GOLD, members=members)
+    assert score(vermeil.read(sample.TEST), result.corpus).f1 == 1
+    assert result.estimate.student.f1 > result.estimate.baseline.f1
 
 
 def test_the_committee_and_its_taggers_can_be_sent_to_other_processes():
     raw, gold = vermeil.read(sample.RAW)[:5], vermeil.read(sample.GOLD)
-    settings = Settings("weighted", None, trim=False, estimate=False, seed=0, jobs=1, store=None)
-    labeller = SilverRun(raw, gold, gold[:0], gold[:0], ["default"], settings).labeller()
+    inputs = SilverInputs.prepare(raw, gold, gold[:0], gold[:0])
+    result, committee = make_silver(inputs, ["default"], SilverSettings(estimate=False, jobs=1))
+    labeller = SilverLabeller(committee.for_streaming(), inputs.overlap)
+    assert list(labeller(raw)) == list(result.corpus)
     assert list(pickle.loads(pickle.dumps(labeller))(raw)) == list(labeller(raw))
 
 
 def test_one_enormous_document_keeps_to_the_budgets_and_is_labelled_to_its_end(monkeypatch):
     for name in (
-        "run._FOLD_CHARACTERS",
-        "run.STUDENT_CHARACTERS",
-        "teachers._SELF_TRAINING_CHARACTERS",
+        "estimate._MAX_FOLD_CHARACTERS",
+        "student.MAX_STUDENT_CHARACTERS",
+        "teacher._MAX_SELF_TRAINING_CHARACTERS",
     ):
         monkeypatch.setattr(f"vermeil.workflows.silver.{name}", 3000)
     taught, fit = [], CRF.fit
@@ -334,3 +339,33 @@ def test_members_labels_take_the_golds_spelling_and_no_other_label_is_denied():
     member = Fixed("m", [Span(0, 3, "Per"), Span(9, 14, "LOC")], ["Per", "LOC"])
     (silver,) = vermeil.silver(Corpus.of(["Ada left Leeds"]), gold=gold, members=[member]).corpus
     assert (silver.spans, silver.asked) == ((Span(0, 3, "PER"),), (Region(labels=["PER"]),))
+
+
+def chunks(noun, verb):
+    spans = [Span(0, 8, noun), Span(9, 14, verb)]
+    return [Document(f"The {word} binds", spans) for word in ("gene", "cell", "drug")]
+
+
+def test_the_callers_tagger_is_not_changed():
+    tagger = TransformationChunker()
+    before = dict(vars(tagger))
+    result = vermeil.silver(
+        Corpus.of(["The acid binds"]), gold=chunks("NP", "VP"), members=[tagger]
+    )
+    assert result.members[0].spans == {"NP": 1}
+    assert vars(tagger) == before
+
+
+@pytest.mark.parametrize(
+    ("kind", "has_grammar"), [("auto", True), ("chunks", True), ("names", False)]
+)
+def test_the_kind_of_span_chooses_the_default_committee(kind, has_grammar):
+    raw = Corpus.of(["The acid binds to the cell"])
+    result = vermeil.silver(raw, gold=chunks("NP", "VP"), span_kind=kind, estimate=False)
+    assert ("grammar" in [member.name for member in result.members]) == has_grammar
+
+
+def test_a_document_keeps_its_own_fields_when_the_teacher_reads_other_layers():
+    raw = Corpus.of([Document("The acid binds to the cell", extras={"year": 2012})])
+    result = vermeil.silver(raw, gold=chunks("NP", "VP"), members=["default", "barrier"])
+    assert result.corpus[0].extras == {"year": 2012}

@@ -11,7 +11,19 @@ SAMPLE = Path(__file__).parents[1] / "sample"
 
 
 def demo(output: PathName | None = None, *, seed: int = 0, jobs: int | None = None) -> Silver:
-    """Run `silver` on a small sample of model-written, model-labelled text, and score it."""
+    """Run `silver` on a small sample of model-written, model-labelled text, and score it.
+
+    Args:
+        output: The folder to write. With None, nothing is written.
+        seed: The random seed.
+        jobs: How many cores to use. The default is all of them.
+
+    Returns:
+        The result of `silver`, with scores on the sample's test set.
+
+    Example:
+        >>> spans = vermeil.demo().model("Ada left Leeds.")
+    """
     log.info(f"The sample in {SAMPLE} is model-written and model-labelled.")
     log.info("The first run compiles Vermeil's kernels, which takes about a minute.")
     raw, gold, test = (SAMPLE / f"{name}.jsonl" for name in ("raw", "gold", "test"))

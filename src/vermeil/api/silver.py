@@ -1,13 +1,14 @@
 """`silver`: raw text and a little gold in; a silver corpus, a fast model and a report out."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from vermeil.api.runs import writes_from
 from vermeil.corpus import Corpus
+from vermeil.corpus.sampling import sample_prefixes
 from vermeil.errors import InputError, UsageError
 from vermeil.execution import stream
 from vermeil.feedback import count_noun, log
@@ -16,7 +17,6 @@ from vermeil.files.output import PathName
 from vermeil.io.inputs import (
     Inputs,
     as_list,
-    batches_of,
     check_output,
     open_inputs,
     read,
@@ -24,26 +24,24 @@ from vermeil.io.inputs import (
     rereadable,
     write,
 )
+from vermeil.io.reading import read_sources
 from vermeil.members import Member, fingerprint, learns, member_from
-from vermeil.members.digests import corpus_digest
+from vermeil.members.store import corpus_digest
 from vermeil.merging.methods import method_named
-from vermeil.merging.vote import Thresholds
 from vermeil.settings.files import ReadOptions
-from vermeil.taggers import Tagger, storage
-from vermeil.workflows.silver import Settings, Silver, SilverRun
-from vermeil.workflows.silver.committee import DEFAULT
-from vermeil.workflows.silver.run import STUDENT_CHARACTERS
+from vermeil.settings.options import takes_settings
+from vermeil.settings.silver import DEFAULT_COMMITTEE, SilverSettings
+from vermeil.taggers import storage
+from vermeil.workflows.silver import Silver, SilverLabeller, make_silver
+from vermeil.workflows.silver.overlap import SilverInputs
+from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS
 
-_SILVER, _SHARDS, _MODEL, _REPORT, _STORE = (
-    "silver.jsonl",
-    "silver",
-    "model",
-    "report.html",
-    "members",
-)
-_FEWEST_SAMPLED_FILES = 12
+_SILVER, _SHARDS, _MODEL, _REPORT = "silver.jsonl", "silver", "model", "report.html"
+_STORE = "members"
+_MIN_SAMPLED_FILES = 12  # With shards, the sample comes from this many files if there are as many.
 
 
+@takes_settings(SilverSettings)
 @writes_from("raw")
 def silver(
     raw: Inputs,
@@ -51,138 +49,124 @@ def silver(
     *,
     gold: Inputs | None = None,
     source: Inputs | None = None,
-    members: Iterable[str | Member | Tagger] | None = None,
-    method: str = "weighted",
-    threshold: Thresholds | None = None,
-    trim: bool = False,
     test: Inputs | None = None,
-    estimate: bool = True,
-    shards: bool = False,
-    scheduler: str | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
+    settings: SilverSettings,
     **reading: Unpack[ReadOptions],
 ) -> Silver:
-    """Let a committee label `raw`, and train a student on the gold and that silver.
+    """Label raw text with a committee, and train one fast model on the gold and that silver.
 
-    `gold` is annotation from the raw text's own domain and `source` from another. `members`
-    replaces the default committee, unless it includes `"default"`. The folder `output` gets
-    `silver.jsonl`, `model/` and `report.html`, and keeps the work of slow members for a rerun.
-    With `shards`, everything is learnt from a sample, and the silver of each input file is
-    streamed into `output/silver/`, on a Dask `scheduler` if one is given.
+    Args:
+        raw: The text to label.
+        output: The folder for `silver.jsonl`, `model/`, `report.html` and the stored work of slow
+            members. With None, nothing is written.
+        gold: Annotation from the raw text's own domain.
+        source: Annotation from another domain.
+        test: Gold to score the model on. It gets no silver.
+
+    Returns:
+        The silver `corpus`, the `model`, its `estimate` and a summary of the `members`.
+
+    Example:
+        >>> result = vermeil.silver("raw.jsonl", "out", gold="gold.conll")
+        >>> spans = result.model("Ada left Leeds.")
     """
-    shards = shards or scheduler is not None
+    shards, seed = settings.writes_shards, settings.seed
     if shards and output is None:
-        raise UsageError("Shards need an output folder.")
-    raw, gold, source, test = (
-        rereadable(raw, reading),
-        as_list(gold),
-        as_list(source),
-        as_list(test),
-    )
-    method_named(method, threshold)
-    specs = [members] if isinstance(members, str) else list(members or [DEFAULT])
-    wanted = [
-        DEFAULT if spec == DEFAULT else member_from(spec, seed=seed, reading=reading)
+        raise UsageError("Shards need a folder. Give `output=...`.")
+    raw, annotated = rereadable(raw, reading), [as_list(own) for own in (gold, source, test)]
+    method_named(settings.method, settings.threshold)
+    given = settings.members
+    specs = [given] if isinstance(given, str) else list(given or [DEFAULT_COMMITTEE])
+    members = [
+        spec if spec == DEFAULT_COMMITTEE else member_from(spec, seed=seed, reading=reading)
         for spec in specs
     ]
-    if not (gold or source) and any(isinstance(member, str) or learns(member) for member in wanted):
+    has_learner = any(isinstance(member, str) or learns(member) for member in members)
+    if has_learner and not (annotated[0] or annotated[1]):
         raise UsageError(
-            "The committee has nothing to learn from. Give --gold or --source, or name only "
-            "ready-made members, such as --member gazetteer:FILE or --member pretrained:MODEL."
+            "The committee has nothing to learn from. Give `gold=...` or `source=...`, or name "
+            'only ready-made members, such as `members="gazetteer:FILE"`.'
         )
     folder = None if output is None else Path(output)
     if folder:
-        if folder.exists() and not folder.is_dir():
-            raise InputError.at(folder, None, "this is a file", "Name a folder for the output.")
-        layer_files = [
-            spec.partition(":")[2]
-            for spec in specs
-            if isinstance(spec, str) and spec.startswith(("file", "model"))
-        ]
-        for name in (_SILVER, _MODEL, _REPORT):
-            check_output(folder / name, raw, gold, source, test, layer_files)
-        storage.check_model_folder(folder / _MODEL)
-    settings = Settings(method, threshold, trim, estimate, seed, jobs, folder and folder / _STORE)
-    annotated = (gold, source, test)
-    own_gold, own_source, own_test = map(_annotated, read_together(annotated, reading), annotated)
-    text = _sample_of(raw, reading, seed) if shards else read(raw, **reading)
-    run = SilverRun(text, own_gold, own_source, own_test, wanted, settings)
-    result = run.finish()
+        _check_folder(folder, [raw, *annotated], specs)
+
+    corpora = list(map(_annotated_documents, read_together(annotated, reading), annotated))
+    text = _read_sample(raw, reading, seed) if shards else read(raw, **reading)
+    inputs = SilverInputs.prepare(text, *corpora)
+    result, committee = make_silver(inputs, members, settings, folder and folder / _STORE)
     if folder is None:
         return result
     from vermeil.reports.silver import write_report
 
+    def describe_run() -> list[object]:
+        """Return everything that the shards depend on, so that unchanged ones are reused."""
+        return [
+            [corpus_digest(corpus) for corpus in (text, *corpora)],
+            [(voter.name, fingerprint(voter.member)) for voter in committee.voters],
+            [spec for spec in specs if isinstance(spec, str)],
+            [repr(settings.threshold), settings.method, settings.span_kind, settings.trim, seed],
+        ]
+
     storage.save(result.model, folder / _MODEL)
     if shards:
-
-        def made_from() -> list[object]:
-            known = [corpus_digest(corpus) for corpus in (text, own_gold, own_source, own_test)]
-            members = [(seat.name, fingerprint(seat.member)) for seat in run.seats]
-            return [
-                known,
-                members,
-                [s for s in specs if isinstance(s, str)],
-                repr(threshold),
-                method,
-                trim,
-                seed,
-            ]
-
-        # A Python object that does not say what it depends on might have changed.
-        objects = [
-            member for member, spec in zip(wanted, specs, strict=True) if not isinstance(spec, str)
-        ]
-        traceable = all(isinstance(member, str) or fingerprint(member) for member in objects)
         written = stream(
             raw,
-            run.labeller(),
+            SilverLabeller(committee.for_streaming(), inputs.overlap),
             f"{folder / _SHARDS}/",
             reading,
             {},
             title="Labelling",
-            jobs=jobs,
-            scheduler=scheduler,
-            fingerprint=made_from if traceable else None,
+            jobs=settings.jobs,
+            scheduler=settings.scheduler,
+            fingerprint=describe_run if _all_identified(specs, members) else None,
         )
         log.info(str(written))
     else:
         write(result.corpus, folder / _SILVER)
-    if (earlier := folder / (_SILVER if shards else _SHARDS)).exists():
-        log.warning(f"{earlier} is from an earlier run, and does not go with this model.")
+    current, other = (_SHARDS, _SILVER) if shards else (_SILVER, _SHARDS)
+    if (folder / other).exists():
+        log.warning(f"{folder / other} is from an earlier run, and does not go with this model.")
     write_report(result, folder / _REPORT)
-    log.info(
-        f"Wrote {folder / (_SHARDS if shards else _SILVER)}, {folder / _MODEL} and {folder / _REPORT}."
-    )
+    log.info(f"Wrote {folder / current}, {folder / _MODEL} and {folder / _REPORT}.")
     return result
 
 
-def _sample_of(raw: Inputs, reading: ReadOptions, seed: int) -> Corpus:
-    """The start of each of some random files, until there is as much as the student reads."""
+def _check_folder(folder: Path, inputs: Sequence[Inputs], specs: Sequence[object]) -> None:
+    """Refuse, before any work is done, a folder whose files would replace an input."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError.at(folder, None, "this is a file", "Name a folder for the output.")
+    member_files = [
+        spec.partition(":")[2]
+        for spec in specs
+        if isinstance(spec, str) and spec.startswith(("file", "model"))
+    ]
+    for name in (_SILVER, _MODEL, _REPORT):
+        check_output(folder / name, *inputs, member_files)
+    storage.check_model_folder(folder / _MODEL)
+
+
+def _all_identified(specs: Sequence[object], members: Sequence[Member | str]) -> bool:
+    """Return False if a Python object has no fingerprint, since it may have changed."""
+    return all(
+        isinstance(spec, str) or isinstance(member, str) or fingerprint(member)
+        for spec, member in zip(specs, members, strict=True)
+    )
+
+
+def _read_sample(raw: Inputs, reading: ReadOptions, seed: int) -> Corpus:
+    """Read the start of some random files, until there is as much as the student can use."""
     parts = open_inputs(raw, reading)
     random.Random(seed).shuffle(parts)
-    share = STUDENT_CHARACTERS // min(len(parts), _FEWEST_SAMPLED_FILES)
-    pieces: list[Corpus] = []
-    size = 0
-    for part in parts:
-        enough = min(size + share, STUDENT_CHARACTERS)
-        for piece in (
-            piece
-            for batch in batches_of([part], DataNotes())
-            for piece in batch.batches(share // 4)
-        ):
-            pieces.append(piece)
-            size += int(piece.base[-1])
-            if size >= enough:
-                break
-        if size >= STUDENT_CHARACTERS:
-            break
-    return replace(Corpus.concat(pieces), name=parts[0].name)
+    each = MAX_STUDENT_CHARACTERS // min(len(parts), _MIN_SAMPLED_FILES)
+    files = (read_sources([part], DataNotes()) for part in parts)
+    return replace(sample_prefixes(files, MAX_STUDENT_CHARACTERS, each), name=parts[0].name)
 
 
-def _annotated(corpus: Corpus, inputs: Inputs) -> Corpus:
+def _annotated_documents(corpus: Corpus, inputs: Inputs) -> Corpus:
+    """Return the annotated documents, and refuse inputs that have no spans at all."""
     if inputs and not len(corpus.spans):
-        remedy = "Give annotated text; if the tags are in another column, give --column."
+        remedy = "Give annotated text; if the tags are in another column, give `column=...`."
         raise InputError.at(corpus.name, None, "there are no spans in it", remedy)
     if missing := int((~corpus.annotated).sum()):
         log.warning(

@@ -1,4 +1,4 @@
-"""Whatever can sit on a committee: taggers, neural models, term lists, programs and files."""
+"""The members of a committee: taggers, neural models, term lists, programs and files."""
 
 from vermeil.members.protocol import (
     Member,

@@ -1,4 +1,4 @@
-"""A client for OpenAI-compatible chat endpoints: patient with passing faults, silent about the key."""
+"""A client for OpenAI-compatible chat endpoints. It retries, and never reveals the key."""
 
 import ipaddress
 import os
@@ -15,11 +15,11 @@ from vermeil.errors import UsageError, VermeilError
 from vermeil.feedback import count_noun
 
 KEY_VARIABLE = "VERMEIL_LLM_KEY"
-FIRST_WAIT, LONGEST_WAIT = 1.0, 60.0
-LARGEST_REPLY = 1 << 22
-_PASSING = (408, 409, 425, 429, 500, 502, 503, 504, 529)
+FIRST_WAIT, MAX_WAIT = 1.0, 60.0
+MAX_REPLY_BYTES = 1 << 22
+_TRANSIENT_STATUSES = (408, 409, 425, 429, 500, 502, 503, 504, 529)
 # Servers differ in which of these they take. One that is refused by name is left out from then on.
-_OPTIONAL = {
+_OPTIONAL_FIELDS = {
     "response_format": ("response_format", "json_schema"),
     "max_tokens": ("max_tokens",),
     "temperature": ("temperature",),
@@ -30,7 +30,7 @@ Json = dict[str, Any]
 
 
 class Endpoint:
-    """Where to ask. `url` is the API's base, with or without `/v1` or `/chat/completions`."""
+    """An API's address and key. `url` may or may not end in `/v1` or `/chat/completions`."""
 
     def __init__(self, url: str, key_env: str | None):
         try:
@@ -66,7 +66,7 @@ class Endpoint:
         return self._base.copy_with(path=f"{self._path}/{path}")
 
     def redacted(self, text: str) -> str:
-        """Servers sometimes quote the request that they refuse."""
+        """Remove the secrets from a message, since servers may quote a request that they refuse."""
         in_query = (value for value in self._base.params.values() if len(value) > 12)
         for secret in filter(None, (self.key(), *in_query)):
             text = text.replace(secret, "***")
@@ -79,12 +79,12 @@ def _is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-class _Refused(VermeilError):
+class _RequestRejected(VermeilError):
     """The server found fault with the request itself."""
 
 
 class Chat:
-    """Threads may share one. `timeout` is for each attempt, in seconds."""
+    """A connection that threads may share. `timeout` is for each attempt, in seconds."""
 
     def __init__(self, endpoint: Endpoint, timeout: float, retries: int):
         self._endpoint, self._timeout, self._retries = endpoint, timeout, retries
@@ -92,7 +92,7 @@ class Chat:
         self._client = httpx.Client(
             headers={"Authorization": f"Bearer {key}"} if key else {},
             timeout=timeout,
-            trust_env=not endpoint.is_local,  # a proxy has no business with loopback
+            trust_env=not endpoint.is_local,  # Requests to this machine bypass any proxy.
         )
         self._unsupported: set[str] = set()
         self._closed = threading.Event()
@@ -107,7 +107,7 @@ class Chat:
     def only_model(self) -> str:
         try:
             names = [str(model["id"]) for model in self._request("models", None)["data"]]
-        except (_Refused, LookupError, TypeError):
+        except (_RequestRejected, LookupError, TypeError):
             names = []
         if len(names) != 1:
             offer = f"offers {', '.join(sorted(names)[:20])}" if names else "lists no models"
@@ -115,14 +115,16 @@ class Chat:
         return names[0]
 
     def reply(self, request: Json) -> str | None:
-        """The model's answer, or None if it gave none or was cut short."""
+        """Return the model's answer, or None if it gave none or was cut short."""
         while True:
             sent = {key: value for key, value in request.items() if key not in self._unsupported}
             try:
                 body = self._request("chat/completions", sent)
                 break
-            except _Refused as refusal:
-                named = {k for k in sent if any(w in str(refusal) for w in _OPTIONAL.get(k, ()))}
+            except _RequestRejected as refusal:
+                named = {
+                    k for k in sent if any(w in str(refusal) for w in _OPTIONAL_FIELDS.get(k, ()))
+                }
                 if not named:
                     raise
                 self._unsupported |= named
@@ -142,7 +144,7 @@ class Chat:
             except httpx.TimeoutException:
                 fault = f"no answer came within {self._timeout:g} s. Raise the option timeout."
             except httpx.RequestError as error:
-                fault = f"the connection failed ({self._shown(str(error))}). Check the server."
+                fault = f"the connection failed ({self._excerpt(str(error))}). Check the server."
             else:
                 status = response.status_code
                 if response.is_success:
@@ -150,19 +152,19 @@ class Chat:
                         return orjson.loads(content)
                     except orjson.JSONDecodeError:
                         raise self._not_a_chat(content) from None
-                fault = f"the server answered {status}: {self._shown(content)}"
+                fault = f"the server answered {status}: {self._excerpt(content)}"
                 if status in (401, 403):
                     raise VermeilError(f"{fault} Put a valid key in {self._endpoint.key_env}.")
-                if status not in _PASSING:
-                    raise _Refused(fault)
+                if status not in _TRANSIENT_STATUSES:
+                    raise _RequestRejected(fault)
                 with suppress(ValueError):
                     wait = max(0.0, float(response.headers.get("Retry-After", "")))
-            if attempt == self._retries or self._closed.wait(min(wait, LONGEST_WAIT)):
+            if attempt == self._retries or self._closed.wait(min(wait, MAX_WAIT)):
                 break
         raise VermeilError(f"after {count_noun(attempt + 1, 'attempt')}, {fault}")
 
     def _attempt(self, path: str, body: Json | None) -> tuple[httpx.Response, bytes]:
-        """httpx limits each wait, but a reply that trickles in must end too."""
+        """Make one request within a deadline, since httpx limits only each wait for a chunk."""
         deadline, content = time.monotonic() + self._timeout, bytearray()
         method = "GET" if body is None else "POST"
         with self._client.stream(method, self._endpoint.url(path), json=body) as response:
@@ -170,14 +172,14 @@ class Chat:
                 content += chunk
                 if time.monotonic() > deadline:
                     raise httpx.ReadTimeout("the reply took too long")
-                if len(content) > LARGEST_REPLY:
+                if len(content) > MAX_REPLY_BYTES:
                     raise self._not_a_chat(bytes(content))
         return response, bytes(content)
 
     def _not_a_chat(self, content: bytes) -> VermeilError:
-        shown = self._shown(content)
+        shown = self._excerpt(content)
         return VermeilError(f"this is not the reply of a chat endpoint: {shown} Check the URL.")
 
-    def _shown(self, content: bytes | str) -> str:
+    def _excerpt(self, content: bytes | str) -> str:
         text = content if isinstance(content, str) else content.decode(errors="replace")
         return " ".join(self._endpoint.redacted(text).split())[:400]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from vermeil import formats
 from vermeil.arrays import Bools
 from vermeil.compiled.hashing import build_table, find_all
 from vermeil.corpus import Corpus
@@ -19,23 +18,25 @@ from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.files.notes import DataNotes
 from vermeil.io.label_options import Relabelling
-from vermeil.members.base import BatchMember
-from vermeil.members.passages import spans_in_documents
+from vermeil.io.reading import open_sources, read_sources
+from vermeil.members.base import BatchMember, spans_in_documents
 from vermeil.members.protocol import NotCovered
 from vermeil.settings.files import ReadOptions
 
 
 class LayerFile(BatchMember):
-    """Documents are matched by id, or else by text whatever its white space, or else sentence by
-    sentence."""
+    """Reads its layer from a file.
+
+    Documents are matched by id, or else by text whatever its white space, or else by sentence.
+    """
 
     slow = False
 
     def __init__(self, path: str, annotator: str | None = None, reading: ReadOptions | None = None):
         self.name, self.path = f"file:{path}", path
-        sources = formats.sources_at(Path(path).expanduser(), reading or {})
+        sources = open_sources(Path(path).expanduser(), reading or {})
         notes = DataNotes()
-        batches = Relabelling(reading or {}).over(formats.read_batches(sources, notes), notes)
+        batches = Relabelling(reading or {}).over(read_sources(sources, notes), notes)
         layer = replace(Corpus.concat(batches), name=path)
         notes.report()
         layer = layer[layer.annotated]
@@ -56,7 +57,7 @@ class LayerFile(BatchMember):
         text = Corpus.concat(batches)
         layer = _by_document(self.layer, text)
         if (left := ~layer.annotated).any():
-            layer = _interleaved(
+            layer = _interleave(
                 _by_sentence(self.layer, text[left].unannotated()), layer[~left], left
             )
         if not layer.annotated.any():
@@ -69,7 +70,7 @@ class LayerFile(BatchMember):
         yield layer
 
     def own_labels(self, layer: Corpus) -> set[str]:
-        return known_labels(self.layer)  # the text may show only some of them
+        return known_labels(self.layer)  # The text may show only some of them.
 
 
 def _by_document(layer: Corpus, text: Corpus) -> Corpus:
@@ -78,13 +79,13 @@ def _by_document(layer: Corpus, text: Corpus) -> Corpus:
     row_of = np.full(len(aligned.documents), -1)
     row_of[aligned.index[1]] = np.arange(len(theirs))
     rows = row_of[aligned.index[0]]
-    placed = _interleaved(theirs[rows[rows >= 0]], common[rows < 0].unannotated(), rows >= 0)
+    placed = _interleave(theirs[rows[rows >= 0]], common[rows < 0].unannotated(), rows >= 0)
     # Where the file joins documents that the text keeps apart, alignment took its division.
     return placed if placed.texts == text.texts else transfer(placed, text)
 
 
 def _by_sentence(layer: Corpus, text: Corpus) -> Corpus:
-    """It speaks for each sentence of `text` that the layer has somewhere."""
+    """Return a layer that covers each sentence of `text` that `layer` has anywhere."""
     tokens = segment(layer)
     theirs = cut(layer, tokens.joined_across(*tokens.token_ranges(layer.spans)).sentence_table())
     sentences = segment(text).sentence_table()
@@ -101,6 +102,6 @@ def _by_sentence(layer: Corpus, text: Corpus) -> Corpus:
     return replace(text, spans=spans[annotated[spans.doc]], asked=asked, annotated=annotated)
 
 
-def _interleaved(chosen: Corpus, others: Corpus, is_chosen: Bools) -> Corpus:
+def _interleave(chosen: Corpus, others: Corpus, is_chosen: Bools) -> Corpus:
     places = np.concatenate([np.flatnonzero(is_chosen), np.flatnonzero(~is_chosen)])
     return Corpus.concat([chosen, others])[np.argsort(places)]

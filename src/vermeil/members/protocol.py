@@ -1,4 +1,4 @@
-"""What a member must offer, and the defaults for what it may leave out."""
+"""The `Member` protocol, and the defaults of its optional attributes."""
 
 from typing import Protocol, runtime_checkable
 
@@ -8,12 +8,12 @@ from vermeil.errors import InputError
 
 
 class NotCovered(InputError):
-    """A finished layer has none of the documents that it was asked for."""
+    """A layer from a file has none of the documents that it was asked for."""
 
 
 @runtime_checkable
 class Member(Protocol):
-    """Anything with a `name` and an `annotate`.
+    """A member of a committee, which is any object with a `name` and an `annotate` method.
 
     `annotate` learns from `gold` if it wants to (the gold may be empty) and returns one layer over
     `text`: the same documents in the same order, with `asked` limited to the labels that it knows
@@ -28,33 +28,33 @@ class Member(Protocol):
 
 
 def learns(member: Member) -> bool:
-    """Whether it uses the gold, so that only held-out gold can judge it."""
+    """Return whether the member uses the gold, so that only held-out gold can judge it."""
     return bool(getattr(member, "learns", True))
 
 
 def segments_like_gold(member: Member) -> bool:
-    """Whether it takes word boundaries from the gold. They give away no labels, so it is not held out."""
+    """Return whether it takes word boundaries from the gold, which give away no labels."""
     return bool(getattr(member, "segments_like_gold", False))
 
 
 def is_slow(member: Member) -> bool:
-    """Whether its layer is worth storing, and it should be run once rather than in folds."""
+    """Return whether its layer is worth storing, and it should run once and not in folds."""
     return bool(getattr(member, "slow", True))
 
 
 def gives_candidates(member: Member) -> bool:
-    """Whether its spans are all those of some probability, which is their score, and may overlap."""
+    """Return whether its spans may overlap, each with its probability as its score."""
     return bool(getattr(member, "gives_candidates", False))
 
 
 def fingerprint(member: Member) -> str | None:
-    """Its settings and the content of whatever it depends on. With none, it is never stored."""
+    """Return a string that changes with its settings and inputs. With None, it is never stored."""
     own = getattr(member, "fingerprint", None)
     value = own() if callable(own) else own
     return None if value is None else str(value)
 
 
 def word_vectors(member: Member, words: list[str]) -> Floats | None:
-    """A row for each of `words`, from a member that has such knowledge."""
+    """Return a vector for each of `words`, or None if the member has no word vectors."""
     own = getattr(member, "word_vectors", None)
     return None if own is None else own(words)

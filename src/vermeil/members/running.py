@@ -1,4 +1,4 @@
-"""Running a member: its layer is checked, stored if it was slow to make, and reused."""
+"""Runs a member. Its layer is validated, and stored for reuse if it was slow to make."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,29 +22,42 @@ from vermeil.members.protocol import (
     learns,
     segments_like_gold,
 )
-from vermeil.members.store import Shelf
+from vermeil.members.store import MemberStore
 
 
 def run_member(member: Member, text: Corpus, gold: Corpus, store: Path | None = None) -> Corpus:
-    """The member's layer over `text`, which it sees without any annotation.
+    """Return the member's layer over `text`, which it sees without any annotation.
 
     With a `store` folder, a slow member that has a fingerprint does only the work that is not
     there yet. Any failure becomes a `VermeilError` that names the member.
+
+    Args:
+        member: The member, as `member_from` gives it.
+        text: The documents to label.
+        gold: The annotation that it may learn from, which may be empty.
+        store: The folder in which slow members keep their work.
+
+    Returns:
+        The documents of `text`, with the member's spans.
+
+    Example:
+        >>> gold = vermeil.read("gold.conll")
+        >>> layer = run_member(member_from("crf"), vermeil.read("raw.jsonl"), gold)
     """
     text = text.unannotated()
     if not len(text):
         return replace(text, name=member.name)
-    with blamed_on(member.name):
+    with member_errors(member.name):
         sees_gold = learns(member) or segments_like_gold(member)
         layer = _layer(member, text, gold if sees_gold else gold[:0], store)
         if not layer.annotated.any():
             raise VermeilError("it judged none of the documents.")
     warn_if_no_label_is_shared(member.name, layer, gold.labels)
-    warn_if_it_never_fires(member.name, layer)
+    warn_if_no_spans(member.name, layer)
     return layer
 
 
-def warn_if_it_never_fires(name: str, layer: Corpus) -> None:
+def warn_if_no_spans(name: str, layer: Corpus) -> None:
     if not len(layer.spans):
         log.warning(
             f"The member {name} marked nothing in {count_noun(len(layer), 'document')}, so its only "
@@ -63,7 +76,8 @@ def warn_if_no_label_is_shared(name: str, layer: Corpus, labels: list[str]) -> N
 
 
 @contextmanager
-def blamed_on(name: str) -> Iterator[None]:
+def member_errors(name: str) -> Iterator[None]:
+    """Turn any failure into a `VermeilError` that names the member."""
     try:
         yield
     except VermeilError as error:
@@ -76,40 +90,40 @@ def blamed_on(name: str) -> Iterator[None]:
 
 
 def _layer(member: Member, text: Corpus, gold: Corpus, store: Path | None) -> Corpus:
-    batches = member.batches_of(text) if isinstance(member, BatchMember) else [text]
+    batches = member.split_into_batches(text) if isinstance(member, BatchMember) else [text]
     settings = fingerprint(member) if store is not None and is_slow(member) else None
-    shelf = None
+    stored_work = None
     if store is not None and settings is not None:
-        shelf = Shelf(store, member.name, settings, gold, batches)
+        stored_work = MemberStore(store, member.name, settings, gold, batches)
     layers = {
-        number: _checked(member, stored, batch)
+        number: _validate_layer(member, stored, batch)
         for number, batch in enumerate(batches)
-        if shelf and (stored := shelf.get(number)) is not None
+        if stored_work and (stored := stored_work.get(number)) is not None
     }
     if layers:
         reused = count_noun(sum(map(len, layers.values())), "document")
         log.info(f"{member.name}: reusing its stored layer over {reused} of {len(text):,}.")
     missing = [number for number in range(len(batches)) if number not in layers]
     if missing:
-        made = _made(member, [batches[number] for number in missing], gold, shelf)
+        made = _make_layers(member, [batches[number] for number in missing], gold, stored_work)
         for number, layer in zip(missing, made, strict=True):
-            layers[number] = _checked(member, layer, batches[number])
-            if shelf and layers[number].annotated.any():
-                shelf.put(number, layers[number])
-    if shelf:
-        shelf.clear_stale()
+            layers[number] = _validate_layer(member, layer, batches[number])
+            if stored_work and layers[number].annotated.any():
+                stored_work.put(number, layers[number])
+    if stored_work:
+        stored_work.clear_stale()
     whole = Corpus.concat(layers[number] for number in range(len(batches)))
-    return member.finished(whole) if isinstance(member, BatchMember) else whole
+    return member.relabel(whole) if isinstance(member, BatchMember) else whole
 
 
-def _made(
-    member: Member, batches: Sequence[Corpus], gold: Corpus, shelf: Shelf | None
+def _make_layers(
+    member: Member, batches: Sequence[Corpus], gold: Corpus, stored_work: MemberStore | None
 ) -> Iterator[Corpus]:
     if not isinstance(member, BatchMember):
         yield member.annotate(batches[0], gold)
         return
-    layers = member.layers(batches, gold, shelf.model_folder if shelf else None)
-    first = next(layers)  # outside the bar, so that training can show its own
+    layers = member.layers(batches, gold, stored_work.model_folder if stored_work else None)
+    first = next(layers)  # This comes before the progress bar, since training shows its own.
     yield first
     with progress(member.name, sum(map(len, batches))) as advance:
         advance(len(first))
@@ -118,8 +132,8 @@ def _made(
             advance(len(layer))
 
 
-def _checked(member: Member, layer: object, text: Corpus) -> Corpus:
-    """The layer's annotation on the documents of `text`, once it is known to fit them."""
+def _validate_layer(member: Member, layer: object, text: Corpus) -> Corpus:
+    """Check that the layer fits `text`, and return its annotation on those documents."""
     remedy = "Return the same documents in the same order, with spans."
     if not isinstance(layer, Corpus):
         raise VermeilError(f"it returned {type(layer).__name__}, not a Corpus. {remedy}")

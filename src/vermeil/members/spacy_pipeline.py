@@ -11,17 +11,19 @@ import numpy as np
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.corpus import number_labels
 from vermeil.corpus.excerpts import cut
+from vermeil.digests import path_digest
 from vermeil.errors import InputError, require
-from vermeil.members.base import BatchMember
-from vermeil.members.digests import content_digest, digest
-from vermeil.members.passages import passages_of, spans_in_documents
+from vermeil.members.base import BatchMember, spans_in_documents, split_into_passages
+from vermeil.members.store import short_digest
 
 _PASSAGE_CHARACTERS = 20_000  # spaCy needs about a gigabyte for 100,000 at once
 
 
 class SpacyPipeline(BatchMember):
-    """`pipeline` is an installed package or a folder. `spans` is `ents`, `noun_chunks` (labelled
-    NP) or a key of `Doc.spans`."""
+    """A spaCy pipeline, from an installed package or a folder.
+
+    `spans` is `ents`, `noun_chunks` (labelled NP) or a key of `Doc.spans`.
+    """
 
     batch_characters = 500_000
 
@@ -35,8 +37,10 @@ class SpacyPipeline(BatchMember):
             raise InputError.at(pipeline, None, "there is no such pipeline", remedy)
 
     def fingerprint(self) -> str:
-        identify = importlib.metadata.version if self._is_package else content_digest
-        return digest(self.pipeline, identify(self.pipeline), self.spans, self._spacy.__version__)
+        identify = importlib.metadata.version if self._is_package else path_digest
+        return short_digest(
+            self.pipeline, identify(self.pipeline), self.spans, self._spacy.__version__
+        )
 
     @cached_property
     def _nlp(self) -> Any:
@@ -47,12 +51,12 @@ class SpacyPipeline(BatchMember):
     ) -> Iterator[Corpus]:
         declared = self._declared_labels()
         for batch in batches:
-            passages = passages_of(batch, _PASSAGE_CHARACTERS)
+            passages = split_into_passages(batch, _PASSAGE_CHARACTERS)
             docs = self._nlp.pipe(cut(batch, passages).texts, batch_size=64)
             found = [
                 (number, span.start_char, span.end_char, span.label_)
                 for number, doc in enumerate(docs)
-                for span in self._spans_of(doc)
+                for span in self._document_spans(doc)
             ]
             where = np.array([row[:3] for row in found], np.int64).reshape(-1, 3).T
             spans = SpanTable.build(
@@ -61,7 +65,7 @@ class SpacyPipeline(BatchMember):
             known = sorted({*declared, *spans.labels}) if declared else None
             yield batch.with_spans(spans_in_documents(spans, passages), self.name, known)
 
-    def _spans_of(self, doc: Any) -> Iterable[Any]:
+    def _document_spans(self, doc: Any) -> Iterable[Any]:
         if self.spans in ("ents", "noun_chunks"):
             return getattr(doc, self.spans)
         if self.spans not in doc.spans:

@@ -1,4 +1,4 @@
-"""Members from what the user writes: `KIND[OPTION=VALUE,...]:TARGET`.
+"""Builds members from specs of the form `KIND[OPTION=VALUE,...]:TARGET`.
 
 The options stand before the first colon, so the target (a path, a URL or a command line) is taken
 as it is, whatever it holds.
@@ -13,36 +13,36 @@ from typing import Any
 from vermeil.errors import UsageError
 from vermeil.members.base import BatchMember
 from vermeil.members.protocol import Member
-from vermeil.members.running import blamed_on
-from vermeil.members.trained import TaggerMember, member_of_tagger
+from vermeil.members.running import member_errors
+from vermeil.members.taggers import TaggerMember, member_of_tagger
 from vermeil.settings.files import ReadOptions
 from vermeil.taggers import TAGGERS, Tagger, new_tagger
 
 _SPEC = re.compile(r"(?P<kind>\w+)(?:\[(?P<options>[^\]]*)\])?(?::(?P<target>.*))?", re.DOTALL)
-_SHAPE = (
+_SYNTAX = (
     "Write KIND:TARGET or KIND[OPTION=VALUE,...]:TARGET, as in gazetteer[case=ignore]:terms.txt."
 )
 _COMMON_OPTIONS = ("map", "label", "name")
 
 
 @dataclass(frozen=True)
-class _Kind:
-    place: str  # the module and the class, which loads on first use
+class _MemberKind:
+    class_path: str  # The module and the class, which is imported on first use.
     target: str
     options: dict[str, Callable[[str], Any]] = field(default_factory=dict)
-    context: tuple[str, ...] = ()  # what else the constructor takes
+    context: tuple[str, ...] = ()  # The other arguments that the constructor takes.
 
 
 _KINDS = {
-    "encoder": _Kind(
-        "neural.FineTuned", "HUB_NAME_OR_FOLDER", {"epochs": int, "rate": float}, ("seed",)
+    "encoder": _MemberKind(
+        "taggers.FineTunedEncoder", "HUB_NAME_OR_FOLDER", {"epochs": int, "rate": float}, ("seed",)
     ),
-    "pretrained": _Kind("neural.Pretrained", "HUB_NAME_OR_FOLDER"),
-    "spacy": _Kind("spacy_pipeline.SpacyPipeline", "NAME", {"spans": str}),
-    "gazetteer": _Kind(
+    "pretrained": _MemberKind("taggers.PretrainedEncoder", "HUB_NAME_OR_FOLDER"),
+    "spacy": _MemberKind("spacy_pipeline.SpacyPipeline", "NAME", {"spans": str}),
+    "gazetteer": _MemberKind(
         "gazetteer.Gazetteer", "FILE", {"case": str, "column": int, "layout": str}, ("labels",)
     ),
-    "llm": _Kind(
+    "llm": _MemberKind(
         "llm.LanguageModel",
         "URL",
         {
@@ -56,9 +56,9 @@ _KINDS = {
         },
         ("labels", "seed"),
     ),
-    "command": _Kind("command.Command", "PROGRAM", {"timeout": float}),
-    "model": _Kind("trained.SavedModel", "DIR"),
-    "file": _Kind("layer_file.LayerFile", "ANNOTATIONS", {"annotator": str}, ("reading",)),
+    "command": _MemberKind("command.CommandMember", "PROGRAM", {"timeout": float}),
+    "model": _MemberKind("taggers.SavedModel", "DIR"),
+    "file": _MemberKind("layer_file.LayerFile", "ANNOTATIONS", {"annotator": str}, ("reading",)),
 }
 _PLAIN_TAGGERS = [name for name in TAGGERS if name not in _KINDS]
 
@@ -66,7 +66,19 @@ _PLAIN_TAGGERS = [name for name in TAGGERS if name not in _KINDS]
 def member_from(
     spec: str | Member | Tagger, *, seed: int = 0, reading: ReadOptions | None = None
 ) -> Member:
-    """A member from a spec, a tagger (trained or not) or an object that is one already."""
+    """Return the member that a spec describes.
+
+    Args:
+        spec: A string such as `"gazetteer:terms.txt"`, a tagger (trained or not) or a member.
+        seed: The random seed for a member that learns.
+        reading: How a `file:` member reads its file.
+
+    Returns:
+        A member for `run_member` or `vermeil.silver`.
+
+    Example:
+        >>> member = member_from("maxent[label=PER]")
+    """
     if isinstance(spec, Tagger):
         return member_of_tagger(spec)
     if isinstance(spec, str):
@@ -82,7 +94,7 @@ def member_from(
 def _from_text(spec: str, seed: int, reading: ReadOptions) -> Member:
     parts = _SPEC.fullmatch(spec.strip())
     if not parts:
-        raise UsageError(f"{_without_secrets(spec)!r} is not a member. {_SHAPE}")
+        raise UsageError(f"{_without_secrets(spec)!r} is not a member. {_SYNTAX}")
     kind_name, target = parts["kind"], parts["target"]
     kind = _KINDS.get(kind_name)
     if kind is None and kind_name not in _PLAIN_TAGGERS:
@@ -100,15 +112,15 @@ def _from_text(spec: str, seed: int, reading: ReadOptions) -> Member:
     else:
         options = {key: _value(key, values[-1], kind.options[key]) for key, values in given.items()}
         context = {"seed": seed, "reading": reading, "labels": labels}
-        module, _, class_name = kind.place.partition(".")
+        module, _, class_name = kind.class_path.partition(".")
         make = getattr(importlib.import_module(f"{__package__}.{module}"), class_name)
-        with blamed_on(name):
+        with member_errors(name):
             member = make(target, **options, **{key: context[key] for key in kind.context})
     member.name, member.renaming, member.labels = name, renaming, labels
     return member
 
 
-def _split_options(kind_name: str, text: str, kind: _Kind | None) -> dict[str, list[str]]:
+def _split_options(kind_name: str, text: str, kind: _MemberKind | None) -> dict[str, list[str]]:
     known = [*(kind.options if kind else ()), *_COMMON_OPTIONS]
     given: dict[str, list[str]] = {}
     for item in filter(str.strip, text.split(",")):
@@ -116,7 +128,7 @@ def _split_options(kind_name: str, text: str, kind: _Kind | None) -> dict[str, l
         if key not in known:
             raise UsageError.unknown(f"{kind_name} option", key, known)
         if not value:
-            raise UsageError(f"The option {key} has no value. {_SHAPE}")
+            raise UsageError(f"The option {key} has no value. {_SYNTAX}")
         given.setdefault(key, []).append(value)
     return given
 
@@ -139,10 +151,10 @@ def _value(key: str, text: str, convert: Callable[[str], Any]) -> Any:
     if not (0 < number < 1e9 or (may_be_zero and number == 0)):
         wanted = "a whole number" if convert is int else "a number"
         limit = "from 0" if may_be_zero else "above 0"
-        raise UsageError(f"{key}={text} will not do. Give {wanted} {limit}.")
+        raise UsageError(f"{key}={text} is not valid. Give {wanted} {limit}.")
     return number
 
 
 def _without_secrets(spec: str) -> str:
-    """Names go into reports and files, and a URL can carry a password or a key."""
+    """Remove any password or key from a URL, because names go into reports and files."""
     return re.sub(r"(?<=://)[^/]*@|\?.*|(?<=key_env)=[^,\]]*", "", spec)

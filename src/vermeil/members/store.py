@@ -1,4 +1,4 @@
-"""Where a slow member's work is kept between runs.
+"""Keeps a slow member's work between runs.
 
     STORE/MEMBER/layer-KEY/BATCH.jsonl   one native file per batch
     STORE/MEMBER/model-KEY/              what it learnt from the gold
@@ -16,35 +16,45 @@ from pathlib import Path
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.table import EMPTY
+from vermeil.digests import SHORT_DIGEST_LENGTH, bytes_digest, value_digest
 from vermeil.errors import InputError
 from vermeil.files.output import atomic_write
 from vermeil.files.source import Source
 from vermeil.formats import native
-from vermeil.members.digests import DIGEST_LENGTH, corpus_digest, digest
 
 FORMAT_VERSION = 1
-LIVE_KEYS = 3  # per member, of layers and of models; the least recently used go first
-_STORED_FILE = re.compile(rf"[0-9a-f]{{{DIGEST_LENGTH}}}\.jsonl|model\.json|arrays\.safetensors")
+MAX_STORED_VERSIONS = 3  # A member keeps its most recently used layers and models.
+_STORED_FILE = re.compile(
+    rf"[0-9a-f]{{{SHORT_DIGEST_LENGTH}}}\.jsonl|model\.json|arrays\.safetensors"
+)
 
 
-class Shelf:
+def short_digest(*values: object) -> str:
+    return value_digest(*values)[:SHORT_DIGEST_LENGTH]
+
+
+def corpus_digest(corpus: Corpus) -> str:
+    return bytes_digest(map(native.to_lines, corpus.batches()))[:SHORT_DIGEST_LENGTH]
+
+
+class MemberStore:
     """One member's stored work for one gold and one text, which is divided into `batches`."""
 
     def __init__(
         self, store: Path, name: str, settings: str, gold: Corpus, batches: Sequence[Corpus]
     ):
         self._root = store / _folder_name(name)
-        learnt = digest(FORMAT_VERSION, settings, corpus_digest(gold))
+        learnt = short_digest(FORMAT_VERSION, settings, corpus_digest(gold))
         self._batches = batches
-        self._files = [f"{digest(learnt, corpus_digest(batch))}.jsonl" for batch in batches]
-        self._layer_folder = self._root / f"layer-{digest(self._files)}"
+        self._files = [f"{short_digest(learnt, corpus_digest(batch))}.jsonl" for batch in batches]
+        self._layer_folder = self._root / f"layer-{short_digest(self._files)}"
         self.model_folder = self._root / f"model-{learnt}"
 
     def get(self, number: int) -> Corpus | None:
-        """The layer over a batch, even if it was stored when the batch was part of another text."""
+        """Return the layer over a batch, even if it was stored as a part of another text."""
         own = self._layer_folder / self._files[number]
         for path in [own] if own.exists() else self._root.glob(f"layer-*/{own.name}"):
-            with suppress(InputError):  # a damaged file is made again
+            with suppress(InputError):  # A damaged file is made again.
                 layer = Corpus.concat(native.read(Source(path, {"encoding": "utf-8"})))
                 if layer.texts == self._batches[number].texts:
                     if path != own:
@@ -58,14 +68,14 @@ class Shelf:
             stream.write(native.to_lines(bare))
 
     def clear_stale(self) -> None:
-        """Call after a run that ended well, so that failed attempts never push out good work."""
+        """Remove old work. Call it only after success, so that failures never evict good work."""
         now = time.time_ns()
         for kind, current in (("layer", self._layer_folder), ("model", self.model_folder)):
             if current.exists():
                 utime(current, ns=(now, now))
-            folders = self._root.glob(f"{kind}-{'[0-9a-f]' * DIGEST_LENGTH}")
+            folders = self._root.glob(f"{kind}-{'[0-9a-f]' * SHORT_DIGEST_LENGTH}")
             by_use = sorted(folders, key=lambda path: (path == current, path.stat().st_mtime_ns))
-            for stale in by_use[:-LIVE_KEYS]:
+            for stale in by_use[:-MAX_STORED_VERSIONS]:
                 _clear(stale)
 
 
@@ -79,6 +89,6 @@ def _clear(folder: Path) -> None:
 
 
 def _folder_name(name: str) -> str:
-    """Without the options, so that new settings take the place of old ones."""
+    """Leave the member's options out of the name, so that new settings replace old ones."""
     plain = re.sub(r"^(\w+)\[.*?\]", r"\1", name)
-    return f"{re.sub(r'[^A-Za-z0-9]+', '-', plain)[:60].strip('-') or 'member'}-{digest(plain)[:8]}"
+    return f"{re.sub(r'[^A-Za-z0-9]+', '-', plain)[:60].strip('-') or 'member'}-{short_digest(plain)[:8]}"

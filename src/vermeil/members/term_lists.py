@@ -1,4 +1,4 @@
-"""Reading a list of terms: one on each line, a table with labels, or many on a line.
+"""Reads a list of terms: one on each line, a table with labels, or many on a line.
 
 A comma may divide columns (`Ada,PER`), divide terms (`Ada, Bob, Cy`) or belong to a term
 (`Washington, D.C.`). The start of the file decides which, and a guess is reported.
@@ -16,11 +16,11 @@ from vermeil.feedback import log
 from vermeil.files.source import Source
 from vermeil.formats import delimited
 
-LONGEST_TERM = 1000
+MAX_TERM_CHARACTERS = 1000
 LAYOUTS = ("lines", "columns", "list")
-_HEADER_WITHIN = 10
+_MAX_HEADER_ROW = 10
 _SAMPLE_LINES = 1000
-_CELLS_OF_A_LIST = 2.5  # on the mean line; a term that has a comma seldom has two
+_MIN_CELLS_IN_A_LIST = 2.5  # This is a mean per line. A term seldom has two commas.
 _COMMENTS = ("# ", "```")
 _TERM_HEADINGS = {"term", "terms", "name", "names", "text", "phrase", "pattern"}
 _LABEL_HEADINGS = {"label", "type", "category", "class", "tag"}
@@ -29,19 +29,19 @@ _COMMON_LABELS |= {"organization", "disease", "chemical", "drug", "gene", "prote
 _LABEL = re.compile(r"[^\W\d]\w*(?:[ -][^\W\d]\w*)?")
 # The comma of 1,25-dihydroxyvitamin D or of N,N-dimethylglycine divides nothing.
 _LOCANT_COMMA = re.compile(r"(?<![^\W\d]{2})(?<=[\w'′]),(?=(?:\w{1,3}['′]*,)*\w{1,3}['′]*\)?-)")
-_STAND_IN = "\ue000"  # for such a comma, while a line is divided
+_PLACEHOLDER = "\ue000"  # This replaces such a comma while a line is divided.
 
 
-class _Layout(NamedTuple):
+class _ListLayout(NamedTuple):
     name: str
     delimiter: str
-    label_is_last: bool = False  # so that any earlier delimiter belongs to the term
+    label_is_last: bool = False  # If so, any earlier delimiter belongs to the term.
 
 
 def read_terms(
     source: Source, layout: str | None, column: int | None, labels: Collection[str]
 ) -> tuple[list[str], list[str]]:
-    """The terms and their labels, with "" for none. `labels` are those that the user named."""
+    """Return the terms and their labels, with "" for none. The user named `labels`."""
     known = _COMMON_LABELS | {label.lower() for label in labels}
     found = _layout(source, layout, column, known)
     rows: Iterable[tuple[int, list[str]]] = delimited.table_rows(source, found.delimiter)
@@ -50,7 +50,7 @@ def read_terms(
         cells = ((n, _cells(line, found.delimiter)) for n, line in source.lines())
         rows = ((n, [cell]) for n, row in cells for cell in row)
     else:
-        top = list(islice((row for row in rows if "".join(row[1]).strip()), _HEADER_WITHIN))
+        top = list(islice((row for row in rows if "".join(row[1]).strip()), _MAX_HEADER_ROW))
         if header := _header([row for _, row in top], source):
             top, term_at, label_at = top[header[0] + 1 :], *header[1:]
         elif column is None and _label_comes_first([row for _, row in top], known):
@@ -66,25 +66,25 @@ def read_terms(
         if term_at < len(row) and (term := row[term_at].strip().rstrip(",;")):
             if term.startswith(_COMMENTS):
                 continue
-            if len(term) > LONGEST_TERM:
-                cause = f"a term is longer than {LONGEST_TERM:,} characters"
+            if len(term) > MAX_TERM_CHARACTERS:
+                cause = f"a term is longer than {MAX_TERM_CHARACTERS:,} characters"
                 raise source.error(line, cause, "Put one term on each line.")
             terms.append(term)
             names.append(row[label_at].strip() if 0 <= label_at < len(row) else "")
     return terms, names
 
 
-def _layout(source: Source, named: str | None, column: int | None, known: set[str]) -> _Layout:
+def _layout(source: Source, named: str | None, column: int | None, known: set[str]) -> _ListLayout:
     lines = list(islice((line for _, line in source.lines() if line.strip()), _SAMPLE_LINES))
     if named == "lines" or not lines:
-        return _Layout("lines", "\t")
+        return _ListLayout("lines", "\t")
     tables = {mark: [_cells(line, mark) for line in lines] for mark in "\t;|,"}
     divided = {mark: [row for row in rows if len(row) > 1] for mark, rows in tables.items()}
     for mark, rows in tables.items():
-        header = _header(rows[:_HEADER_WITHIN], source)
+        header = _header(rows[:_MAX_HEADER_ROW], source)
         if header and named != "list" and len(rows[header[0]]) > 1:
             is_pair = len(rows[header[0]]) == 2 and header[1:] == (0, 1)
-            return _Layout("columns", mark, label_is_last=is_pair and mark == ",")
+            return _ListLayout("columns", mark, label_is_last=is_pair and mark == ",")
 
     def has_labels(mark: str) -> bool:
         return _mostly_known([row[-1] for row in divided[mark]], known)
@@ -93,32 +93,34 @@ def _layout(source: Source, named: str | None, column: int | None, known: set[st
     # Terms hold commas far more often than they hold the other marks.
     delimiter = marks[0] if marks else max(divided, key=lambda mark: len(divided[mark]))
     if named:
-        return _Layout(named, delimiter)
+        return _ListLayout(named, delimiter)
     if not marks or delimiter == "\t" or divided["\t"]:
-        return _Layout("lines", "\t")
+        return _ListLayout("lines", "\t")
     rows = divided[delimiter]
     if column is not None or _label_comes_first(rows, known):
-        return _Layout("columns", delimiter)
+        return _ListLayout("columns", delimiter)
     if has_labels(delimiter) or _are_labels([row[-1] for row in rows], lines, delimiter):
-        return _Layout("columns", delimiter, label_is_last=min(map(len, rows)) == 2)
+        return _ListLayout("columns", delimiter, label_is_last=min(map(len, rows)) == 2)
     if len(rows) > 1 and _are_labels([row[1] for row in rows], lines, delimiter):
-        return _Layout("columns", delimiter)
-    return _guessed(source, delimiter, lines, rows)
+        return _ListLayout("columns", delimiter)
+    return _guess_layout(source, delimiter, lines, rows)
 
 
-def _guessed(source: Source, delimiter: str, lines: list[str], rows: list[list[str]]) -> _Layout:
-    """For a file whose lines hold `delimiter`, with no sign of labels after it."""
+def _guess_layout(
+    source: Source, delimiter: str, lines: list[str], rows: list[list[str]]
+) -> _ListLayout:
+    """Guess the layout of a file whose lines hold `delimiter`, with no sign of labels after it."""
     widths = Counter(map(len, rows))
     if source.suffix == ".csv" and len(widths) == 1 and (len(rows) > 1 or 2 in widths):
-        return _Layout("columns", delimiter)
-    is_list = sum(map(len, rows)) >= _CELLS_OF_A_LIST * len(lines)
+        return _ListLayout("columns", delimiter)
+    is_list = sum(map(len, rows)) >= _MIN_CELLS_IN_A_LIST * len(lines)
     example = next(line for line in lines if len(_cells(line, delimiter)) > 1)
     log.warning(
         f"{source.name}: a line such as {example.strip()[:60]!r} is ambiguous, and was read as "
         f"{'several terms' if is_list else 'one term'}. Give gazetteer[layout=lines] for one term "
         "on a line, layout=list for several, or layout=columns for a term and its label."
     )
-    return _Layout("list", delimiter) if is_list else _Layout("lines", "\t")
+    return _ListLayout("list", delimiter) if is_list else _ListLayout("lines", "\t")
 
 
 def _mostly_known(cells: list[str], known: set[str]) -> bool:
@@ -126,14 +128,14 @@ def _mostly_known(cells: list[str], known: set[str]) -> bool:
 
 
 def _label_comes_first(rows: list[list[str]], known: set[str]) -> bool:
-    """Whether rows run as `PER,Ada` does, and not as `gene,TERM` or `drug,chemical` do."""
+    """Return whether rows look like `PER,Ada`, and unlike `gene,TERM` or `drug,chemical`."""
     first, second = ([row[at] for row in rows if len(row) == 2] for at in (0, 1))
     is_varied = len(set(second)) > 1 and len(set(second)) >= len(set(first))
     return is_varied and _mostly_known(first, known) and not _mostly_known(second, known)
 
 
 def _are_labels(cells: list[str], lines: list[str], delimiter: str) -> bool:
-    """Whether a column holds labels. After a space they may be the end of a term: Paris, Texas."""
+    """Return whether a column holds labels, and not the ends of terms such as `Paris, Texas`."""
     if 2 * sum(f"{delimiter} " not in line for line in lines) <= len(lines):
         return False
     names = [cell for cell in cells if _LABEL.fullmatch(cell)]
@@ -145,13 +147,13 @@ def _are_labels(cells: list[str], lines: list[str], delimiter: str) -> bool:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
-    """One line's cells, without empty ones at its end."""
-    line = _LOCANT_COMMA.sub(_STAND_IN, line) if delimiter == "," else line
+    """Return one line's cells, without the empty ones at its end."""
+    line = _LOCANT_COMMA.sub(_PLACEHOLDER, line) if delimiter == "," else line
     cells = line.split(delimiter)
     if '"' in line:
         with suppress(csv.Error):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    return _without_empty_end([cell.replace(_STAND_IN, ",").strip() for cell in cells])
+    return _without_empty_end([cell.replace(_PLACEHOLDER, ",").strip() for cell in cells])
 
 
 def _without_empty_end(row: list[str]) -> list[str]:
@@ -167,7 +169,7 @@ def _joined_before_label(row: list[str], delimiter: str) -> list[str]:
 
 
 def _header(rows: list[list[str]], source: Source) -> tuple[int, int, int] | None:
-    """The header's row, the term's column and the label's (-1 for none), if there is a header."""
+    """Return the header's row, the term's column and the label's (-1 for none), if any."""
     for number, row in enumerate(rows):
         term_at, label_at = (
             next((at for at, cell in enumerate(row) if cell.strip().lower() in headings), -1)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vermeil.corpus.sampling import sample_rows
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
@@ -11,10 +12,9 @@ from vermeil.reports.page import Block, Page
 from vermeil.reports.view import view_of
 from vermeil.results import percent
 from vermeil.workflows.silver import Silver
-from vermeil.workflows.silver.estimate import Expected
-from vermeil.workflows.silver.outcome import Comparison
+from vermeil.workflows.silver.result import STUDENT, Comparison, ExpectedScores
 
-_EXAMPLES = 3  # documents
+_EXAMPLE_DOCUMENTS = 3
 
 
 def write_report(result: Silver, path: PathName) -> None:
@@ -22,9 +22,10 @@ def write_report(result: Silver, path: PathName) -> None:
 
 
 def page_of(result: Silver) -> Page:
+    """Return the report: the summary, with charts, disputed sentences and examples."""
     corpus, sample = result.corpus, result.sample.corpus
     sampled = (
-        f"From a sample of {count_noun(len(sample), 'document')}."
+        f"This is from a sample of {count_noun(len(sample), 'document')}."
         if len(sample) < len(corpus)
         else ""
     )
@@ -35,19 +36,21 @@ def page_of(result: Silver) -> Page:
         [
             _headline(result),
             *map(blocks.note, _notes(result)),
+            blocks.section(
+                "Summary",
+                *blocks.summary(result),
+                about="Held-out F1 is measured on gold that the member had not seen.",
+            ),
             _quality(result),
             blocks.section(
-                "Members",
-                blocks.columns(
-                    _members(result), pair_map(result.agreement) if result.agreement else None
-                ),
-                about="Held-out F1 is measured on gold that the member had not seen. A member supports "
-                f"the silver spans that it voted for. {sampled}",
+                "Agreement between members",
+                pair_map(result.agreement) if result.agreement else None,
+                about=sampled,
             ),
             blocks.section(
                 "Spans",
                 blocks.columns(label_chart(corpus), score_histogram(result.sample)),
-                about=sampled and f"Scores: {sampled.lower()}",
+                about=sampled.replace("This is", "The scores are"),
             ),
             disputes_section(result.sample),
             _examples(result),
@@ -60,16 +63,12 @@ def _comparisons(result: Silver) -> dict[str, Comparison]:
     return {name: comparison for name, comparison in both.items() if comparison}
 
 
-def _baseline(result: Silver) -> str:
-    return "gold alone" if result.has_gold else "source alone"
-
-
 def _headline(result: Silver) -> Block:
     items: list[tuple[object, ...]] = [("Silver spans", len(result.corpus.spans))]
     for name, own in list(_comparisons(result).items())[-1:]:
         low, high = (f"{100 * edge:+.1f}" for edge in own.gain.interval)
         items += [
-            (f"F1 from {_baseline(result)}", percent(own.baseline.f1), f"on the {name.lower()}"),
+            (f"F1 from {result.baseline_name}", percent(own.baseline.f1), f"on the {name.lower()}"),
             ("F1 with silver", percent(own.student.f1), f"on the {name.lower()}"),
             ("Gain", f"{100 * own.gain.f1:+.1f}", f"95% interval {low} to {high}"),
         ]
@@ -79,9 +78,7 @@ def _headline(result: Silver) -> Block:
 
 
 def _notes(result: Silver) -> list[str]:
-    notes = [result.no_estimate or ""]
-    if result.shipped != "student":
-        notes.append(result.choice)
+    notes = [] if result.shipped == STUDENT else [result.choice]
     notes += [
         f"The member {member.name} has seen the gold, so the gold could not judge it."
         for member in result.members
@@ -99,29 +96,30 @@ def _notes(result: Silver) -> list[str]:
 def _quality(result: Silver) -> Block:
     comparisons = _comparisons(result)
     if not comparisons:
-        return blocks.section(
-            "Quality", blocks.table(*result.test.table(), total=True) if result.test else None
-        )
+        return None
     series = []
     for name, scores in (
         ("with silver", [(c.student.f1, *c.student_interval) for c in comparisons.values()]),
-        (_baseline(result), [(c.baseline.f1, *c.baseline_interval) for c in comparisons.values()]),
+        (
+            result.baseline_name,
+            [(c.baseline.f1, *c.baseline_interval) for c in comparisons.values()],
+        ),
     ):
         f1, low, high = 100 * np.array(scores).T
         series.append(charts.Series(name, f1, low=low, high=high))
     where, last = list(comparisons.items())[-1]
     baseline, student = (
-        s.held_out if isinstance(s, Expected) else s for s in (last.baseline, last.student)
+        s.held_out if isinstance(s, ExpectedScores) else s for s in (last.baseline, last.student)
     )
     caption = f"F1 on the {where.lower()}"
-    if isinstance(last.student, Expected):
+    if isinstance(last.student, ExpectedScores):
         caption += ", of the fold models and before correction"
     rows = []
     for label in [*student.gold_spans.label_counts(), None]:
         before, after = (s if label is None else s.labels[label] for s in (baseline, student))
         gain = f"{100 * (after.f1 - before.f1):+.1f}"
         rows.append([label or "Overall", after.gold, percent(before.f1), percent(after.f1), gain])
-    header = ["Label", "Spans", _baseline(result).capitalize(), "With silver", "Gain"]
+    header = ["Label", "Spans", result.baseline_name.capitalize(), "With silver", "Gain"]
     return blocks.section(
         "Quality",
         blocks.columns(
@@ -131,35 +129,14 @@ def _quality(result: Silver) -> Block:
     )
 
 
-def _members(result: Silver) -> Block:
-    kept = result.sample.corpus.spans
-    voters = [(own or {}).get("voters", ()) for own in (() if kept.extras is None else kept.extras)]
-
-    def share(value: float | None) -> str:
-        return "-" if value is None else percent(value)
-
-    return blocks.table(
-        ["Member", "Spans", "Held-out F1", "Weight, %", "Supports, %"],
-        (
-            [
-                member.name,
-                sum(member.spans.values()),
-                share(member.held_out_f1),
-                share(member.weight),
-                share(sum(member.name in own for own in voters) / len(voters) if voters else None),
-            ]
-            for member in result.members
-        ),
-        caption="What each contributed",
-    )
-
-
 def _examples(result: Silver) -> Block:
     corpus = result.corpus
     docs = np.unique(corpus.spans.doc)
-    drawn = corpus[np.sort(np.random.default_rng(0).permutation(docs)[:_EXAMPLES])]
+    drawn = corpus[sample_rows(docs, _EXAMPLE_DOCUMENTS)]
     return blocks.section(
         "Examples",
-        view_of([drawn], _EXAMPLES).highlighted(filters=False, labels=result.sample.panel.labels),
-        about="Random documents of the silver. Point at a span for its score and voters.",
+        view_of([drawn], _EXAMPLE_DOCUMENTS).highlighted(
+            filters=False, labels=result.sample.labels
+        ),
+        about="These are random documents of the silver. Point at a span for its score and voters.",
     )

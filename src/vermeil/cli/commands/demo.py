@@ -1,3 +1,5 @@
+"""The `vermeil demo` command."""
+
 from typing import Annotated
 
 import typer
@@ -14,5 +16,5 @@ def command(
     jobs: Jobs = None,
     as_json: Json = False,
 ) -> None:
-    """Run the main job on a small packaged sample."""
+    """Make a silver standard and a model from a small packaged sample."""
     show(vermeil.demo(output, seed=seed, jobs=jobs), as_json)

@@ -1,6 +1,9 @@
-"""The main job: a committee labels raw text, and one fast student learns from the result."""
+"""The main job: a committee labels raw text, and one fast student learns from the result.
 
-from vermeil.workflows.silver.outcome import Silver
-from vermeil.workflows.silver.run import Settings, SilverRun
+Start with `run.py`, which calls the other modules in order.
+"""
 
-__all__ = ["Settings", "Silver", "SilverRun"]
+from vermeil.workflows.silver.result import Silver
+from vermeil.workflows.silver.run import SilverLabeller, make_silver
+
+__all__ = ["Silver", "SilverLabeller", "make_silver"]

@@ -1,307 +1,229 @@
-"""One silver run, from corpora to the result."""
+"""One silver run, from corpora to the result.
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+gold ─────────┬──────────────────────────────────────┐
+raw text ─► committee ─► layers ─► merge ─► silver ─► student ─► estimate ─► model
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import learn_conventions
+from vermeil.corpus.sampling import sample_documents
 from vermeil.errors import InputError
-from vermeil.feedback import count_noun, log, muted
-from vermeil.members import Member, is_slow
-from vermeil.merging.vote import Thresholds
+from vermeil.feedback import log, muted, track
+from vermeil.members import Member
+from vermeil.merging import Merged
+from vermeil.parallel import ordered_map
 from vermeil.scoring import Scores, score
 from vermeil.scoring.agreement import Agreement, agreement
-from vermeil.taggers import TrainingData
-from vermeil.taggers.crf.tagger import CRF
-from vermeil.taggers.features.word_statistics import MAX_RAW_CHARACTERS
-from vermeil.workflows.silver.baseline import Baseline
-from vermeil.workflows.silver.committee import seat_committee
-from vermeil.workflows.silver.estimate import shortfall
-from vermeil.workflows.silver.folds import Folds
-from vermeil.workflows.silver.knowledge import learn_words
-from vermeil.workflows.silver.labeller import Labeller
-from vermeil.workflows.silver.labelling import Labelling
-from vermeil.workflows.silver.leakage import Leak, leak_of
-from vermeil.workflows.silver.merger import Merger, numbered
-from vermeil.workflows.silver.outcome import Comparison, MemberAccount, Silver
-from vermeil.workflows.silver.overlap import OpenText, Taken
-from vermeil.workflows.silver.projection import FoldResult, Projection
-from vermeil.workflows.silver.sampling import sample
-from vermeil.workflows.silver.student import teach
-from vermeil.workflows.silver.teachers import CAUTIOUS
-from vermeil.workflows.silver.trial import Trial
-from vermeil.workflows.silver.weighing import normalised
+from vermeil.settings.silver import SilverSettings
+from vermeil.taggers import Tagger
+from vermeil.workflows.silver.committee import Committee, FoldLayers, choose_voters
+from vermeil.workflows.silver.estimate import FoldResult, Projection, fold_sample
+from vermeil.workflows.silver.leakage import Leak
+from vermeil.workflows.silver.overlap import OverlapFilter, SilverInputs, numbered
+from vermeil.workflows.silver.result import GOLD_ONLY, STUDENT, Comparison, MemberSummary, Silver
+from vermeil.workflows.silver.student import (
+    Baseline,
+    learn_raw_word_features,
+    student_training_text,
+    train_student,
+)
+from vermeil.workflows.silver.voting import LayerMerger
 
-STUDENT_CHARACTERS = 6_000_000  # the most silver that the student reads, which bounds its time
-_BORROWED_CHARACTERS = 2_500_000
-_FOLD_CHARACTERS = 300_000
-_REPORT_CHARACTERS = 300_000
+_MAX_REPORT_CHARACTERS = 300_000
 
 
-@dataclass(frozen=True)
-class Settings:
-    method: str
-    threshold: Thresholds | None
-    trim: bool
-    estimate: bool
-    seed: int
-    jobs: int | None
-    store: Path | None  # where slow members keep their work
+@dataclass(frozen=True, eq=False)
+class SilverLabeller:
+    """Makes silver for further batches of raw text. It can be pickled for a cluster's workers."""
 
+    committee: Committee
+    overlap: OverlapFilter
 
-class SilverRun:
-    """Construction seats and weighs the committee; `finish` makes the silver and the model."""
-
-    def __init__(
-        self,
-        raw: Corpus,
-        gold: Corpus,
-        source: Corpus,
-        test: Corpus,
-        members: Sequence[Member | str],
-        settings: Settings,
-    ):
-        self.gold, self.settings = gold, settings
-        known = gold if len(gold) else source
-        seed, conventions = settings.seed, learn_conventions(known)
-        self.taken = Taken.by(gold, test, known.labels, conventions)
-        source = _without_gold_or_test(source, self.taken)
-        self.known = known = gold if len(gold) else source
-        self.test = _without_gold(test, Taken.by(gold, test[:0], known.labels, conventions))
-        self.opened = _announced(self.taken.remove_from(raw), raw)
-        self.text = text = self.opened.corpus
-        if len(known):
-            _ = TrainingData(known).examples  # says, once, what was done to fit spans to tokens
-
-        log.info("Learning words from the raw text.")
-        named = [member for member in members if not isinstance(member, str)]
-        self.word_features = learn_words(
-            sample(text, MAX_RAW_CHARACTERS, seed), known, conventions, named, seed
-        )
-        self.seats = seats = seat_committee(
-            members, gold, source, self.word_features, settings.method == "vote", seed
-        )
-        once = any(seat.uses_gold and is_slow(seat.member) for seat in seats)
-        self.folds = Folds.of(gold, once, seed)
-        self._sample = partial(sample, characters=_FOLD_CHARACTERS, seed=seed)
-        self.baseline = Baseline(
-            known, self.folds, text, self._sample, self.word_features, seed, settings.jobs
-        )
-        self.labelling = Labelling(
-            seats, text, self.folds, partial(leak_of, self.baseline), settings.store, settings.jobs
-        )
-        merger = Merger(
-            seats, known.labels, settings.method, settings.threshold, settings.trim, seed
-        )
-        tried_on = partial(sample, characters=_FOLD_CHARACTERS * settings.estimate, seed=seed)
-        self.trial = Trial(self.labelling, merger, self.folds, text, tried_on)
-        self.merger, self.weights = self._without_copies_of_gold(merger), self.trial.weights
-        if self.weights:
-            self.weights = normalised({s.name: self.weights[s.name] for s in self.merger.seats})
-
-    def _without_copies_of_gold(self, merger: Merger) -> Merger:
-        """A member that only repeats the gold adds nothing to a weighted merge. A vote keeps it,
-        since its threshold counts on every member."""
-        copies = [name for name, leak in self.labelling.leaks.items() if leak is Leak.ONLY_GOLD]
-        if not merger.uses_probabilities or len(copies) in (0, len(merger.seats)):
-            return merger
-        log.warning(
-            f"The merge leaves out {' and '.join(copies)}. To use such a member, make it without "
-            "the gold's documents."
-        )
-        return replace(merger, seats=[seat for seat in merger.seats if seat.name not in copies])
-
-    def labeller(self) -> Labeller:
-        """The same committee, for more raw text."""
-        slow_gold = self.labelling.gold_of_slow_members
-        guiding = [seat.name for seat in self.labelling.guiding]
-        labeller = Labeller(
-            self.merger,
-            self.weights,
-            self.taken,
-            self.folds.units,
-            slow_gold,
-            self.settings.store,
-            guiding,
-        )
-        return labeller.trained_on(self.text.unannotated())
-
-    def finish(self) -> Silver:
-        settings, weights, merger = self.settings, self.weights, self.merger
-        layer_of = dict(zip((s.name for s in self.seats), self.labelling.final(), strict=True))
-        layers = [layer_of[seat.name] for seat in merger.seats]
-        log.info("Merging the layers.")
-        silver, lessons = merger.merge_all(layers, self.text, weights)
-        if not len(silver.spans) and not len(self.gold):
-            raise InputError("The committee agreed on no span. Check the members and --threshold.")
-
-        log.info("Training the student.")
-        models = {"student": self._student(self.gold, self._curriculum(layers, silver, lessons))}
-        projections = self._projections(models["student"])
-        no_estimate = self._why_no_estimate()
-        estimate = Comparison.expected(*projections) if projections and not no_estimate else None
-        shipped, choice = self._choice(projections)
-        if shipped == "gold-only" or (len(self.test) and len(self.known)):
-            models["gold-only"] = self.baseline.model
-        tested: dict[str, Scores] = {
-            name: score(self.test, model.tag(self.test), settings.trim, strict=True)
-            for name, model in models.items()
-            if len(self.test)
-        }
-
-        shown = partial(sample, characters=_REPORT_CHARACTERS, seed=settings.seed)
-        found = {s.name: merger.limited(s.stands_by(layer_of[s.name])) for s in self.seats}
-        shown_layers = [shown(found[seat.name]) for seat in merger.seats]
-        members = [
-            MemberAccount(
-                seat.name,
-                found[seat.name].spans.label_counts(),
-                self.trial.f1.get(seat.name),
-                merger.share(weights, seat.name)
-                if seat in merger.seats
-                else dict.fromkeys(merger.labels, 0.0),
-                seat.name in self.labelling.leaks,
-            )
-            for seat in self.seats
-        ]
+    def __call__(self, batch: Corpus) -> Corpus:
+        text = self.overlap.filter_raw(batch).corpus
+        if not len(text):
+            return text
         with muted():
-            return Silver(
-                corpus=silver,
-                model=models[shipped],
-                shipped=shipped,
-                choice=choice,
-                method=settings.method,
-                members=members,
-                estimate=estimate,
-                no_estimate=no_estimate,
-                test=tested.get(shipped),
-                test_comparison=Comparison.of(tested["student"], tested["gold-only"], settings.seed)
-                if len(tested) == 2
-                else None,
-                has_gold=len(self.gold) > 0,
-                gold_sentences_in_raw=self.opened.gold_sentences,
-                test_sentences_in_raw=self.opened.test_sentences,
-                sample=self.merger.merge(shown_layers, shown(self.text), weights),
-                agreement=_agreement(shown_layers, settings.trim),
-            )
-
-    def _curriculum(self, layers: Sequence[Corpus], silver: Corpus, lessons: Corpus) -> Corpus:
-        lessons = sample(lessons, STUDENT_CHARACTERS, self.settings.seed)
-        room = min(_BORROWED_CHARACTERS, STUDENT_CHARACTERS - int(lessons.base[-1]))
-        return Corpus.concat([lessons, self.merger.source_lessons(layers, silver, room)])
-
-    def _student(self, gold: Corpus, silver: Corpus) -> CRF:
-        student = CRF(
-            self.settings.seed,
-            word_features=self.word_features.without_singletons(),
-            settings=CAUTIOUS,
-        )
-        with muted():
-            return teach(student, gold, silver)
-
-    def _projections(self, student: CRF) -> tuple[Projection, Projection] | None:
-        """The expected scores of the student and of the gold alone, if any gold can be held out."""
-        if not (self.settings.estimate and self.trial.has_folds):
-            return None
-        settings, folds = self.settings, self.folds
-
-        def projected(results: Sequence[FoldResult], final: CRF) -> Projection:
-            on_raw = final.tag(self._sample(self.text))
-            return Projection.of(results, folds.units, on_raw, folds.documents, settings.trim)
-
-        alone = projected(self.baseline.fold_results, self.baseline.model)
-        taught = projected(self.trial.students(self._student, settings.jobs), student)
-        return taught.sized_by(alone), alone
-
-    def _choice(self, projections: tuple[Projection, Projection] | None) -> tuple[str, str]:
-        """The model to ship, and a sentence that says why."""
-        student = "student", "The model is the student."
-        leaks, seats = self.labelling.leaks, self.merger.seats
-        if not (self.settings.estimate and len(self.gold)) or Leak.GOLD_AND_MORE in leaks.values():
-            return student
-        if projections:
-            with_silver, alone = (projection.scores[2] for projection in projections)
-            why = "The silver did not help"
-            if with_silver >= alone:
-                return student
-        else:
-            # Members that know only so little gold teach more mistakes than names.
-            why = "Nothing shows that the silver helps"
-            if any(not (seat.is_refitted or seat.name in leaks) for seat in seats):
-                return student
-        return "gold-only", f"{why}, so the model is trained on the gold alone, as by train --raw."
-
-    def _why_no_estimate(self) -> str | None:
-        if not len(self.gold):
-            return "No estimate is possible without gold from the raw text's own domain."
-        if not self.settings.estimate:
-            return "No estimate was asked for."
-        if seen := [seat.name for seat in self.merger.seats if seat.name in self.labelling.leaks]:
-            return (
-                f"No estimate is possible, because {' and '.join(seen)} had seen the gold. Give gold "
-                "that no member has seen, or --test."
-            )
-        return shortfall(self.folds)
+            layers = self.committee.predict(text)
+        if not any(layer.annotated.any() for layer in layers.values()):
+            return text
+        return self.committee.merger.merge(layers, text).corpus
 
 
-def _agreement(layers: Sequence[Corpus], trim: bool) -> Agreement | None:
-    try:
-        return agreement(list(map(numbered, layers)), trim)
-    except InputError:  # no two members judged the same label
-        return None
+def make_silver(
+    inputs: SilverInputs,
+    members: Sequence[Member | str],
+    settings: SilverSettings,
+    store: Path | None = None,
+) -> tuple[Silver, Committee]:
+    """Make the silver standard and its model. Return them with the fitted committee.
 
+    Args:
+        inputs: The corpora, with their overlaps removed.
+        members: The members, among which a string stands for the default committee.
+        settings: The options of the run.
+        store: The folder in which slow members keep their work.
+    """
+    raw, gold, seed = inputs.raw, inputs.gold, settings.seed
 
-def _without_gold_or_test(source: Corpus, taken: Taken) -> Corpus:
-    """A model of the source would otherwise know the answers on which it is judged."""
-    left = taken.remove_from_annotated(source)
-    if count := left.gold_sentences + left.test_sentences:
-        log.info(
-            f"{source.name}: left out {count_noun(count, 'sentence')} found in the gold or the test set."
-        )
-    if len(source) and not len(left.corpus.spans):
-        raise InputError.at(
-            source.name,
-            None,
-            "it has no spans beyond the gold and the test set",
-            "Leave out --source.",
-        )
-    return left.corpus
+    log.info("Learning word features from the raw text.")
+    word_features = learn_raw_word_features(inputs, members, seed)
 
+    committee = Committee(choose_voters(members, inputs, word_features, settings), settings, store)
+    folds = committee.make_folds(gold)
+    baseline = Baseline(inputs.annotated, raw, folds, word_features, seed, settings.jobs)
+    layers = committee.fit(raw, folds, baseline).predict(raw)
 
-def _without_gold(test: Corpus, gold: Taken) -> Corpus:
-    """The test set less the sentences that the models are trained on."""
-    if not len(test):
-        return test
+    log.info("Merging the layers.")
+    silver, targets = committee.merger.merge_in_batches(layers, raw)
+    if not len(silver.spans) and not len(gold):
+        raise InputError("The committee agreed on no span. Check the members and `threshold=...`.")
+
+    log.info("Training the student.")
+    source = committee.merger.compatible_source(layers, silver)
+    student = train_student(gold, student_training_text(targets, source, seed), word_features, seed)
+
+    projections = _project_scores(student, committee, baseline, settings)
+    no_estimate = _reason_for_no_estimate(committee, baseline, settings)
+    shipped, choice = _choose_model(projections, committee, settings.estimate and len(gold) > 0)
+    test_scores = _score_on_test(student, baseline, inputs.test, settings.trim)
+
+    sample, member_agreement = _merge_sample(committee.merger, layers, raw)
     with muted():
-        score(test, test)  # refuses now what scoring would refuse after all the work
-    left = gold.remove_from_annotated(test)
-    if not left.gold_sentences:
-        return test
-    if not len(left.corpus.spans):
-        raise InputError.at(
-            test.name, None, "it has no spans beyond the gold", "Test on other documents."
-        )
-    log.info(
-        f"{test.name}: left out {count_noun(left.gold_sentences, 'sentence')} found in the gold."
-    )
-    return left.corpus
-
-
-def _announced(opened: OpenText, raw: Corpus) -> OpenText:
-    if not any(map(str.strip, raw.texts)):
-        raise InputError.at(raw.name, None, "it holds no text", "Give the raw text to label.")
-    if not any(map(str.strip, opened.corpus.texts)):
-        raise InputError.at(
-            raw.name,
-            None,
-            "it holds no text beyond the gold and the test set",
-            "Give more raw text.",
-        )
-    for count, holder in ((opened.gold_sentences, "gold"), (opened.test_sentences, "test set")):
-        if count:
-            log.info(
-                f"No silver is made for {count_noun(count, 'raw sentence')} found in the {holder}."
+        result = Silver(
+            corpus=silver,
+            model=student if shipped == STUDENT else baseline.model,
+            shipped=shipped,
+            choice=choice,
+            method=settings.method,
+            members=_summarise_members(committee, layers),
+            estimate=Comparison.from_projections(*projections)
+            if projections and not no_estimate
+            else None,
+            no_estimate=no_estimate,
+            test=test_scores.get(shipped),
+            test_comparison=Comparison.from_scores(
+                test_scores[STUDENT], test_scores[GOLD_ONLY], seed
             )
-    return opened
+            if GOLD_ONLY in test_scores
+            else None,
+            has_gold=len(gold) > 0,
+            gold_sentences_in_raw=inputs.gold_sentences_in_raw,
+            test_sentences_in_raw=inputs.test_sentences_in_raw,
+            sample=sample,
+            agreement=member_agreement,
+        )
+    return result, committee
+
+
+def _project_scores(
+    student: Tagger, committee: Committee, baseline: Baseline, settings: SilverSettings
+) -> tuple[Projection, Projection] | None:
+    """Return the expected scores of the student and the baseline, if any gold was held out."""
+    if not (settings.estimate and committee.fold_layers):
+        return None
+    log.info("Estimating what the silver adds.")
+    folds, seed = baseline.folds, settings.seed
+    text = fold_sample(baseline.raw, seed)
+
+    def run_fold(fold_and_merger: tuple[FoldLayers, LayerMerger]) -> FoldResult:
+        """Repeat the merge and the student's training on a sample, without the held-out gold."""
+        fold, merger = fold_and_merger
+        with muted():
+            merged = merger.merge(fold.on_raw, text)
+            source = merger.compatible_source(fold.on_raw, merged.corpus)
+            source = sample_documents(source, text.size, seed)
+            silver = Corpus.concat([merger.training_targets(merged), source])
+        model = train_student(fold.training, silver, baseline.word_features, seed)
+        return FoldResult.from_model(model, fold.training, text, fold.gold, fold.groups)
+
+    def project(results: Sequence[FoldResult], model: Tagger) -> Projection:
+        on_raw = model.tag(text)
+        return Projection.from_folds(results, folds.gold, on_raw, folds.documents, settings.trim)
+
+    without_silver = project(baseline.fold_results, baseline.model)
+    mergers = committee.fold_mergers()
+    results = list(track(ordered_map(run_fold, mergers, settings.jobs), "Folds", len(mergers)))
+    return project(results, student).with_strata_from(without_silver), without_silver
+
+
+def _reason_for_no_estimate(
+    committee: Committee, baseline: Baseline, settings: SilverSettings
+) -> str | None:
+    if not len(baseline.folds.gold):
+        return "No estimate is possible without gold from the raw text's own domain."
+    if not settings.estimate:
+        return "No estimate was asked for."
+    if leaked := [voter.name for voter in committee.merger.voters if voter.name in committee.leaks]:
+        return (
+            f"No estimate is possible, because {' and '.join(leaked)} had seen the gold. Give gold "
+            "that no member has seen, or `test=...`."
+        )
+    return baseline.folds.reason_too_small()
+
+
+def _choose_model(
+    projections: tuple[Projection, Projection] | None, committee: Committee, compare: bool
+) -> tuple[str, str]:
+    """Return which model to ship, and a sentence that says why."""
+    student, leaks = (STUDENT, "The model is the student."), committee.leaks
+    if not compare or Leak.GOLD_AND_MORE in leaks.values():
+        return student
+    if projections:
+        if projections[0].f1 >= projections[1].f1:
+            return student
+        reason = "The silver did not help"
+    else:
+        # Members that know only so little gold teach more mistakes than names.
+        if any(not (v.is_cross_validated or v.name in leaks) for v in committee.merger.voters):
+            return student
+        reason = "Nothing shows that the silver helps"
+    return GOLD_ONLY, (
+        f"{reason}, so the model is trained on the gold alone, as by vermeil train --raw."
+    )
+
+
+def _score_on_test(
+    student: Tagger, baseline: Baseline, test: Corpus, trim: bool
+) -> dict[str, Scores]:
+    if not len(test):
+        return {}
+    models = {STUDENT: student}
+    if len(baseline.gold):
+        models[GOLD_ONLY] = baseline.model
+    return {name: score(test, model.tag(test), trim, strict=True) for name, model in models.items()}
+
+
+def _summarise_members(committee: Committee, layers: Mapping[str, Corpus]) -> list[MemberSummary]:
+    merger = committee.merger
+    weights = {voter.name: (merger.weights or {}).get(voter.name) for voter in merger.voters}
+    return [
+        MemberSummary(
+            voter.name,
+            merger.restrict(voter.best_spans(layers[voter.name])).spans.label_counts(),
+            committee.held_out_f1.get(voter.name),
+            weights.get(voter.name, dict.fromkeys(merger.labels, 0.0)),
+            voter.name in committee.leaks,
+        )
+        for voter in committee.voters
+    ]
+
+
+def _merge_sample(
+    merger: LayerMerger, layers: Mapping[str, Corpus], raw: Corpus
+) -> tuple[Merged, Agreement | None]:
+    """Return the merge of a sample of the raw text and the members' agreement, for the report."""
+
+    def sample(corpus: Corpus) -> Corpus:
+        return sample_documents(corpus, _MAX_REPORT_CHARACTERS, merger.settings.seed)
+
+    shown = {v.name: sample(merger.restrict(v.best_spans(layers[v.name]))) for v in merger.voters}
+    with muted():
+        merged = merger.merge(shown, sample(raw))
+        try:
+            return merged, agreement(list(map(numbered, shown.values())), merger.settings.trim)
+        except InputError:  # No two members judged the same label.
+            return merged, None
