@@ -129,7 +129,7 @@ def stream(
             label_notes.report()  # now, since it explains why a format may refuse them
         with progress(title) as advance:
             totals = job.write(parts, output, jobs, advance)
-    labels.seen_labels = totals.labels_met
+    labels.met = totals.labels_met
     labels.report_unmet(totals.notes)
     totals.notes.report()
     totals.losses.report(os.fspath(output))

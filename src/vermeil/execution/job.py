@@ -84,7 +84,7 @@ class StreamJob:
     ) -> StreamTotals:
         """Transform `parts` into one file, calling `advance` with each batch's size."""
         labels = Relabelling(self.reading)
-        totals = StreamTotals(labels_met=labels.seen_labels)
+        totals = StreamTotals(labels_met=labels.met)
 
         def add_to_sketch(batch: Corpus) -> Corpus:
             smallest = np.unique(batch.fingerprints)[:_SKETCH_SIZE].tolist()

@@ -48,7 +48,7 @@ class Relabelling:
         self.label_map = _parse_label_map(reading.get("map_labels"))
         self.kept = _split_commas(reading.get("keep_labels"))
         self.dropped = _split_commas(reading.get("drop_labels"))
-        self.seen_labels: set[str] = set()
+        self.met: set[str] = set()  # the labels found in the data so far
         self._spellings = Spellings([*self.label_map, *self.label_map.values()])
 
     @property
@@ -58,11 +58,9 @@ class Relabelling:
     def observe(self, layer: Corpus) -> set[str]:
         """Return the layer's labels. The commonest spelling of a new label becomes its own."""
         known, counts = known_labels(layer), layer.spans.label_counts()
-        for label in sorted(
-            known - self.seen_labels, key=lambda label: (-counts.get(label, 0), label)
-        ):
+        for label in sorted(known - self.met, key=lambda label: (-counts.get(label, 0), label)):
             self._spellings.of(label)
-        self.seen_labels |= known
+        self.met |= known
         return known
 
     def name_for(self, label: str) -> str | None:
@@ -110,12 +108,12 @@ class Relabelling:
 
     def report_unmet(self, notes: DataNotes) -> None:
         """Note the labels that the options name and the data lacks, which may be misspelt."""
-        new = (self.label_map.get(self._spelling(label), label) for label in self.seen_labels)
-        known = set(map(label_key, [*self.seen_labels, *new]))
+        new = (self.label_map.get(self._spelling(label), label) for label in self.met)
+        known = set(map(label_key, [*self.met, *new]))
         named = {*self.label_map, *self.kept, *self.dropped}
         unmet = sorted(label for label in named if label_key(label) not in known)
-        if unmet and self.seen_labels:
-            found = ", ".join(sorted(self.seen_labels))
+        if unmet and self.met:
+            found = ", ".join(sorted(self.met))
             message = f"Did not meet {{}} named in the options: {', '.join(unmet)} (met: {found})"
             notes.add(message, "label", len(unmet))
 
