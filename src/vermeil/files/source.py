@@ -57,7 +57,7 @@ class Source:
         stored: Where its bytes are: `path`, or the copy of a pipe.
         root: The folder that the user named, if the file was found in one.
         format: The name of its format, once that has been identified.
-        tally: The notes on what happened to its data.
+        notes: What happened to its data.
         asked_labels: The labels that it speaks for, if other files show that it lacks some.
         superseded: The ids of its records that later input revises or deletes.
     """
@@ -70,7 +70,7 @@ class Source:
         self.reading = reading
         self.root = root
         self.format: str | None = None
-        self.tally = DataNotes()
+        self.notes = DataNotes()
         self.asked_labels: list[str] | None = None
         self.superseded: frozenset[str] = frozenset()
         # These keep a temporary folder alive: the unpacked archive, or the copy of a pipe.
@@ -126,7 +126,7 @@ class Source:
 
     def note(self, message: str, noun: str, count: int = 1, line: int | None = None) -> None:
         """Count something that happened to the data, as `DataNotes.add` does."""
-        self.tally.add(message, noun, count, self.location(line))
+        self.notes.add(message, noun, count, self.location(line))
 
     @contextmanager
     def expecting(

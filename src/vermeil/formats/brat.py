@@ -35,7 +35,7 @@ def read(source: Source) -> Iterator[Document]:
         yield Document(source.whole_text(LONGEST_DOCUMENT), id=document_id(source))
         return
     other = Source(companion, source.reading, source.root)
-    other.tally = source.tally
+    other.notes = source.notes
     annotations, texts = (source, other) if source.suffix == ".ann" else (other, source)
     text = texts.whole_text(LONGEST_DOCUMENT)
     if annotations.decoding.is_guess and texts.decoding.is_guess:

@@ -237,7 +237,7 @@ def _documents(source: Source) -> Iterator[tuple[Document, list[str | None]]]:
 
 
 def read(source: Source) -> Iterator[Corpus]:
-    return TagReader(source.name, source.tally).annotate_documents(_documents(source))
+    return TagReader(source.name, source.notes).annotate_documents(_documents(source))
 
 
 def _cell(value: str) -> str:

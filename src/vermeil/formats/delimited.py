@@ -172,7 +172,7 @@ def _read_annotated(rows: Iterator[tuple[int, list[str]]], source: Source) -> It
             with source.expecting("JSON", line):
                 record |= {name: orjson.loads(record.get(name) or "null") for name in _JSON_COLUMNS}
             parsed.append(record)
-        yield native.from_records(parsed, source.reading, source.name, source.tally)
+        yield native.from_records(parsed, source.reading, source.name, source.notes)
 
 
 def write(

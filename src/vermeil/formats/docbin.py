@@ -226,7 +226,7 @@ def read(source: Source) -> Iterator[Corpus]:
         _check_size(packed, source)
         docs = spacy.tokens.DocBin().from_bytes(packed).get_docs(spacy.blank("xx").vocab)
         while batch := list(islice(docs, 500)):
-            yield docs_to_corpus(batch, source.name, source.tally, str(column or "") or None)
+            yield docs_to_corpus(batch, source.name, source.notes, str(column or "") or None)
 
 
 def write(

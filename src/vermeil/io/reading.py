@@ -83,7 +83,7 @@ def read_sources(parts: Iterable[Part], notes: DataNotes | None = None) -> Itera
 
 def _read_file(source: Source, notes: DataNotes) -> Iterator[Corpus | Document]:
     """Identify one file and run its format's reader. Every file that is read passes through here."""
-    source.tally = notes
+    source.notes = notes
     name = identify(source)
     has_documents = False
     with source.expecting(name):

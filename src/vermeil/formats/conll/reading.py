@@ -38,7 +38,7 @@ _SCHEME_BY_SUFFIX = {".bio": "iob2", ".iob2": "iob2", ".bioes": "bioes", ".bilou
 
 def read(source: Source) -> Iterator[Corpus]:
     layout = find_layout(source)
-    tags = TagReader(source.name, source.tally, _SCHEME_BY_SUFFIX.get(source.suffix))
+    tags = TagReader(source.name, source.notes, _SCHEME_BY_SUFFIX.get(source.suffix))
     for first_line, block in _document_blocks(source, layout):
         yield _ColumnBlock(block, first_line, layout, source).corpus(tags)
     tags.finish()

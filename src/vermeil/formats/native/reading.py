@@ -44,7 +44,7 @@ _SPAN_ADVICE = 'Write each span as {"start": 0, "end": 3, "label": "PER"}.'
 def read(source: Source) -> Iterator[Corpus]:
     if not json_records.is_json_lines(source):
         records = [record for _, record in json_records.records(source)]
-        yield from from_records(records, source.reading, source.name, source.tally).batches()
+        yield from from_records(records, source.reading, source.name, source.notes).batches()
         return
     for first_line, block in source.blocks():
         lines = block.split("\n")

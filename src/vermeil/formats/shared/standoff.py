@@ -162,7 +162,7 @@ class SpanResolver:
     @classmethod
     def for_source(cls, source: "Source", line: int | None = None) -> "SpanResolver":
         """Return a resolver for a file, or for one line of it."""
-        return cls(source.location(line), source.reading, source.tally)
+        return cls(source.location(line), source.reading, source.notes)
 
     def within(self, identifier: object) -> "SpanResolver":
         """Return a resolver whose messages also name the document."""
