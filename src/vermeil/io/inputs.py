@@ -134,9 +134,6 @@ def _is_read_with_another(path: Path, named: set[Path]) -> bool:
     return is_companion(path) and (path.suffix != ".txt" or path.with_suffix(".ann") in named)
 
 
-batches_of = read_sources
-
-
 def read_noting(inputs: Inputs | None, reading: ReadOptions, notes: DataNotes) -> Iterator[Corpus]:
     """Do what `read_batches` does, and also leave what happened to the data in `notes`."""
     parts, labels = open_inputs(inputs, reading), Relabelling(reading)
