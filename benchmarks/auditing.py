@@ -9,8 +9,7 @@ import vermeil
 from benchmarks import corpora
 from benchmarks.common import parser
 from vermeil import Corpus, Document, Span
-from vermeil.results import percent
-from vermeil.tables import text_table
+from vermeil.results import Table, percent
 from vermeil.workflows.audit import Finding
 
 SHARE = 0.05
@@ -71,7 +70,7 @@ def main() -> None:
         shares = [judge(findings[:top], planted) for top in (100, 500)]
         count = sum(map(len, planted.values()))
         rows.append([name, count, *map(percent, (shares[0][0], *shares[1]))])
-    print(text_table(["corpus", "planted", "top 100", "top 500", "top 500, fix exact"], rows))
+    print(Table(["corpus", "planted", "top 100", "top 500", "top 500, fix exact"], rows))
 
 
 if __name__ == "__main__":

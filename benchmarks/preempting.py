@@ -10,10 +10,10 @@ import numpy as np
 import vermeil
 from benchmarks import common, gold_shapes
 from vermeil import Preempter
-from vermeil.results import percent
-from vermeil.tables import text_table
+from vermeil.results import Table, percent
+from vermeil.taggers import TrainingData
+from vermeil.taggers.crf.tagger import CRF
 from vermeil.taggers.features.word_features import WordFeatures
-from vermeil.workflows.preempting.marginals import Marginals
 
 FEW_ARTICLES = {"1-article": 1, "2-articles": 2, "3-articles": 3, "4-articles": 4}
 SHAPES = (*gold_shapes.SHAPES, *FEW_ARTICLES)
@@ -21,11 +21,10 @@ _RAW_CHARACTERS = 100_000
 
 
 @cache
-def word_knowledge(name: str, data: Path) -> WordFeatures:
+def word_features(name: str, data: Path) -> WordFeatures:
     """Learnt once from a corpus's bare text, because it would otherwise take most of the time."""
-    articles, detector = gold_shapes.articles(name, data), Marginals()
-    detector.study(articles[:30], articles.unannotated())
-    return detector.word_features
+    articles = gold_shapes.articles(name, data)
+    return CRF().prepared(TrainingData(articles[:30], raw=articles.unannotated())).word_features
 
 
 def trials(name: str, shape: str, draws: range, data: Path) -> Iterator[tuple[float, ...]]:
@@ -37,7 +36,9 @@ def trials(name: str, shape: str, draws: range, data: Path) -> Iterator[tuple[fl
         gold, raw = draw.gold[: FEW_ARTICLES.get(shape)], draw.raw.unannotated()
         if not gold.labels:
             continue
-        preempter = Preempter(Marginals(seed, word_knowledge(name, data))).fit(gold, raw, jobs=1)
+        preempter = Preempter(CRF(seed, word_features=word_features(name, data))).fit(
+            gold, raw, jobs=1
+        )
         promise = vermeil.preempt(raw, model=preempter, jobs=1).verdicts["any"].promise
         if promise.threshold == -np.inf:
             yield 1, 1, np.nan, 0, False
@@ -65,7 +66,7 @@ def main() -> None:
             means = (percent(column.mean()) for column in (promised, recall, skipped))
             covered = f"{np.nansum(held):.0f} of {np.isfinite(held).sum()}"
             rows.append([shape, name, *means, f"{skips.sum():.0f} of {len(skips)}", covered])
-        print(text_table(header, rows, left=2), end="\n\n", flush=True)
+        print(Table(header, rows, left=2), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -13,13 +13,11 @@ import vermeil
 from benchmarks import common, corpora
 from vermeil import Corpus, Preempter
 from vermeil.corpus.excerpts import cut
-from vermeil.results import percent
+from vermeil.results import Table, percent
 from vermeil.scoring import score
-from vermeil.tables import text_table
 from vermeil.taggers import TrainingData
 from vermeil.taggers.crf.tagger import CRF
 from vermeil.workflows.preempting import METHODS
-from vermeil.workflows.preempting.marginals import Marginals
 
 CORPORA = (*corpora.ENTITY_CORPORA, "nerkor", "weibo")
 BUDGET = 10_000
@@ -35,7 +33,7 @@ RITTER_LABELS = {
 
 
 def _recall_and_skipped(preempter: Preempter, text: Corpus) -> np.ndarray:
-    """Per question: the share of entity-bearing sentences kept, and of the others skipped."""
+    """Per target: the share of entity-bearing sentences kept, and of the others skipped."""
     kept, truth = preempter.predict(text), preempter.answers(text)
     return np.array(
         [(kept & truth).sum(0) / truth.sum(0), (~kept & ~truth).sum(0) / (~truth).sum(0)]
@@ -44,7 +42,7 @@ def _recall_and_skipped(preempter: Preempter, text: Corpus) -> np.ndarray:
 
 def preempting(
     data: Path, names: Sequence[str], seeds: Iterable[int], methods: Sequence[str]
-) -> str:
+) -> Table:
     rows = []
     for name in names:
         splits = corpora.load(name, data)
@@ -57,12 +55,12 @@ def preempting(
                     [_recall_and_skipped(preempter, text) for text in (rest, splits.test)]
                 )
             rows.append([name, method, *map(percent, np.mean(figures, axis=0).ravel())])
-    return text_table(
-        ["corpus", "method", "recall", "skipped", "test recall", "test skipped"], rows, 2
+    return Table(
+        ["corpus", "method", "recall", "skipped", "test recall", "test skipped"], rows, left=2
     )
 
 
-def per_label(data: Path, seeds: Iterable[int], methods: Sequence[str]) -> str:
+def per_label(data: Path, seeds: Iterable[int], methods: Sequence[str]) -> Table:
     ritter = vermeil.read(data / "ritter/ner.txt.gz")
     renamed = [RITTER_LABELS.get(label) for label in ritter.spans.labels]
     labels = ("LOC", "ORG", "PER")
@@ -77,7 +75,7 @@ def per_label(data: Path, seeds: Iterable[int], methods: Sequence[str]) -> str:
             preempter = Preempter(method, recall=0.9, per_label=True, seed=seed)
             figures.append(_recall_and_skipped(preempter.fit(gold, rest, jobs=1), rest))
         rows.append([method, *map(percent, np.mean(figures, axis=0).T.ravel())])
-    return text_table(
+    return Table(
         ["method", *(f"{n} {what}" for n in labels for what in ("recall", "avoided"))], rows
     )
 
@@ -86,22 +84,19 @@ def _batch_scores(splits: corpora.Splits, test: Corpus, rival: int, seed: int) -
     """F1 from 200 gold sentences and a selected batch, a random one, and a larger random one."""
     gold, rest = corpora.draw_sentences(splits.train, 200, seed)
     rest = replace(rest, ids=list(map(str, range(len(rest)))))
-    reader = Marginals(seed)
-    reader.study(gold, rest)
+    untrained = CRF(seed).prepared(TrainingData(gold, raw=rest))
     batch = vermeil.select(rest.unannotated(), gold=gold, budget=BUDGET, seed=seed, jobs=1).corpus
     order = np.random.default_rng(seed).permutation(len(rest))
     spent = np.cumsum(np.diff(rest.tokens.bounds(len(rest)))[order])
     batches = [np.array(batch.ids).astype(int), *(order[spent <= n] for n in (BUDGET, rival))]
     taggers = (
-        CRF(seed, word_features=reader.word_features).fit(
-            TrainingData(Corpus.concat([gold, rest[chosen]]))
-        )
+        untrained.clone().fit(TrainingData(Corpus.concat([gold, rest[chosen]])))
         for chosen in batches
     )
     return [score(test, tagger.tag(test), strict=True).f1 for tagger in taggers]
 
 
-def selecting(data: Path, names: Sequence[str], seeds: Iterable[int], dev: bool) -> str:
+def selecting(data: Path, names: Sequence[str], seeds: Iterable[int], dev: bool) -> Table:
     rows = []
     for name in names:
         splits = corpora.load(name, data)
@@ -111,7 +106,7 @@ def selecting(data: Path, names: Sequence[str], seeds: Iterable[int], dev: bool)
         rival = RIVAL_BUDGETS.get(name, 20_000)
         figures = [_batch_scores(splits, test, rival, seed) for seed in seeds]
         rows.append([name, *map(percent, np.mean(figures, axis=0)), rival])
-    return text_table(["corpus", "selected", "random", "more random", "its tokens"], rows)
+    return Table(["corpus", "selected", "random", "more random", "its tokens"], rows)
 
 
 _SCIKIT_LEARN = r"""
@@ -197,7 +192,7 @@ def speed(data: Path) -> str:
     ]
     ratio = costs["scikit-learn"].seconds / costs["preempt --model"].seconds
     return (
-        text_table(["one core, whole process", "seconds", "CPU seconds", "MB"], rows)
+        str(Table(["one core, whole process", "seconds", "CPU seconds", "MB"], rows))
         + f"\nApplying to 250,000 sentences ({tokens:,} tokens): {ratio:.1f} times scikit-learn's speed."
     )
 

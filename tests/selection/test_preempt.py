@@ -367,7 +367,7 @@ def test_baselines_follow_their_own_rules():
 
 def test_a_span_across_sentences_is_in_both():
     units = Units.of(Corpus.of([Document("It is. So be it. No.", [vermeil.Span(3, 9, "X")])]))
-    assert units.holding(["X", "Y"]).tolist() == [[True, False], [True, False], [False, False]]
+    assert units.has_span(["X", "Y"]).tolist() == [[True, False], [True, False], [False, False]]
 
 
 @pytest.mark.parametrize(

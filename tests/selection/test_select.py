@@ -7,7 +7,7 @@ import vermeil
 from tests.selection.texts import asked, asked_texts, documents
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.segmentation.tokens import segment
-from vermeil.workflows.selection.pool import Pool
+from vermeil.workflows.selection.pool import read_pool
 
 GOLD = documents(50, 1, sentences=3)
 TRUTH = documents(200, 2, sentences=3)
@@ -151,7 +151,7 @@ def test_same_seed_same_batch_at_any_number_of_jobs():
 
 
 def test_a_shortlist_of_a_large_pool_still_fills_the_budget(monkeypatch):
-    monkeypatch.setattr("vermeil.workflows.selection.basket.SHORTLIST_TOKENS", 100)
+    monkeypatch.setattr("vermeil.workflows.selection.selector.BATCH_SHORTLIST_TOKENS", 100)
     retweets = Corpus.of(f"RT @u{n}: Zo Qix Wuj met Xa Yeb near Qo Jix" for n in range(300))
     result = vermeil.select([retweets, RAW], gold=GOLD, budget=300)
     assert 290 < result.spent <= 300
@@ -159,7 +159,7 @@ def test_a_shortlist_of_a_large_pool_still_fills_the_budget(monkeypatch):
 
 
 def test_a_pool_past_its_limit_is_sampled_evenly():
-    pool = Pool.gather(RAW.batches(1000), 0, most=6000)
+    pool = read_pool(RAW.batches(1000), 0, max_characters=6000)
     numbers = [int(name.split("-")[1]) for batch in pool.batches() for name in batch.ids]
     assert 4000 < pool.characters <= 6000
     assert np.mean(numbers) == pytest.approx(100, abs=25)

@@ -1,4 +1,4 @@
-"""`vermeil.audit`."""
+"""`vermeil.audit`, which ranks the probable errors in an annotated corpus."""
 
 import csv
 import io
@@ -11,39 +11,50 @@ from vermeil.files.output import PathName, atomic_write
 from vermeil.formats.delimited import as_text
 from vermeil.formats.registry import format_for
 from vermeil.io.inputs import Inputs, as_list, check_output, read, write
+from vermeil.settings.audit import AuditSettings
 from vermeil.settings.files import ReadOptions
+from vermeil.settings.options import takes_settings
+from vermeil.taggers import ProbabilisticTagger
 from vermeil.workflows.audit import Audit, audit_corpus
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _COLUMNS = ["score", "kind", "found", "suggested", "reason", "sentence", "id", "start", "end"]
 
 
+@takes_settings(AuditSettings)
 @writes_from("inputs")
 def audit(
     inputs: Inputs,
     output: PathName | None = None,
     *,
-    top: int = 1000,
-    folds: int = 4,
+    tagger: ProbabilisticTagger | None = None,
     report: PathName | None = None,
-    seed: int = 0,
+    settings: AuditSettings,
     **reading: Unpack[ReadOptions],
 ) -> Audit:
-    """Rank the `top` probable errors in one annotated corpus, each with a suggested fix.
+    """Rank the probable errors in one annotated corpus, each with a suggested fix.
 
-    A `.csv` or `.tsv` output is a table of them. Any other has a line for each, which
-    `vermeil.correct` applies once it is answered.
+    Args:
+        inputs: The annotated corpus.
+        output: Where to write the findings. A `.csv` or `.tsv` file is a table to read. Any other
+            has a line for each finding, which `vermeil.correct` applies once it is answered.
+        tagger: An untrained tagger, of which each fold trains a copy. The default is a CRF.
+        report: Where to write the findings as a web page.
+
+    Returns:
+        The `findings`, the likeliest first.
+
+    Example:
+        >>> corrected = vermeil.audit("gold.jsonl").fixed(least=0.9)
     """
     files = as_list(inputs)
     for target in (output, report):
         check_output(target, files)
-    if top < 1 or folds < 2:
-        raise UsageError("Ask for at least one finding, and at least two folds.")
     if output is not None:
         format_for(output, None)
         if report is not None and Path(output).resolve() == Path(report).resolve():
             raise UsageError("Give the output and the report different names.")
-    result = audit_corpus(read(files, **reading), top, folds, seed)
+    result = audit_corpus(read(files, **reading), settings, tagger)
     if output is not None and (delimiter := _DELIMITERS.get(Path(output).suffix.lower())):
         _write_table(result, output, delimiter)
     elif output is not None:

@@ -1,4 +1,4 @@
-"""`vermeil.correct`."""
+"""`vermeil.correct`, which applies the answers to an audit's findings."""
 
 from typing import Unpack
 
@@ -23,7 +23,18 @@ def correct(
 ) -> Corrected:
     """Apply the `answers` to an audit's findings, and change nothing else in the corpus.
 
-    They are the lines that `audit` wrote with `spans` added, or what `tasks import` made of them.
+    Args:
+        inputs: The corpus that was audited.
+        output: Where to write the corrected corpus.
+        answers: The lines that `audit` wrote with `spans` added, or their imported task results.
+        to_format: The format of `output`, if its extension does not say.
+        scheme: The tag scheme to write, in a format that has tags.
+
+    Returns:
+        The corrected `corpus`, and how many spans were `added` and `removed`.
+
+    Example:
+        >>> vermeil.correct("train.jsonl", "corrected.jsonl", answers="suspects.jsonl")
     """
     files, answers = as_list(inputs), as_list(answers)
     check_output(output, files, answers)

@@ -1,7 +1,7 @@
-"""`preempt`: keep only the text that probably holds a span."""
+"""`vermeil.preempt`, which keeps only the text that probably holds a span."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Unpack
 
@@ -23,15 +23,19 @@ from vermeil.io.inputs import (
 )
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
+from vermeil.settings.options import takes_settings
+from vermeil.settings.selection import PreemptSettings
+from vermeil.taggers import ProbabilisticTagger
 from vermeil.taggers.storage import check_model_folder
-from vermeil.workflows.drawn import lost_record
+from vermeil.workflows.drawn import lost_record_warning
 from vermeil.workflows.preempting import Preempted, Preempter, new_detector
-from vermeil.workflows.preempting.marginals import STUDIED_CHARACTERS
+from vermeil.workflows.preempting.filtering import PreemptFilter
+from vermeil.workflows.preempting.marginals import MAX_RAW_SAMPLE
 from vermeil.workflows.preempting.methods import DEFAULT_METHOD
-from vermeil.workflows.preempting.preempter import Recall, check_has_features
-from vermeil.workflows.preempting.sieve import Sieve
+from vermeil.workflows.preempting.preempter import check_has_features
 
 
+@takes_settings(PreemptSettings)
 @writes_from("raw")
 def preempt(
     raw: Inputs,
@@ -39,113 +43,126 @@ def preempt(
     *,
     gold: Inputs | None = None,
     model: PathName | Preempter | None = None,
-    recall: Recall = None,
-    labels: Sequence[str] = (),
-    per_label: bool = False,
-    whole_documents: bool = False,
-    method: str | None = None,
-    cost: float | None = None,
-    groups: Sequence[str] | None = None,
-    lengths: Sequence[int] | None = None,
-    strongest: int = 0,
-    empty_share: float = 0.0,
+    tagger: ProbabilisticTagger | None = None,
     rejected: PathName | None = None,
     save: PathName | None = None,
-    cut: bool = False,
     report: PathName | None = None,
     to_format: str | None = None,
-    seed: int = 0,
-    jobs: int | None = None,
     scheduler: str | None = None,
+    settings: PreemptSettings,
     **reading: Unpack[ReadOptions],
 ) -> Preempted:
-    """Select the sentences of `raw` that probably hold a span, learning from `gold` or using a
-    fitted `model`. The selection streams to `output`, or else is the result's `corpus`.
+    """Keep the sentences that probably hold a span.
 
-    `recall` is the share of entity-bearing sentences to keep: 0.95 by default, and "own" for the
-    method's own rule. `cost`, `groups` and `lengths` set the paper's methods, of whose features
-    the `strongest` are listed. `empty_share` of the predicted-empty sentences are kept too, and
-    the rest go to `rejected`. The fitted pre-empter is written to the folder `save`.
-    Outputs that end in `/` get a shard for each input, which a Dask `scheduler` can share out.
+    With `recall="own"`, the method decides by its own rule and no threshold is set for recall.
+
+    Args:
+        raw: The text to filter.
+        output: Where to stream the selection. A name that ends in `/` gets a shard per input.
+        gold: Annotated text to learn from.
+        model: A fitted pre-empter or its folder, in place of `gold`.
+        tagger: An untrained tagger, in place of the default method's CRF.
+        rejected: Where to write the sentences and labels that were skipped.
+        save: A folder in which to save the fitted pre-empter.
+        report: Where to write the result as a web page.
+        to_format: The format of the outputs, if their extensions do not say.
+        scheduler: The address of a Dask scheduler that shares out the shards.
+
+    Returns:
+        The expected recall and the work saved. Without `output`, `corpus` is the selection.
+
+    Example:
+        >>> kept = vermeil.preempt("raw.jsonl", gold="gold.jsonl", recall=0.9).corpus
     """
     raw, gold = as_list(raw), as_list(gold)
     if bool(gold) == (model is not None):
-        raise UsageError("Give either --gold to learn from, or --model with a saved pre-empter.")
-    relabelling = map(reading.get, ("map_labels", "keep_labels", "drop_labels"))
+        raise UsageError(
+            "Give either `gold=...` to learn from, or `model=...` with a saved pre-empter."
+        )
+    relabels = any(map(reading.get, ("map_labels", "keep_labels", "drop_labels")))
     if model is None:
-        detector = new_detector(
-            method or DEFAULT_METHOD, seed, cost=cost, groups=groups, lengths=lengths
-        )
-        preempter = Preempter(
-            detector,
-            recall=recall,
-            labels=labels,
-            per_label=per_label,
-            whole_documents=whole_documents,
-        )
-    elif any((labels, per_label, whole_documents, method, cost, groups, lengths, *relabelling)):
+        preempter = _new_preempter(settings, tagger)
+    elif settings.affects_fitting or relabels or tagger is not None:
         raise UsageError(
             "A fitted pre-empter keeps its method, features, labels and unit. To change them, "
-            "fit another with --gold."
+            "fit another with `gold=...`."
         )
     else:
         preempter = model if isinstance(model, Preempter) else Preempter.load(model)
-        preempter = preempter if recall is None else preempter.at_recall(recall)
-    if strongest:
+        preempter = preempter if settings.recall is None else preempter.at_recall(settings.recall)
+    if settings.strongest:
         check_has_features(preempter.detector)
-    sieve = Sieve(preempter, empty_share, cut, seed)
-    kept_in = [] if model is None or isinstance(model, Preempter) else [model]
-    outputs = {"--output": output, "--rejected": rejected, "--report": report}
-    check_outputs({**outputs, "--save": save}, [*raw, *gold, *kept_in])
-    kept_as, _ = (_format_of(path, to_format) for path in (output, rejected))
+    text_filter = PreemptFilter(preempter, settings.empty_share, settings.cut, settings.seed)
+    model_folders = [] if model is None or isinstance(model, Preempter) else [model]
+    outputs = {"`output=...`": output, "`rejected=...`": rejected, "`report=...`": report}
+    check_outputs({**outputs, "`save=...`": save}, [*raw, *gold, *model_folders])
+    output_format, _ = (_output_format(path, to_format) for path in (output, rejected))
     writing = WriteOptions(to_format=to_format)
     for path in (output, rejected or output):
         check_scheduler(scheduler, path, writing)
     if save is not None:
-        _check_model_place(save, outputs.values())
+        _check_save_folder(save, outputs.values())
 
     raw = rereadable(raw, reading)
     if model is None:
         annotated = read(gold, **reading)
-        with muted():  # whatever reading has to say, it says when the text is streamed
+        with muted():  # Any warnings about the text are given when it is streamed.
             start = read_prefix(
-                raw, reading, STUDIED_CHARACTERS if preempter.detector.reads_raw else 1
+                raw, reading, MAX_RAW_SAMPLE if preempter.detector.uses_raw_text else 1
             )
-        preempter.fit(annotated, start, jobs=jobs)
+        preempter.fit(annotated, start, jobs=settings.jobs)
         del start
     if save is not None:
         preempter.save(save)
-    result = _apply(sieve, raw, output, rejected, reading, writing, jobs, scheduler)
-    if strongest:
-        result.strongest = preempter.strongest(strongest)
+    result = _apply(text_filter, raw, output, rejected, reading, writing, settings.jobs, scheduler)
+    if settings.strongest:
+        result.strongest = preempter.strongest(settings.strongest)
     for warning in result.warnings:
         log.warning(warning)
-    if kept_as is FORMATS["conll"]:
-        log.warning(lost_record(output))
+    if output_format is FORMATS["conll"]:
+        log.warning(lost_record_warning(output))
     if report is not None:
         from vermeil.reports.preempt import write_report
 
         with muted():
-            result.sample = sieve.sift(read_prefix(raw, reading, 1))[0]
+            result.sample = text_filter.apply(read_prefix(raw, reading, 1))[0]
         write_report(result, report)
     return result
 
 
-def _format_of(output: PathName | None, name: str | None) -> Format | None:
-    """Asked before fitting, so that a format that cannot be written wastes no time."""
+def _new_preempter(settings: PreemptSettings, tagger: ProbabilisticTagger | None) -> Preempter:
+    detector = new_detector(
+        settings.method or DEFAULT_METHOD,
+        settings.seed,
+        cost=settings.cost,
+        groups=settings.groups,
+        lengths=settings.lengths,
+        tagger=tagger,
+    )
+    return Preempter(
+        detector,
+        recall=settings.recall,
+        labels=settings.labels,
+        per_label=settings.per_label,
+        whole_documents=settings.whole_documents,
+    )
+
+
+def _output_format(output: PathName | None, name: str | None) -> Format | None:
+    """Return an output's format. This runs before fitting, so that a bad one wastes no time."""
     if output is None:
         return None
     return format_for("shards/" if os.fspath(output).endswith(("/", os.sep)) else output, name)
 
 
-def _check_model_place(save: PathName, others: Iterable[PathName | None]) -> None:
+def _check_save_folder(save: PathName, others: Iterable[PathName | None]) -> None:
     check_model_folder(save)
     if any(Path(save).resolve() in Path(other).resolve().parents for other in others if other):
-        raise UsageError("--save needs a folder of its own. Write the text outside it.")
+        raise UsageError("`save=...` needs a folder of its own. Write the text outside it.")
 
 
 def _apply(
-    sieve: Sieve,
+    text_filter: PreemptFilter,
     raw: Inputs,
     output: PathName | None,
     rejected: PathName | None,
@@ -156,9 +173,17 @@ def _apply(
 ) -> Preempted:
     def write(transform: Transform, path: PathName, title: str) -> Written:
         def fingerprint() -> object:
-            return title, sieve.preempter.state(), sieve.empty_share, sieve.cut, sieve.seed
+            return (
+                title,
+                text_filter.preempter.state(),
+                text_filter.empty_share,
+                text_filter.cut,
+                text_filter.seed,
+            )
 
-        known = is_built_in(sieve.preempter) and is_built_in(sieve.preempter.detector)
+        known = all(
+            map(is_built_in, [text_filter.preempter, *text_filter.preempter.detector.models])
+        )
         return stream(
             raw,
             transform,
@@ -171,19 +196,19 @@ def _apply(
             fingerprint=fingerprint if known else None,
         )
 
-    total, corpus, files = sieve.sift(Corpus.of_texts([]))[1], None, []
+    total, corpus, files = text_filter.apply(Corpus.of_texts([]))[1], None, []
     if output is None:
         selections = []
-        for selection, tally in ordered_map(sieve.sift, read_batches(raw, **reading), jobs):
+        for selection, counts in ordered_map(text_filter.apply, read_batches(raw, **reading), jobs):
             selections.append(selection)
-            total = total.plus(tally.to_sums())
+            total = total.plus(counts.to_sums())
         corpus = Corpus.concat(selections)
     else:
-        written = write(sieve.keeps, output, "Pre-empting")
+        written = write(text_filter.keep, output, "Pre-empting")
         total, files = total.plus(written.sums), written.files
     if rejected is not None:
         with muted():
-            files += write(sieve.rejects, rejected, "Rejecting").files
-    result = Preempted.of(sieve.preempter, total)
+            files += write(text_filter.reject, rejected, "Rejecting").files
+    result = Preempted.of(text_filter.preempter, total)
     result.corpus, result.files = corpus, files
     return result

@@ -1,4 +1,4 @@
-"""The page of `vermeil audit`: probable errors in context, each beside its fix."""
+"""The report of `vermeil audit`, which shows each probable error in context beside its fix."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -11,8 +11,8 @@ from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import Group, passages
 from vermeil.workflows.audit import Audit, Finding
 
-_SHOWN = 200
-_LIKELY = 0.5
+_MAX_SHOWN = 200
+_LIKELY_SCORE = 0.5
 
 
 def write_report(result: Audit, path: PathName) -> None:
@@ -21,7 +21,7 @@ def write_report(result: Audit, path: PathName) -> None:
 
 def page_of(result: Audit) -> Page:
     corpus, findings = result.corpus, result.findings
-    shown = [_in_context(corpus, rank, own) for rank, own in enumerate(findings[:_SHOWN], 1)]
+    shown = [_in_context(corpus, rank, own) for rank, own in enumerate(findings[:_MAX_SHOWN], 1)]
     return Page(
         "Audit",
         f"Probable errors in {corpus.name}, with a suggested fix for each.",
@@ -29,9 +29,13 @@ def page_of(result: Audit) -> Page:
             blocks.tiles(
                 ("Spans", len(corpus.spans), f"in {count_noun(len(corpus), 'document')}"),
                 ("Suspects", len(findings)),
-                (f"Scoring {_LIKELY} or more", sum(own.score >= _LIKELY for own in findings)),
+                (
+                    f"Scoring {_LIKELY_SCORE} or more",
+                    sum(own.score >= _LIKELY_SCORE for own in findings),
+                ),
             ),
-            _overview(result) if findings else blocks.paragraph("No probable error was found."),
+            *blocks.summary(result),
+            _overview(result) if findings else None,
             blocks.section(
                 "The likeliest first",
                 passages(shown, corpus.labels, filters=True, joined=False),
@@ -43,7 +47,7 @@ def page_of(result: Audit) -> Page:
 
 def _overview(result: Audit) -> Block:
     findings, names = result.findings, [*result.corpus.labels, "no span"]
-    kinds = dict(Counter(own.kind for own in findings).most_common())
+    kinds = result.kinds
     scores = {kind: [own.score for own in findings if own.kind == kind] for kind in kinds}
     changes = Counter(
         (own.found[0].label if own.found else None, own.suggested and own.suggested.label)

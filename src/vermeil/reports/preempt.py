@@ -1,4 +1,4 @@
-"""The page of `vermeil preempt`: the recall to expect, against the work saved."""
+"""The report of `vermeil preempt`, which plots the expected recall against the work saved."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from vermeil.reports.select import asked_examples
 from vermeil.results import percent
 from vermeil.workflows.preempting import Preempted
 
-_LOWEST_RECALL = 0.5  # of the curve; nobody chooses less
+_MIN_PLOTTED_RECALL = 0.5  # The curve ends here, because nobody chooses less.
 
 
 def write_report(result: Preempted, path: PathName) -> None:
@@ -24,37 +24,25 @@ def page_of(result: Preempted) -> Page:
     return Page(
         "Pre-empting",
         f"Which of {count_noun(result.units, result.unit)} probably hold a span, by the "
-        f"{result.preempter.detector.name} method.",
+        f"{result.preempter.detector.display_name} method.",
         [
             blocks.tiles(
                 ("Work saved, %", percent(result.work_saved), "of all tasks"),
                 (
                     f"Expected recall{which}",
                     percent(worst.promise.recall),
-                    f"95% interval {worst.interval_text(' to ')}",
+                    f"95% interval {worst.interval_text}",
                 ),
                 (f"{result.unit.title()}s kept", result.kept, f"of {result.units:,}"),
                 ("Tokens kept", result.kept_tokens, f"of {result.tokens:,}"),
             ),
             *map(blocks.note, result.warnings),
+            *blocks.summary(result),
             blocks.section(
                 "Recall against work saved",
                 _curve(result),
-                _labels(result),
                 about=f"Recall is the share of {result.unit}s with a span that are kept, estimated "
                 "from the gold by cross-validation. The work saved is counted on the raw text.",
-            ),
-            blocks.section(
-                "The strongest features",
-                blocks.table(
-                    ["Label", "Group", "Feature", "Weight"],
-                    (
-                        [label, feature.group, repr(feature.value), f"{feature.weight:+.3f}"]
-                        for label, features in result.strongest.items()
-                        for feature in features
-                    ),
-                    left=3,
-                ),
             ),
             None if shown is None else asked_examples(shown, result.unit),
         ],
@@ -63,12 +51,12 @@ def page_of(result: Preempted) -> Page:
 
 def _curve(result: Preempted) -> Block:
     series, points = [], {}
-    for name, verdict in result.verdicts.items():
-        recall, skipped = np.array(verdict.curve).T
-        shown = recall >= min(_LOWEST_RECALL, verdict.promise.recall)
+    for name, outcome in result.verdicts.items():
+        recall, skipped = np.array(outcome.curve).T
+        shown = recall >= min(_MIN_PLOTTED_RECALL, outcome.promise.recall)
         if shown.sum() > 1:
             series.append(charts.Series(name, 100 * recall[shown], 100 * skipped[shown]))
-            points[name] = (100 * verdict.skipped, 100 * verdict.promise.recall)
+            points[name] = (100 * outcome.skipped, 100 * outcome.promise.recall)
     if not series:
         return None
     lowest = min(np.min(one.y) for one in series)
@@ -76,31 +64,4 @@ def _curve(result: Preempted) -> Block:
     x_label = f"{result.unit.title()}s skipped, %"
     return charts.lines(
         "Dots mark the thresholds used", series, x_label, "Expected recall, %", points=points
-    )
-
-
-def _labels(result: Preempted) -> Block:
-    return blocks.table(
-        [
-            "Label",
-            "Expected recall",
-            "95% interval",
-            "Asked",
-            "Skipped, %",
-            "Of the empty, %",
-            "Gold with a span",
-        ],
-        (
-            [
-                name,
-                percent(verdict.promise.recall),
-                verdict.interval_text(" to "),
-                verdict.asked,
-                percent(verdict.skipped),
-                percent(verdict.promise.empty_skipped),
-                f"{verdict.gold_positives:,} of {verdict.gold_units:,}",
-            ]
-            for name, verdict in result.verdicts.items()
-        ),
-        caption="By label",
     )

@@ -1,8 +1,7 @@
-"""The page of `vermeil select`: what the budget bought."""
-
-import numpy as np
+"""The report of `vermeil select`, which shows what the budget bought."""
 
 from vermeil.corpus import Corpus, Document, Region
+from vermeil.corpus.sampling import sample_rows
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
@@ -12,8 +11,8 @@ from vermeil.reports.sentences import title_of
 from vermeil.results import percent
 from vermeil.workflows.selection import Selected
 
-_EXAMPLES = 25
-_MOST_CHARACTERS = 1_500  # of one example
+_MAX_EXAMPLES = 25
+_MAX_EXAMPLE_CHARACTERS = 1_500
 
 
 def write_report(result: Selected, path: PathName) -> None:
@@ -23,7 +22,6 @@ def write_report(result: Selected, path: PathName) -> None:
 def page_of(result: Selected) -> Page:
     budget, units = result.budget, f"{result.unit.title()}s"
     share = percent(result.units / max(result.pool_units, 1))
-    repeats = f"Passed over {count_noun(result.repeats, 'repeat')} of the gold or the batch."
 
     def bars(caption: str, counts: dict[str, int]) -> Block:
         series = [charts.Series("", list(counts.values()))]
@@ -45,7 +43,7 @@ def page_of(result: Selected) -> Page:
                 ),
             ),
             *map(blocks.note, result.warnings),
-            blocks.paragraph(repeats if result.repeats else ""),
+            *blocks.summary(result),
             blocks.columns(
                 bars("How they were chosen", how), bars("Asked for each label", result.asked)
             ),
@@ -55,13 +53,14 @@ def page_of(result: Selected) -> Page:
 
 
 def asked_examples(selection: Corpus, unit: str) -> Block:
-    """A random few of the stretches that a selection asks about."""
+    """Return a section with a random few of the units that a selection asks about."""
     asked = [(doc, region) for doc, own in enumerate(selection.asked) for region in own or ()]
-    drawn = np.sort(np.random.default_rng(0).permutation(len(asked))[:_EXAMPLES]).tolist()
+    drawn = sample_rows(len(asked), _MAX_EXAMPLES).tolist()
     groups: list[Group] = []
     for doc, region in (asked[number] for number in drawn):
         text = selection.texts[doc][region.start : region.end]
-        text = text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS)
+        if len(text) > _MAX_EXAMPLE_CHARACTERS:
+            text = text[:_MAX_EXAMPLE_CHARACTERS] + "…"
         question = Document(text, asked=[Region(labels=region.labels)])
         groups.append((title_of(selection, doc), [[question]]))
     about = f"{len(drawn):,} of {count_noun(len(asked), unit)}, drawn at random."

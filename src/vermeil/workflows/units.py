@@ -1,4 +1,4 @@
-"""The pieces of text that are kept or skipped: sentences, or whole documents."""
+"""Units: the pieces of text that are chosen or skipped, either sentences or whole documents."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,10 +16,11 @@ from vermeil.corpus.table import EMPTY
 
 @dataclass(frozen=True, eq=False)
 class Units:
-    """Unit `u` holds tokens `bounds[u]` to `bounds[u + 1]`. None is empty.
+    """The sentences or documents of a corpus, without the empty ones.
 
-    `conventions` come from `learn_sentence_conventions`, as they do for task pages, so that what
-    is counted here is what annotators get.
+    Unit `u` holds tokens `bounds[u]` to `bounds[u + 1]`. `conventions` come from
+    `learn_sentence_conventions`, as they do for task pages, so that what is counted here is what
+    annotators get.
     """
 
     tokens: Tokens
@@ -37,8 +38,8 @@ class Units:
         bounds = np.unique(tokens.doc_bounds) if whole_documents else tokens.sentence_bounds
         return cls(tokens, bounds, conventions)
 
-    def divided_like_raw_text(self) -> "Units":
-        """These units, also divided where the splitter would: a given "sentence" may be a tweet."""
+    def split_like_raw_text(self) -> "Units":
+        """Also split these units where the splitter would, as a given "sentence" may be a tweet."""
         found = segment(replace(self.corpus, sentences=EMPTY), self.conventions).sentence_bounds
         return replace(self, bounds=np.union1d(self.bounds, found))
 
@@ -66,20 +67,17 @@ class Units:
     def table(self) -> SpanTable:
         return self.corpus.table_at(self.start, self.end)
 
-    def bounds_in(self, tokens: Tokens) -> Ints:
-        """The bounds of the units among another division of the same text into tokens."""
-        return np.append(np.searchsorted(tokens.start, self.start), len(tokens))
-
-    def totals(self, tokens: Tokens, values: Floats) -> Floats:
-        """Per unit, the sum of the rows of `values`, of which each of `tokens` has one."""
-        bounds = self.bounds_in(tokens)
+    def sum_tokens(self, tokens: Tokens, values: Floats) -> Floats:
+        """Sum `values` within each unit. They have a row for each of `tokens`, which may be
+        another tokenisation of the same text."""
+        bounds = np.append(np.searchsorted(tokens.start, self.start), len(tokens))
         filled = np.diff(bounds) > 0
         sums = np.zeros((len(self), *values.shape[1:]))
         sums[filled] = np.add.reduceat(values, bounds[:-1][filled])
         return sums
 
-    def holding(self, labels: Sequence[str]) -> Bools:
-        """Per unit and label: whether a span lies in it, even in part."""
+    def has_span(self, labels: Sequence[str]) -> Bools:
+        """Return, per unit and label, whether a span lies in the unit, even in part."""
         spans = self.corpus.spans
         start, end = self.corpus.positions(spans)
         first, last = np.searchsorted(self.end, start, "right"), np.searchsorted(self.start, end)
@@ -90,24 +88,28 @@ class Units:
         np.add.at(changes, (last[wanted], label[wanted]), -1)
         return changes.cumsum(axis=0)[:-1] > 0
 
-    def judged(self, labels: Sequence[str]) -> Bools:
-        """Per unit and label: whether the annotation speaks for all of it."""
+    holding = has_span
+
+    def is_judged(self, labels: Sequence[str]) -> Bools:
+        """Return, per unit and label, whether an annotator was asked about the whole unit."""
         return asked_mask(self.corpus, self.start, self.end, labels)
 
-    def on_offer(self, labels: Sequence[str]) -> Bools:
-        """Per unit and label: whether it may be sent out. A selection offers only what it asks."""
+    def is_available(self, labels: Sequence[str]) -> Bools:
+        """Return, per unit and label, whether it may be chosen. In an earlier selection, only
+        what that asks may be."""
         corpus = self.corpus
         if corpus.asked.count(None) == len(corpus):
             return np.ones((len(self), len(labels)), bool)
         asked = asked_mask(corpus, self.start, self.end, labels, answered=False)
         return asked | corpus.annotated[self.table.doc, None]
 
-    def judged_at_all(self) -> Bools:
-        """Per unit: whether the annotation speaks for it, for some label."""
-        return np.asarray(self.judged(self._named_labels).any(axis=1))
+    def is_any_judged(self) -> Bools:
+        """Return whether each unit was annotated for at least one label."""
+        return np.asarray(self.is_judged(self._named_labels).any(axis=1))
 
-    def on_offer_at_all(self) -> Bools:
-        return np.asarray(self.on_offer(self._named_labels).any(axis=1))
+    def is_any_available(self) -> Bools:
+        """Return whether each unit may be chosen for at least one label."""
+        return np.asarray(self.is_available(self._named_labels).any(axis=1))
 
     @property
     def _named_labels(self) -> list[str]:

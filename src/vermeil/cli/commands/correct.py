@@ -1,3 +1,5 @@
+"""The `correct` command."""
+
 from typing import Annotated, Any
 
 import typer
@@ -15,7 +17,12 @@ def command(
         list[str],
         typer.Option(metavar="FILE", help="The audit's lines with spans added, or imported tasks."),
     ],
-    output: Annotated[str, typer.Option("--output", "-o", metavar="OUT", help="A file, or -.")],
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output", "-o", metavar="OUT", help="The file to write, or - for standard output."
+        ),
+    ],
     to_format: To = None,
     scheme: Scheme = None,
     as_json: Json = False,

@@ -1,29 +1,24 @@
-"""Findings as lines for an annotator, and the answers applied to the corpus."""
+"""Applies the answers to an audit's findings, and changes nothing else in the corpus."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from vermeil.arrays import Bools
 from vermeil.corpus import Corpus, Document, Region, Span
-from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.corpus import MADE_ID_PREFIX
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
-
-if TYPE_CHECKING:
-    from vermeil.workflows.audit.findings import Finding
-
-_LONGEST_WHOLE_DOCUMENT, _CONTEXT_CHARACTERS = 5000, 300
+from vermeil.results import Result
 
 
 @dataclass(frozen=True, eq=False)
-class Corrected:
+class Corrected(Result):
     """The corpus after its corrections, and how many spans they added and removed."""
 
     corpus: Corpus
@@ -33,96 +28,25 @@ class Corrected:
     def to_json(self) -> dict[str, Any]:
         return {"spans": len(self.corpus.spans), "added": self.added, "removed": self.removed}
 
-    def __str__(self) -> str:
-        return (
+    def summary(self) -> list[str]:
+        return [
             f"Removed {count_noun(self.removed, 'span')} and added {self.added:,}. "
             f"The corpus now has {len(self.corpus.spans):,}."
-        )
+        ]
 
 
-def question_lines(corpus: Corpus, findings: Sequence["Finding"]) -> Corpus:
-    """One line per finding, which asks only about the text that its fix touches.
-
-    A long document is cut to a passage, whose id is `ID#START`. The field `disputes` makes
-    `tasks export` show the whole sentence with its present spans.
-    """
-    ids, labels = _distinct_ids(corpus), corpus.labels
-    places = np.array([(f.start, f.end) + corpus.base[f.doc] for f in findings], np.int64)
-    starts, ends = places.reshape(-1, 2).T
-    asked = asked_mask(corpus, starts, ends, labels)
-    by_sentence = defaultdict(list)
-    for finding in findings:
-        by_sentence[finding.doc, finding.sentence].append(finding)
-
-    def line(finding: "Finding", is_asked: Bools) -> Document:
-        text, (start, end) = corpus.texts[finding.doc], finding.sentence
-        first, last = _passage(text, start, end)
-
-        def listed(spans: Iterable[Span]) -> list[dict[str, Any]]:
-            return [
-                {"start": s.start - first, "end": s.end - first, "label": s.label}
-                | {"text": text[s.start : s.end]}
-                for s in sorted(spans)
-            ]
-
-        fixes = by_sentence[finding.doc, finding.sentence]
-        present = _outermost(corpus, finding.doc, start, end)
-        fixed = {s for s in present if not any(_overlap(s, own) for own in fixes)}
-        fixed |= {own.suggested for own in fixes if own.suggested}
-        dispute = {
-            "start": start - first,
-            "end": end - first,
-            "doubt": max(own.score for own in fixes),
-            "merged": listed(present),
-            "answers": {"annotated": listed(present), "suggested": listed(fixed)},
-        }
-        own_labels = [label for label, own in zip(labels, is_asked, strict=True) if own]
-        return Document(
-            text[first:last],
-            id=ids[finding.doc] if last - first == len(text) else f"{ids[finding.doc]}#{first}",
-            asked=[Region(finding.start - first, finding.end - first, own_labels or labels)],
-            extras={
-                "kind": finding.kind,
-                "score": finding.score,
-                "start": finding.start - first,
-                "end": finding.end - first,
-                "sentence": text[start:end],
-                "found": listed(finding.found),
-                "suggested": listed([finding.suggested])[0] if finding.suggested else None,
-                "reason": finding.reason,
-                "disputes": [dispute],
-            },
-        )
-
-    return Corpus.of(map(line, findings, asked), corpus.name)
-
-
-def _passage(text: str, start: int, end: int) -> tuple[int, int]:
-    """A short text whole, or else `start` to `end` with whole words of context."""
-    if len(text) <= _LONGEST_WHOLE_DOCUMENT:
-        return 0, len(text)
-    first, last = max(start - _CONTEXT_CHARACTERS, 0), min(end + _CONTEXT_CHARACTERS, len(text))
-    if first:
-        first = text.find(" ", first, start) + 1 or start
-    return first, last if last == len(text) else max(text.rfind(" ", end, last), end)
-
-
-def _distinct_ids(corpus: Corpus) -> list[str]:
-    """The written ids. Where an annotator repeats a text that has no id, the repeats are numbered."""
-    met: Counter[tuple[str, str | None]] = Counter()
+def distinct_ids(corpus: Corpus) -> list[str]:
+    """Return the ids as written. If an annotator repeats a text with no id, repeats are numbered."""
+    counts: Counter[tuple[str, str | None]] = Counter()
     ids = []
     for id, annotator in zip(corpus.written_ids(), corpus.annotators, strict=True):
-        met[id, annotator] += id.startswith(MADE_ID_PREFIX)
-        ids.append(f"{id}~{met[id, annotator]}" if met[id, annotator] > 1 else id)
+        counts[id, annotator] += id.startswith(MADE_ID_PREFIX)
+        ids.append(f"{id}~{counts[id, annotator]}" if counts[id, annotator] > 1 else id)
     return ids
 
 
-def _overlap(one: Span, other: "Span | Finding") -> bool:
-    return one.start < other.end and other.start < one.end
-
-
-def _outermost(corpus: Corpus, doc: int, start: int, end: int) -> list[Span]:
-    """The spans that lie between `start` and `end`, without those nested in others."""
+def outermost_spans(corpus: Corpus, doc: int, start: int, end: int) -> list[Span]:
+    """Return the spans between `start` and `end`, without those nested in others."""
     table = corpus.spans[slice(*corpus.spans.doc.searchsorted([doc, doc + 1]))]
     table = table[(table.start >= start) & (table.end <= end) & (table.start < table.end)]
     table = table.flattened()
@@ -131,18 +55,18 @@ def _outermost(corpus: Corpus, doc: int, start: int, end: int) -> list[Span]:
 
 
 def is_audit_line(lines: Corpus) -> Bools:
-    """Whether each line came from an audit, directly or through `tasks`."""
+    """Return whether each line came from an audit, directly or through `tasks`."""
     fields = {"kind", "found", "suggested"}
     return np.array([own is not None and own.keys() >= fields for own in lines.extras], bool)
 
 
 def apply_corrections(corpora: Sequence[Corpus], answers: Corpus) -> list[Corrected]:
-    """Each corpus with the changes that the annotated `answers` make to its documents."""
+    """Return each corpus with the changes that the annotated `answers` make to its documents."""
     answers = answers[answers.annotated]
     lines, placed, results = list(answers), set(), []
     for corpus in corpora:
         by_document = defaultdict(list)
-        for row, doc, offset in _places(corpus, answers):
+        for row, doc, offset in _locate_answers(corpus, answers):
             by_document[doc].append((row, offset))
             placed.add(row)
         changed, added, removed = [], 0, 0
@@ -163,10 +87,10 @@ def apply_corrections(corpora: Sequence[Corpus], answers: Corpus) -> list[Correc
     return results
 
 
-def _places(corpus: Corpus, answers: Corpus) -> Iterator[tuple[int, int, int]]:
-    """Each answer's row, a document that has its text, and where in that document the text starts."""
+def _locate_answers(corpus: Corpus, answers: Corpus) -> Iterator[tuple[int, int, int]]:
+    """Yield each answer's row, a document that has its text, and the text's offset there."""
     docs = defaultdict(list)
-    for doc, id in enumerate(_distinct_ids(corpus)):
+    for doc, id in enumerate(distinct_ids(corpus)):
         docs[id].append(doc)
     for row, (id, text) in enumerate(zip(answers.written_ids(), answers.texts, strict=True)):
         whole, _, start = id.rpartition("#")
@@ -177,39 +101,42 @@ def _places(corpus: Corpus, answers: Corpus) -> Iterator[tuple[int, int, int]]:
 
 
 def _corrected_spans(corpus: Corpus, doc: int, answers: list[tuple[Document, int]]) -> list[Span]:
-    """An answer removes the spans that it was shown and does not repeat, and adds its new ones.
-    A new span also displaces any other that it overlaps and that the answer does not repeat."""
+    """Return a document's spans after its answers, each of which comes with its offset.
+
+    An answer removes the spans that it was shown and does not repeat, and adds its new ones. A new
+    span also displaces any other that it overlaps and that the answer does not repeat.
+    """
     document = corpus[doc]
     text = document.text
 
-    def trimmed(span: Span) -> Span:
+    def trim(span: Span) -> Span:
         """Annotation tools drop the white space at a span's edges, which is no correction."""
         words = text[span.start : span.end]
         start = span.end - len(words.lstrip())
         return Span(start, start + len(words.strip()), span.label)
 
-    present = {trimmed(span): span for span in document.spans or ()}
-    outermost = list(map(trimmed, _outermost(corpus, doc, 0, len(text))))
+    present = {trim(span): span for span in document.spans or ()}
+    outermost = list(map(trim, outermost_spans(corpus, doc, 0, len(text))))
     moved = [
         [replace(span, start=span.start + at, end=span.end + at) for span in answer.spans or ()]
         for answer, at in answers
     ]
-    added = sorted(dict.fromkeys(s for spans in moved for s in spans if trimmed(s) not in present))
-    new = list(map(trimmed, added))
+    added = sorted(dict.fromkeys(s for spans in moved for s in spans if trim(s) not in present))
+    new = list(map(trim, added))
     removed: set[Span] = set()
     confirmed: set[Span] = set()
     clashes: list[Span] = []
     for (answer, offset), spans in zip(answers, moved, strict=True):
-        given = set(map(trimmed, spans))
-        if (found := _found(answer, offset)) is not None:
-            shown = set(map(trimmed, found))
+        given = set(map(trim, spans))
+        if (found := _shown_spans(answer, offset)) is not None:
+            shown = set(map(trim, found))
         else:
-            shown = _asked_about(answer, offset, outermost)
-            clashes += _asked_about(answer, offset, new) - given
+            shown = _asked_spans(answer, offset, outermost)
+            clashes += _asked_spans(answer, offset, new) - given
         confirmed |= shown & given
         for span in given - present.keys():
-            shown.update(_touching(outermost, span.start, span.end))
-            clashes += set(_touching(new, span.start, span.end)) - given
+            shown.update(_overlapping(outermost, span.start, span.end))
+            clashes += set(_overlapping(new, span.start, span.end)) - given
         removed |= shown - given
     if clashes := sorted([*clashes, *removed & confirmed]):
         cause = f"the answers differ about {text[clashes[0].start : clashes[0].end]!r}"
@@ -217,25 +144,25 @@ def _corrected_spans(corpus: Corpus, doc: int, answers: list[tuple[Document, int
         raise InputError.at(corpus.describe(doc), None, cause, remedy)
     gone = sorted(removed & present.keys())
 
-    def with_fields(span: Span) -> Span:
+    def inherit_fields(span: Span) -> Span:
         """A relabelled or resized span keeps the other fields of the one that it replaces."""
-        replaced = _touching(gone, span.start, span.end)
+        replaced = _overlapping(gone, span.start, span.end)
         if span.extras or len(replaced) != 1:
             return span
         return replace(span, extras=present[replaced[0]].extras)
 
-    kept = (span for span in document.spans or () if trimmed(span) not in removed)
-    return sorted([*kept, *map(with_fields, added)])
+    kept = (span for span in document.spans or () if trim(span) not in removed)
+    return sorted([*kept, *map(inherit_fields, added)])
 
 
-def _touching(spans: list[Span], start: int, end: int) -> list[Span]:
-    """Of sorted spans that lie apart, those that overlap `start` to `end`."""
+def _overlapping(spans: list[Span], start: int, end: int) -> list[Span]:
+    """Return those of the sorted, disjoint `spans` that overlap `start` to `end`."""
     first = bisect_right(spans, start, key=attrgetter("end"))
     return spans[first : bisect_left(spans, end, key=attrgetter("start"))]
 
 
-def _found(answer: Document, offset: int) -> list[Span] | None:
-    """The spans that a finding's line speaks for. None if it speaks for all that it was asked."""
+def _shown_spans(answer: Document, offset: int) -> list[Span] | None:
+    """Return the spans that a finding's line showed, or None if it showed all that it asks."""
     fields = answer.extras or {}
     # `tasks` asks about whole sentences by label, and drops the field `disputes`.
     from_tasks = "disputes" not in fields and any(region.labels for region in answer.asked or ())
@@ -248,11 +175,11 @@ def _found(answer: Document, offset: int) -> list[Span] | None:
         raise InputError.at(answer.id or "", None, '"found" is malformed', remedy) from None
 
 
-def _asked_about(answer: Document, offset: int, spans: list[Span]) -> set[Span]:
+def _asked_spans(answer: Document, offset: int, spans: list[Span]) -> set[Span]:
     inside = set()
     for region in answer.asked or [Region()]:
         start, end = (offset + edge for edge in region.bounds(len(answer.text)))
-        for span in _touching(spans, start, end):
+        for span in _overlapping(spans, start, end):
             has_label = region.labels is None or span.label in region.labels
             if has_label and start <= span.start and span.end <= end:
                 inside.add(span)

@@ -1,22 +1,22 @@
-"""What an audit found, for people, scripts and files."""
+"""The findings of an audit, as objects, as a table, and as lines for an annotator to answer."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Bools, Floats, Ints
-from vermeil.corpus import Corpus, Span
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.arrays import Bools
+from vermeil.corpus import Corpus, Document, Region, Span
+from vermeil.corpus.asked import asked_mask
 from vermeil.feedback import count_noun
-from vermeil.merging.stretches import Stretches
-from vermeil.results import Displayable
-from vermeil.tables import text_table
-from vermeil.workflows.audit.corrections import question_lines
+from vermeil.results import Result, Table
+from vermeil.workflows.audit.corrections import distinct_ids, outermost_spans
 
-_SHOWN = 15
-_WIDEST = 45
+_MAX_SUMMARY_ROWS, _MAX_CELL_CHARACTERS = 15, 45
+# A longer document is cut to the finding's sentence, with this much context on each side.
+_MAX_WHOLE_DOCUMENT, _CONTEXT_CHARACTERS = 5000, 300
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,20 @@ class Finding:
     start: int  # of everything that the fix touches
     end: int
     sentence: tuple[int, int]
-    found: list[Span]  # the fix takes these away ...
-    suggested: Span | None  # ... and puts this in
+    found: list[Span]  # the spans that the fix removes
+    suggested: Span | None  # the span that it adds
     reason: str
 
 
 @dataclass(frozen=True, eq=False)
-class Audit(Displayable):
+class Audit(Result):
+    """A corpus and its probable errors, the likeliest first."""
+
     corpus: Corpus
-    findings: list[Finding]  # worst first
+    findings: list[Finding]
 
     def fixed(self, least: float = 0.5) -> Corpus:
-        """The corpus with the suggestions applied that score at least `least`."""
+        """Return the corpus with every suggestion applied that scores at least `least`."""
         documents = list(self.corpus)
         for finding in (f for f in self.findings if f.score >= least):
             document = documents[finding.doc]
@@ -51,23 +53,16 @@ class Audit(Displayable):
         return Corpus.of(documents, self.corpus.name)
 
     def record(self, finding: Finding) -> dict[str, Any]:
+        """Return a finding as JSON."""
         text = self.corpus.texts[finding.doc]
-
-        def spelt_out(span: Span) -> dict[str, Any]:
-            return {
-                "start": span.start,
-                "end": span.end,
-                "label": span.label,
-                "text": text[span.start : span.end],
-            }
-
         return asdict(replace(finding, found=[], suggested=None)) | {
             "sentence": text[slice(*finding.sentence)],
-            "found": list(map(spelt_out, finding.found)),
-            "suggested": finding.suggested and spelt_out(finding.suggested),
+            "found": [_span_record(span, text) for span in finding.found],
+            "suggested": finding.suggested and _span_record(finding.suggested, text),
         }
 
     def row(self, finding: Finding) -> dict[str, str]:
+        """Return a finding as the cells of a table."""
         text = self.corpus.texts[finding.doc]
         found, suggested = (
             " ".join(f"[{text[s.start : s.end]}]{s.label}" for s in spans if s)
@@ -77,94 +72,105 @@ class Audit(Displayable):
         return own | {"found": found, "suggested": suggested}
 
     def selection(self) -> Corpus:
-        """One line per finding, for an annotator to answer and `vermeil.correct` to apply."""
-        return question_lines(self.corpus, self.findings)
+        """Return a line for each finding, which an annotator answers and `correct` applies."""
+        return _question_lines(self.corpus, self.findings)
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        """The number of findings of each kind, the commonest first."""
+        return dict(Counter(finding.kind for finding in self.findings).most_common())
 
     def to_json(self) -> dict[str, Any]:
         return {
             "spans": len(self.corpus.spans),
-            "kinds": dict(Counter(finding.kind for finding in self.findings).most_common()),
+            "kinds": self.kinds,
             "findings": list(map(self.record, self.findings)),
         }
 
-    def __str__(self) -> str:
+    def summary(self) -> list[str | Table]:
         among = f"among {count_noun(len(self.corpus.spans), 'span')}"
         if not self.findings:
-            return f"No probable errors {among}."
-        header = ["id", "kind", "found", "suggested", "score"]
-        rows = (
-            [" ".join(row[key].split())[:_WIDEST] for key in header]
-            for row in map(self.row, self.findings[:_SHOWN])
-        )
-        kinds = ", ".join(
-            f"{count:,} {kind}"
-            for kind, count in Counter(f.kind for f in self.findings).most_common()
-        )
-        total = count_noun(len(self.findings), "suspect")
-        return f"{text_table(header, rows, left=4)}\n\n{total} {among}: {kinds}."
-
-
-class Changes(NamedTuple):
-    readings: Stretches
-    removes: Bools  # whether the reading is a span to take away, rather than one to put in
-    tagger: Floats  # the tagger's probability of the change
-    usage: Ints  # in how many other places the phrase is annotated as suggested
-
-
-def describe(
-    tokens: Tokens, labels: list[str], spans: Stretches, changes: Changes, has_tagger: bool
-) -> list[Finding]:
-    corpus, readings = tokens.corpus, changes.readings
-    docs = np.searchsorted(corpus.base, readings.start, side="right") - 1
-    opening, closing = corpus.positions(tokens.sentence_table())
-    findings = []
-    for i, (doc, id) in enumerate(zip(docs.tolist(), corpus[docs].written_ids(), strict=True)):
-        base, start, end = int(corpus.base[doc]), readings.start[i], readings.end[i]
-        touched = spans[
-            np.searchsorted(spans.end, start, side="right") : np.searchsorted(spans.start, end)
+            return [f"Found no probable errors {among}."]
+        columns = ["id", "kind", "found", "suggested", "score"]
+        rows = [
+            [" ".join(row[key].split())[:_MAX_CELL_CHARACTERS] for key in columns]
+            for row in map(self.row, self.findings[:_MAX_SUMMARY_ROWS])
         ]
-        reading, *found = (
-            Span(int(own.start[row]) - base, int(own.end[row]) - base, labels[own.label[row]])
-            for own in (readings[i : i + 1], touched)
-            for row in range(len(own))
-        )
-        first, last = min(s.start for s in (reading, *found)), max(s.end for s in (reading, *found))
-        suggested = None if changes.removes[i] else reading
-        sentence = (
-            int(opening[np.searchsorted(opening, base + first, side="right") - 1]) - base,
-            int(closing[np.searchsorted(closing, base + last).clip(max=len(closing) - 1)]) - base,
-        )
-        reasons = [f"A tagger gives the fix {changes.tagger[i]:.0%}."] * has_tagger
-        if changes.usage[i]:
-            way = "unmarked" if suggested is None else suggested.label
-            reasons.append(
-                f"Elsewhere the phrase is {way} {count_noun(int(changes.usage[i]), 'time')}."
-            )
-        score = round(float(readings.score[i]), 4)
-        findings.append(
-            Finding(
-                id,
-                doc,
-                _kind(found, suggested),
-                score,
-                first,
-                last,
-                sentence,
-                found,
-                suggested,
-                " ".join(reasons),
-            )
-        )
-    return findings
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in self.kinds.items())
+        return [
+            f"Found {count_noun(len(self.findings), 'suspect')} {among}: {kinds}.",
+            Table([name.title() for name in columns], rows, "The top findings", left=4),
+        ]
 
 
-def _kind(found: list[Span], suggested: Span | None) -> str:
-    if suggested is None:
-        return "spurious"
-    if not found:
-        return "missing"
-    return (
-        "label"
-        if (found[0].start, found[0].end) == (suggested.start, suggested.end)
-        else "boundary"
-    )
+def _question_lines(corpus: Corpus, findings: Sequence[Finding]) -> Corpus:
+    """Return a line for each finding, which asks only about the text that its fix touches.
+
+    A long document is cut to a passage, whose id is `ID#START`. The field `disputes` makes
+    `tasks export` show the whole sentence with its present spans.
+    """
+    ids, labels = distinct_ids(corpus), corpus.labels
+    places = np.array([(f.start, f.end) + corpus.base[f.doc] for f in findings], np.int64)
+    starts, ends = places.reshape(-1, 2).T
+    asked = asked_mask(corpus, starts, ends, labels)
+    by_sentence = defaultdict(list)
+    for finding in findings:
+        by_sentence[finding.doc, finding.sentence].append(finding)
+
+    def line(finding: Finding, is_asked: Bools) -> Document:
+        text, (start, end) = corpus.texts[finding.doc], finding.sentence
+        first, last = _passage_bounds(text, start, end)
+
+        def records(spans: Iterable[Span]) -> list[dict[str, Any]]:
+            return [_span_record(span, text, first) for span in sorted(spans)]
+
+        fixes = by_sentence[finding.doc, finding.sentence]
+        present = outermost_spans(corpus, finding.doc, start, end)
+        fixed = {s for s in present if not any(_overlap(s, own) for own in fixes)}
+        fixed |= {own.suggested for own in fixes if own.suggested}
+        dispute = {
+            "start": start - first,
+            "end": end - first,
+            "doubt": max(own.score for own in fixes),
+            "merged": records(present),
+            "answers": {"annotated": records(present), "suggested": records(fixed)},
+        }
+        own_labels = [label for label, own in zip(labels, is_asked, strict=True) if own]
+        return Document(
+            text[first:last],
+            id=ids[finding.doc] if last - first == len(text) else f"{ids[finding.doc]}#{first}",
+            asked=[Region(finding.start - first, finding.end - first, own_labels or labels)],
+            extras={
+                "kind": finding.kind,
+                "score": finding.score,
+                "start": finding.start - first,
+                "end": finding.end - first,
+                "sentence": text[start:end],
+                "found": records(finding.found),
+                "suggested": records([finding.suggested])[0] if finding.suggested else None,
+                "reason": finding.reason,
+                "disputes": [dispute],
+            },
+        )
+
+    return Corpus.of(map(line, findings, asked), corpus.name)
+
+
+def _passage_bounds(text: str, start: int, end: int) -> tuple[int, int]:
+    """Return the bounds of a short text, or else `start` to `end` with whole words of context."""
+    if len(text) <= _MAX_WHOLE_DOCUMENT:
+        return 0, len(text)
+    first, last = max(start - _CONTEXT_CHARACTERS, 0), min(end + _CONTEXT_CHARACTERS, len(text))
+    if first:
+        first = text.find(" ", first, start) + 1 or start
+    return first, last if last == len(text) else max(text.rfind(" ", end, last), end)
+
+
+def _overlap(one: Span, other: Span | Finding) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def _span_record(span: Span, text: str, offset: int = 0) -> dict[str, Any]:
+    """Return a span of `text` as JSON, with its offsets counted from `offset`."""
+    start, end = span.start - offset, span.end - offset
+    return {"start": start, "end": end, "label": span.label, "text": text[span.start : span.end]}

@@ -1,4 +1,4 @@
-"""How each annotated phrase is labelled wherever it occurs."""
+"""Counts how each annotated phrase is labelled wherever it occurs."""
 
 from dataclasses import dataclass
 
@@ -11,36 +11,40 @@ from vermeil.corpus.segmentation.flat_spans import FlatSpans
 from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.merging.stretches import Stretches
 
-_LONGEST = 8  # tokens
-_ODD = np.uint64(0x9E3779B97F4A7C15)
+_MAX_PHRASE_TOKENS = 8
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 UNMARKED, OTHER = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
-class Phrases:
-    """Every occurrence of the same words as some span."""
+class PhraseOccurrences:
+    """Every occurrence of a sequence of words that is annotated somewhere."""
 
     places: Stretches  # its label is that of the span just there, UNMARKED, or OTHER for an overlap
     phrase: Ints
     counts: Ints  # per phrase and label; the last column counts the unmarked occurrences
 
     def count(self, spans: Stretches, label: Ints | int) -> Ints:
-        """How often the words of each span have `label` in other places."""
-        extents = (Stretches.of(s.start, s.end, np.zeros(len(s))) for s in (self.places, spans))
-        row = next(extents).find(next(extents))
+        """Return how often the words of each span have `label` in other places."""
+        row = _without_labels(self.places).find(_without_labels(spans))
         found, label = row >= 0, np.broadcast_to(label, len(spans))
         counts = np.zeros(len(spans), np.int64)
         here = self.places.label[row[found]] == label[found]
         counts[found] = self.counts[self.phrase[row[found]], label[found]] - here
         return counts
 
-    def usual_readings(self) -> Stretches:
-        """Each occurrence with its phrase's commonest label."""
+    def with_commonest_labels(self) -> Stretches:
+        """Return each occurrence with its phrase's commonest label."""
         label = self.counts[:, :-1].argmax(axis=1)[self.phrase]
         return Stretches.of(self.places.start, self.places.end, label)
 
 
-def find_phrases(flat: FlatSpans, labels: list[str]) -> Phrases:
+def _without_labels(spans: Stretches) -> Stretches:
+    return Stretches.of(spans.start, spans.end, np.zeros(len(spans)))
+
+
+def find_phrases(flat: FlatSpans, labels: list[str]) -> PhraseOccurrences:
+    """Find every occurrence of each span's words, by rolling hashes of token n-grams."""
     tokens, own_label = flat.tokens, flat.spans.label_in(labels)
     words = tokens.vocabulary.hashes[tokens.vocabulary.ids]
     marked = np.zeros(len(tokens) + 1, np.int64)
@@ -48,14 +52,14 @@ def find_phrases(flat: FlatSpans, labels: list[str]) -> Phrases:
     marked[flat.last] -= 1
     covered = bounds_of(np.cumsum(marked))
     parts, keys, grams = [], [], words
-    for length in range(1, _LONGEST + 1):
+    for length in range(1, _MAX_PHRASE_TOKENS + 1):
         own = flat.last - flat.first == length
         first = _occurrences(tokens, grams, grams[flat.first[own]], length)
         label = np.where(covered[first + length] > covered[first], OTHER, UNMARKED)
         label[np.searchsorted(first, flat.first[own])] = own_label[own]
         parts.append(Stretches.of(tokens.start[first], tokens.end[first + length - 1], label))
         keys.append(grams[first])
-        grams = grams[:-1] * _ODD + words[length:]
+        grams = grams[:-1] * _HASH_MULTIPLIER + words[length:]
     places = Stretches.concat(parts)
     distinct, phrase = np.unique(np.concatenate(keys), return_inverse=True)
     counts = np.zeros((len(distinct), len(labels) + 1), np.int32)
@@ -65,11 +69,11 @@ def find_phrases(flat: FlatSpans, labels: list[str]) -> Phrases:
     asked = asked[np.arange(len(places)), counts.argmax(axis=1)[phrase]]
     places.label[(places.label == UNMARKED) & ~asked] = OTHER
     counts[:, UNMARKED] = np.bincount(phrase[places.label == UNMARKED], minlength=len(distinct))
-    return Phrases(places, phrase, counts)
+    return PhraseOccurrences(places, phrase, counts)
 
 
 def _occurrences(tokens: Tokens, grams: Hashes, wanted: Hashes, length: int) -> Ints:
-    """The tokens at which one of `wanted` starts and ends within the sentence."""
+    """Return the tokens at which one of `wanted` starts, if it ends in the same sentence."""
     first = np.flatnonzero(find_all(build_table(np.unique(wanted)), grams) >= 0)
     sentence = np.cumsum(tokens.opens)
     return first[sentence[first] == sentence[first + length - 1]]

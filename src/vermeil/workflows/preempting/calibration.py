@@ -21,27 +21,30 @@ from vermeil.taggers.model_state import State, require_valid
 
 CONFIDENCE = 0.95
 MIN_DOCUMENTS = 5  # that hold a span
-_MIN_CORRELATION = 0.15  # within a document; a few documents often show less than there is
-_MARGIN, _MAX_MARGIN = 2.0, 0.3  # of the saving; the first is divided by the effective sample size
-_FALSE_ALARMS = 0.005  # of the check that gold and raw text are alike
-_HARMLESS_GAP = 0.02  # between the distributions; a large gold would otherwise notice any
+_MIN_CORRELATION = 0.15  # within a document, since a few documents often show less than there is
+# The margin gives up a share of the saving: _MARGIN / the effective sample size, up to _MAX_MARGIN.
+_MARGIN, _MAX_MARGIN = 2.0, 0.3
+_SHIFT_SIGNIFICANCE = 0.005  # the false alarm rate of the test that gold and raw text are alike
+_TOLERATED_SHIFT = 0.02  # Without a tolerance, a large gold would detect harmless differences.
 _ROUNDING = 1e-9
 
 
-class Promise(NamedTuple):
+class RecallPromise(NamedTuple):
+    """A threshold, with the recall to expect from it."""
+
     threshold: float  # -inf keeps everything
     recall: float  # expected; NaN where the gold cannot say
     interval: tuple[float, float]  # likewise
     empty_skipped: float  # the share of the gold's entity-free units that fall below the threshold
 
-    def withheld(self) -> "Promise":
-        """Without its figures, unless nothing is skipped."""
+    def without_estimate(self) -> "Promise":
+        """Return the promise without its recall, unless it skips nothing and so is certain."""
         if self.threshold == -math.inf:
             return self
         return self._replace(recall=math.nan, interval=(math.nan, math.nan))
 
 
-class Shift(NamedTuple):
+class ShiftTest(NamedTuple):
     """A two-sample Kolmogorov-Smirnov test of the gold's scores against the raw text's."""
 
     distance: float
@@ -51,7 +54,7 @@ class Shift(NamedTuple):
 
 
 def _design_effect(scores: Floats, groups: Ints) -> float:
-    """How many units are worth one independent unit (Kish), for a statistic of their ranks."""
+    """Return how many units are worth one independent unit (Kish's design effect), by rank."""
     ordered, count = np.sort(scores), len(np.unique(groups))
     rank = np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")
     centred = rank - float(len(scores))
@@ -63,7 +66,7 @@ def _design_effect(scores: Floats, groups: Ints) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """The random part of the gold, for one question, in order of held-out score."""
+    """The held-out scores of the random part of the gold for one target, in rising order."""
 
     scores: Floats
     answers: Bools
@@ -86,9 +89,12 @@ class Calibration:
         clustering, documents = _design_effect(scores, groups), int(np.count_nonzero(sizes))
         return cls(scores[order], answers[order], clustering, effect, documents, is_narrow)
 
-    def adapted_to(self, raw_scores: Floats, tests: int) -> "Calibration":
-        """If the raw text scores lower than the gold, its spans may too. No threshold may then
-        skip a larger share of it than of the gold."""
+    def adjust_for_shift(self, raw_scores: Floats, tests: int) -> "Calibration":
+        """Return a calibration that is safe for raw text that scores lower than the gold.
+
+        Its spans may score lower too, so no threshold may skip more of it than of the gold.
+        `tests` is the number of targets, for the Bonferroni correction.
+        """
         shift = self.shift(self.histogram(raw_scores), tests)
         if not (shift.found and shift.raw_is_lower):
             return self
@@ -108,7 +114,7 @@ class Calibration:
         return len(self.positives) > 0 and not (self.has_few_documents or self.is_narrow)
 
     def positives_needed(self, recall: float) -> int:
-        """The fewest entity-bearing units with which anything may be skipped, below recall 1."""
+        """Return the fewest units with a span that allow anything to be skipped at `recall` < 1."""
         return math.ceil(self.design_effect * recall / (1 - recall) - _ROUNDING)
 
     def _conformal_threshold(self, recall: float) -> float:
@@ -119,7 +125,7 @@ class Calibration:
         return float(self.positives[min(rank, n) - 1])
 
     def _with_margin(self, thresholds: Any) -> Any:
-        """The position among `scores` of a slightly lower threshold.
+        """Return the position among `scores` of a slightly lower threshold.
 
         A small gold differs from the text in ways that no test can show. Giving up a fixed share
         of the saving buys the most recall where recall is cheap, and less as the gold grows.
@@ -129,6 +135,7 @@ class Calibration:
         return (np.searchsorted(self.scores, thresholds) * kept).astype(int)
 
     def threshold(self, recall: float) -> float:
+        """Return the lowest score to keep for `recall`, or minus infinity to keep everything."""
         if (conformal := self._conformal_threshold(recall)) == -math.inf:
             return conformal
         scores = self.scores
@@ -136,8 +143,8 @@ class Calibration:
             scores = np.minimum(scores, self.raw_quantiles)
         return float(scores[self._with_margin(conformal)])
 
-    def promise_for(self, recall: float) -> Promise:
-        """The promise of `threshold(recall)`. It takes no credit for the margin."""
+    def promise_for(self, recall: float) -> RecallPromise:
+        """Return the promise of `threshold(recall)`, whose recall does not count the margin."""
         floor = self.promise(self._conformal_threshold(recall))
         applied = self.promise(self.threshold(recall))
         return applied._replace(
@@ -148,53 +155,54 @@ class Calibration:
         n = len(self.positives)
         return 1 - (rank - 1 + self.design_effect) / (n + self.design_effect)
 
-    def promise(self, threshold: float) -> Promise:
+    def promise(self, threshold: float) -> RecallPromise:
+        """Return the recall to expect from any threshold, with its interval."""
         from scipy.special import betaincinv, ndtri, stdtrit
 
         if threshold == -math.inf:
-            return Promise(threshold, 1.0, (1.0, 1.0), 0.0)
+            return RecallPromise(threshold, 1.0, (1.0, 1.0), 0.0)
         empty, n = self.scores[~self.answers], len(self.positives)
         skipped = float((empty < threshold).mean()) if len(empty) else math.nan
         if not self.supports_estimate:
-            return Promise(threshold, math.nan, (math.nan, math.nan), skipped)
+            return RecallPromise(threshold, math.nan, (math.nan, math.nan), skipped)
         recall = self._expected_recall(min(int(np.searchsorted(self.positives, threshold)) + 1, n))
         tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
         size = (n + self.design_effect) / max(self.design_effect, self.clustering)
         if self.documents is not None:  # the design effect is itself estimated from them
             size *= (ndtri(tails[1]) / stdtrit(self.documents - 1, tails[1])) ** 2
         low, high = betaincinv(size * recall, size * (1 - recall), tails).tolist()
-        return Promise(threshold, recall, (low, high), skipped)
+        return RecallPromise(threshold, recall, (low, high), skipped)
 
     def histogram(self, scores: Floats) -> Ints:
-        """How many of `scores` fall below the gold's lowest, between each pair, and above."""
+        """Count the `scores` below the gold's lowest, between each pair, and above its highest."""
         bins = np.searchsorted(self.scores, scores, "right")
         return np.bincount(bins, minlength=len(self.scores) + 1)
 
     def shares_below(self, histogram: Ints) -> Floats:
-        """The share of a histogram's scores that are below each of the gold's."""
+        """Return the share of a histogram's scores that are below each of the gold's."""
         return np.cumsum(histogram)[:-1] / max(histogram.sum(), 1)
 
-    def shift(self, histogram: Ints, tests: int = 1) -> Shift:
+    def shift(self, histogram: Ints, tests: int = 1) -> ShiftTest:
+        """Test whether the raw scores in `histogram` are distributed like the gold's."""
         from scipy.special import kolmogorov
 
         n, m = len(self.scores), int(histogram.sum())
         if not n or not m or self.has_few_documents or self.is_narrow:
-            return Shift(0.0, 1.0, False, False)
+            return ShiftTest(0.0, 1.0, False, False)
         gaps = self.shares_below(histogram) - np.searchsorted(self.scores, self.scores) / n
         widest = float(gaps[abs(gaps).argmax()])
         size = n * m / (n + m) / self.clustering
-        p_value = float(kolmogorov(math.sqrt(size) * max(abs(widest) - _HARMLESS_GAP, 0)))
-        return Shift(abs(widest), p_value, p_value < _FALSE_ALARMS / tests, widest > 0)
+        p_value = float(kolmogorov(math.sqrt(size) * max(abs(widest) - _TOLERATED_SHIFT, 0)))
+        return ShiftTest(abs(widest), p_value, p_value < _SHIFT_SIGNIFICANCE / tests, widest > 0)
 
     def curve(self, histogram: Ints, points: int = 200) -> list[tuple[float, float]]:
-        """Expected recall, falling, against the share of the raw text's units that is skipped."""
+        """Return pairs of expected recall, falling, and the share of raw units skipped."""
         n = len(self.positives)
         recall = self._expected_recall(np.searchsorted(self.positives, self.positives) + 1)
         skipped = self.shares_below(histogram)[self._with_margin(self.positives)]
-        # Denser at high recall, where users choose.
-        shown = np.unique(
-            (np.linspace(0, 1, points * self.supports_estimate) ** 2 * (n - 1)).astype(int)
-        )
+        points = points if self.supports_estimate else 0
+        # The points are denser at high recall, where users choose.
+        shown = np.unique((np.linspace(0, 1, points) ** 2 * (n - 1)).astype(int))
         return [(1.0, 0.0), *zip(recall[shown].tolist(), skipped[shown].tolist(), strict=True)]
 
     def state(self) -> State:

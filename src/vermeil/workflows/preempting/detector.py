@@ -1,9 +1,9 @@
-"""What every pre-empting method offers."""
+"""The interface of a pre-empting method, and the targets that it predicts."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -16,10 +16,10 @@ ANY = "any"
 
 
 @dataclass(frozen=True)
-class Questions:
-    """What is asked of each unit: whether it holds any of `labels`, or each one in turn.
+class DetectionTargets:
+    """What is predicted of each unit: whether it holds any of `labels`, or each one in turn.
 
-    Scores and answers have a column per question.
+    Scores and answers have a column for each target.
     """
 
     labels: tuple[str, ...]
@@ -30,40 +30,53 @@ class Questions:
         return self.labels if self.per_label else (ANY,)
 
     def answers(self, gold: Units) -> Bools:
-        holding = gold.holding(self.labels)
-        return holding if self.per_label else np.asarray(holding.any(axis=1, keepdims=True))
+        """Return, per unit and target, whether the gold has such a span."""
+        has_span = gold.has_span(self.labels)
+        return has_span if self.per_label else np.asarray(has_span.any(axis=1, keepdims=True))
 
-    def were_put(self, gold: Units) -> Bools:
-        judged = gold.judged(self.labels)
+    def is_judged(self, gold: Units) -> Bools:
+        """Return, per unit and target, whether the annotation settles the answer."""
+        judged = gold.is_judged(self.labels)
         return judged if self.per_label else np.asarray(judged.all(axis=1, keepdims=True))
 
 
-class Feature(NamedTuple):
-    group: str
-    value: str
-    weight: float
-
-
 class Detector(ABC):
-    """Scores units: the higher, the likelier to hold a span. `fit` replaces all that was learnt."""
+    """Scores units. The higher the score, the likelier the unit is to hold a span.
+
+    Attributes:
+        own_threshold: By the method's own rule, units that score at least this are kept.
+        is_baseline: Whether the method follows its own rule unless it is given a recall.
+        uses_raw_text: Whether `prepare` gains from a large sample of the raw text.
+    """
 
     name: ClassVar[str]
-    cut: ClassVar[float]  # by the method's own rule, units that score at least this are kept
-    is_baseline: ClassVar[bool] = False  # baselines follow their own rule unless given a recall
-    reads_raw: ClassVar[bool] = False
+    own_threshold: ClassVar[float]
+    is_baseline: ClassVar[bool] = False
+    uses_raw_text: ClassVar[bool] = False
 
-    def study(self, gold: Corpus, raw: Corpus) -> None:  # noqa: B027
+    @property
+    def models(self) -> list[object]:
+        """This detector and any model inside it."""
+        return [self]
+
+    @property
+    def display_name(self) -> str:
+        return self.name
+
+    def prepare(self, gold: Corpus, raw: Corpus) -> None:  # noqa: B027
         """Learn, once for all folds, whatever does not depend on the gold's spans."""
 
     @abstractmethod
-    def fit(self, gold: Units, questions: Questions) -> Self: ...
+    def fit(self, gold: Units, targets: DetectionTargets) -> Self:
+        """Train on the gold, replacing what an earlier call learnt."""
 
     @abstractmethod
-    def score(self, units: Units) -> Floats: ...
+    def score(self, units: Units) -> Floats:
+        """Return a score for each unit and target."""
 
     @abstractmethod
     def state(self) -> State: ...
 
     @classmethod
     @abstractmethod
-    def restore(cls, state: State, questions: Questions) -> Self: ...
+    def restore(cls, state: State, targets: DetectionTargets) -> Self: ...

@@ -1,4 +1,4 @@
-"""Scores for the gold from models that have not seen it."""
+"""Cross-validation, which scores each gold unit with a model that has not seen it."""
 
 import copy
 from collections.abc import Callable
@@ -15,69 +15,73 @@ from vermeil.feedback import muted, track
 from vermeil.parallel import ordered_map
 from vermeil.workflows.drawn import drawn_at_random
 from vermeil.workflows.preempting.calibration import MIN_DOCUMENTS
-from vermeil.workflows.preempting.detector import Detector, Questions
+from vermeil.workflows.preempting.detector import DetectionTargets, Detector
 from vermeil.workflows.units import Units
 
-_MANY_FOLDS, _FEW_FOLDS = 10, 5
-_LARGE_GOLD = 40_000  # tokens, from which a fifth left out changes a model little
-_FEW_UNITS = 100  # with fewer, `_is_narrow` cannot tell sections from separate documents
-_NARROW_RELATIVE, _NARROW_ABSOLUTE = 0.13, 0.06  # shortfalls in the share of unknown words
-_LEAST_YARDSTICK, _YARDSTICK_CHARACTERS = 50, 300_000
+_SMALL_GOLD_FOLDS, _LARGE_GOLD_FOLDS = 10, 5
+_LARGE_GOLD_TOKENS = 40_000  # From this size on, leaving a fifth out changes a model little.
+_MIN_UNITS_TO_REGROUP = 100  # With fewer, `_is_narrow` cannot tell sections from documents.
+# Gold is narrow if its share of unknown words falls short of the raw text's by both of these.
+_NARROW_RELATIVE, _NARROW_ABSOLUTE = 0.13, 0.06
+_MIN_RAW_UNITS = 50  # A smaller sample of raw text is not used.
 
 
-class HeldOut(NamedTuple):
-    """A row per unit of the gold, and a column per question."""
+class HeldOutScores(NamedTuple):
+    """The result of cross-validation, with a row per gold unit and a column per target."""
 
     scores: Floats
     answers: Bools
-    usable: Bools  # drawn at random, and asked this question
+    usable: Bools  # drawn at random, and annotated for this target
     groups: Ints  # units that are not independent share a number
     is_narrow: bool  # see `_is_narrow`
     raw_scores: Floats | None  # the final model's, for the raw text
 
 
-def out_of_fold(
+def cross_validate(
     detector: Detector,
     gold: Corpus,
     divide: Callable[[Corpus], Units],
-    questions: Questions,
-    yardstick: Units,
+    targets: DetectionTargets,
+    raw_sample: Units,
     jobs: int | None,
-) -> HeldOut:
-    """Sentences of one document share names, so a group of documents stays in one fold.
+) -> HeldOutScores:
+    """Return held-out scores for the gold, which `divide` divides into units.
 
-    Each fold's model has a scale of its own. Its scores are put on that of `detector`, which is
-    fitted to all the gold, through what both make of the raw text in `yardstick`.
+    Sentences of one document share names, so a group of related documents stays in one fold. Each
+    fold's model has a scale of its own. Its scores are mapped to the scale of `detector`, which
+    was fitted to all the gold, by matching the quantiles of their scores for `raw_sample`.
     """
-    has_raw = len(yardstick) >= _LEAST_YARDSTICK
-    final = detector.score(yardstick) if has_raw and not detector.is_baseline else None
+    has_raw = len(raw_sample) >= _MIN_RAW_UNITS
+    final = detector.score(raw_sample) if has_raw and not detector.is_baseline else None
     units = divide(gold)
-    usable = questions.were_put(units) & drawn_at_random(units)[:, None]
-    taking_part = usable.any(axis=1)
+    usable = targets.is_judged(units) & drawn_at_random(units)[:, None]
+    calibrates = usable.any(axis=1)
     pieces, piece, groups = gold, units.table.doc, document_groups(gold, neighbours=True)
-    has_few = len(np.unique(groups[piece[taking_part]])) < MIN_DOCUMENTS
-    if has_few and has_raw and taking_part.sum() >= _FEW_UNITS:
+    has_few_groups = len(np.unique(groups[piece[calibrates]])) < MIN_DOCUMENTS
+    if has_few_groups and has_raw and calibrates.sum() >= _MIN_UNITS_TO_REGROUP:
         # A long document may be a whole corpus in one file, or a sample of one book.
         pieces, piece = (
             replace(cut(gold, units.table), ids=[None] * len(units)),
             np.arange(len(units)),
         )
         groups = document_groups(pieces, neighbours=True)
-    folds = _MANY_FOLDS if len(units.tokens) < _LARGE_GOLD else _FEW_FOLDS
-    sizes = np.bincount(groups[piece], taking_part, len(pieces))[groups]
-    fold_of_piece = np.full(len(pieces), -1)  # what does not calibrate is always learnt from
-    weights = np.bincount(piece, taking_part, len(pieces))
+    folds = _SMALL_GOLD_FOLDS if len(units.tokens) < _LARGE_GOLD_TOKENS else _LARGE_GOLD_FOLDS
+    sizes = np.bincount(groups[piece], calibrates, len(pieces))[groups]
+    fold_of_piece = np.full(len(pieces), -1)  # Text that cannot calibrate is in no fold.
+    weights = np.bincount(piece, calibrates, len(pieces))
     fold_of_piece[sizes > 0] = assign_folds(groups[sizes > 0], folds, weights=weights[sizes > 0])
     scores = np.zeros(usable.shape)
 
     def score_fold(fold: int) -> None:
         held = fold_of_piece == fold
         with muted():
-            model = copy.copy(detector).fit(divide(pieces[~held]), questions)
+            model = copy.copy(detector).fit(divide(pieces[~held]), targets)
         text = pieces[held]
         own = model.score(divide(text) if pieces is gold else Units.of(text, whole_documents=True))
         if final is not None:
-            own = np.column_stack(list(map(_rescaled, own.T, model.score(yardstick).T, final.T)))
+            own = np.column_stack(
+                list(map(_match_quantiles, own.T, model.score(raw_sample).T, final.T))
+            )
         scores[held[piece]] = own
 
     numbers = np.unique(fold_of_piece[fold_of_piece >= 0]).tolist()
@@ -85,26 +89,21 @@ def out_of_fold(
         numbers = []
     for _ in track(ordered_map(score_fold, numbers, jobs), "Calibrating", len(numbers)):
         pass
-    is_narrow = has_raw and _is_narrow(units, fold_of_piece[piece], yardstick)
-    return HeldOut(scores, questions.answers(units), usable, groups[piece], is_narrow, final)
+    is_narrow = has_raw and _is_narrow(units, fold_of_piece[piece], raw_sample)
+    return HeldOutScores(scores, targets.answers(units), usable, groups[piece], is_narrow, final)
 
 
-def yardstick_from(raw: Corpus) -> Corpus:
-    """Documents from all through the raw text."""
-    return raw[:: max(1, int(raw.base[-1]) // _YARDSTICK_CHARACTERS)]
-
-
-def _rescaled(scores: Floats, before: Floats, after: Floats) -> Floats:
-    """Each score moved to the rank among `after` that it has among `before`."""
+def _match_quantiles(scores: Floats, before: Floats, after: Floats) -> Floats:
+    """Map each score to the value that has the same rank in `after` as it has in `before`."""
     steps, rank = np.unique(np.sort(before), return_index=True)
     beyond = scores - np.clip(scores, steps[0], steps[-1])
     return np.interp(scores, steps, np.sort(after)[rank]) + beyond
 
 
 def _is_narrow(gold: Units, fold_of_unit: Ints, raw: Units) -> bool:
-    """Whether words that the other folds lack are much rarer in a held-out fold than in raw text.
+    """Return whether unknown words are much rarer in a held-out fold than in the raw text.
 
-    This reveals what the groups cannot: the lines of one article, or shuffled lines of a few.
+    This reveals dependence that the groups miss, such as the shuffled lines of a few articles.
     """
     own, other = gold.tokens.vocabulary, raw.tokens.vocabulary
     fold = np.repeat(fold_of_unit, gold.sizes)

@@ -1,4 +1,4 @@
-"""The default method: ask a CRF how many spans it expects."""
+"""The default pre-empting method: the number of spans that a tagger expects in a unit."""
 
 from dataclasses import replace
 from typing import Self
@@ -9,36 +9,37 @@ from vermeil.arrays import Floats
 from vermeil.corpus import Corpus
 from vermeil.corpus.schemes import BEGIN, SINGLE
 from vermeil.corpus.segmentation.tokens import Tokens
-from vermeil.taggers import TrainingData
-from vermeil.taggers.crf.tagger import CRF, PHRASE_TEMPLATES, learn_word_features
+from vermeil.taggers import ProbabilisticTagger, TrainingData
+from vermeil.taggers.crf.tagger import CRF, PHRASE_TEMPLATES
 from vermeil.taggers.decoding.spans import roles_and_labels
 from vermeil.taggers.features.templates import atoms_of
-from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.taggers.model_state import State
-from vermeil.workflows.preempting.detector import ANY, Detector, Questions
+from vermeil.taggers.storage import restore_tagger, tagger_state
+from vermeil.workflows.preempting.detector import ANY, DetectionTargets, Detector
 from vermeil.workflows.units import Units
 
-STUDIED_CHARACTERS = 8_000_000  # of raw text, for what the CRF learns about words
-_EPOCHS = 8  # more make a better tagger, but rank sentences little better
-# Whether there is any span is an easier question, which half the work per token answers as well.
-_LEAN_TEMPLATES = (
+MAX_RAW_SAMPLE = 8_000_000  # characters of raw text, from which a tagger learns about words
+# More epochs make a better tagger, but hardly rank the sentences better.
+_EPOCHS, _ANY_SPAN_EPOCHS = 8, 16
+# Whether there is any span is an easier question, which half the features answer just as well.
+_ANY_SPAN_TEMPLATES = (
     *(t for t in PHRASE_TEMPLATES if len({at for _, at in atoms_of(t)}) == 1 and "vector" not in t),
     "vector[0]",
     "shape[-1] shape[0] shape[1]",
 )
 
 
-def tokens_for(crf: CRF, units: Units) -> Tokens:
-    """The text of `units` as the CRF divides it. Given tokens are not worked out twice."""
+def tagger_tokens(tagger: ProbabilisticTagger, units: Units) -> Tokens:
+    """Return the tagger's tokens for `units`. Given tokens are reused instead of found again."""
     corpus = units.corpus
-    if len(corpus.tokens) == len(units.tokens) and not crf.conventions.cuts:
+    if len(corpus.tokens) == len(units.tokens) and not tagger.conventions.cuts:
         return units.tokens.by_character_where_unspaced()
-    return crf.segment(corpus)
+    return tagger.segment(corpus)
 
 
-def _is_partly_asked(gold: Units, questions: Questions) -> bool:
-    """Whether some text was judged for some labels only, which one joint label could not say."""
-    judged = gold.judged(questions.labels)
+def _is_partly_asked(gold: Units, targets: DetectionTargets) -> bool:
+    """Return whether some text was judged for only some labels, which one label cannot express."""
+    judged = gold.is_judged(targets.labels)
     return bool((judged.any(axis=1) & ~judged.all(axis=1)).any())
 
 
@@ -50,61 +51,81 @@ def _with_one_label(corpus: Corpus) -> Corpus:
     return replace(corpus, spans=spans, asked=asked)
 
 
-class Marginals(Detector):
-    """The score is the expected number of spans, from the marginals of the default tagger."""
+class TaggerDetector(Detector):
+    """Scores a unit by the expected number of spans in it, from a tagger's marginals.
+
+    Args:
+        seed: The seed of the default tagger.
+        tagger: An untrained tagger, which is copied and never changed. The default is a CRF.
+    """
 
     name = "crf"
-    cut = 0.5
-    reads_raw = True
-    crf_: CRF | None  # None when a fold holds no span at all
+    own_threshold = 0.5
+    uses_raw_text = True
+    tagger_: ProbabilisticTagger | None  # It is None if the training fold held no span.
 
-    def __init__(self, seed: int = 0, word_features: WordFeatures | None = None):
-        self.seed, self.word_features = seed, word_features
+    def __init__(self, seed: int = 0, tagger: ProbabilisticTagger | None = None):
+        self.tagger = CRF(seed) if tagger is None else tagger
 
-    def study(self, gold: Corpus, raw: Corpus) -> None:
-        if self.word_features is None:
-            data, reader = TrainingData(gold=gold, raw=raw), CRF()
-            reader.conventions = data.conventions
-            self.word_features = learn_word_features(reader, data, self.seed)
+    @property
+    def models(self) -> list[object]:
+        return [self, self.tagger]
 
-    def fit(self, gold: Units, questions: Questions) -> Self:
-        self.questions, self.crf_ = questions, None
+    @property
+    def display_name(self) -> str:
+        return self.tagger.name
+
+    @property
+    def trained_tagger(self) -> ProbabilisticTagger:
+        assert self.tagger_ is not None
+        return self.tagger_
+
+    def prepare(self, gold: Corpus, raw: Corpus) -> None:
+        self.tagger = self.tagger.prepared(TrainingData(gold=gold, raw=raw))
+
+    def fit(self, gold: Units, targets: DetectionTargets) -> Self:
+        self.targets, self.tagger_ = targets, None
         if not gold.corpus.labels:
             return self
-        if questions.per_label or _is_partly_asked(gold, questions):
-            crf, corpus = CRF(self.seed, _EPOCHS, self.word_features), gold.corpus
-        else:
-            crf = CRF(self.seed, 2 * _EPOCHS, self.word_features, _LEAN_TEMPLATES)
-            corpus = _with_one_label(gold.corpus)
-        self.crf_ = crf.fit(TrainingData(corpus))
+        any_span = not (targets.per_label or _is_partly_asked(gold, targets))
+        tagger = self.tagger.clone()
+        if isinstance(tagger, CRF):  # Whatever its settings leave open is chosen for speed.
+            tagger.epochs = tagger.epochs or (_ANY_SPAN_EPOCHS if any_span else _EPOCHS)
+            if any_span and tagger.templates == "auto":
+                tagger.templates = _ANY_SPAN_TEMPLATES
+        corpus = _with_one_label(gold.corpus) if any_span else gold.corpus
+        self.tagger_ = tagger.fit(TrainingData(corpus))
         return self
 
     def score(self, units: Units) -> Floats:
-        if self.crf_ is None:
-            return np.zeros((len(units), len(self.questions.names)))
-        tokens = tokens_for(self.crf_, units)
-        return self.score_from(units, tokens, self.crf_.marginals(tokens))
+        if self.tagger_ is None:
+            return np.zeros((len(units), len(self.targets.names)))
+        tokens = tagger_tokens(self.tagger_, units)
+        return self.expected_spans(units, tokens, self.tagger_.marginals(tokens))
 
-    def score_from(self, units: Units, tokens: Tokens, marginals: Floats) -> Floats:
-        """The scores, for a caller that already has the CRF's marginals."""
-        assert self.crf_ is not None
-        role, label = roles_and_labels(len(self.crf_.labels))
-        opening = np.flatnonzero(np.isin(role, (BEGIN, SINGLE)))
-        names = np.array(self.crf_.labels)[label[opening]]
-        groups = [opening]
-        if self.questions.per_label:
-            groups = [opening[names == name] for name in self.questions.labels]
-        nothing = np.zeros(len(tokens), np.float32)
-        return np.column_stack(
-            [units.totals(tokens, sum((marginals[:, s] for s in own), nothing)) for own in groups]
-        )
+    def expected_spans(self, units: Units, tokens: Tokens, marginals: Floats) -> Floats:
+        """Return the scores, by summing the marginals of the states that start a span."""
+        labels = self.trained_tagger.labels
+        role, label = roles_and_labels(len(labels))
+        starts = np.flatnonzero(np.isin(role, (BEGIN, SINGLE)))
+        states_by_target = [starts]
+        if self.targets.per_label:
+            names = np.array(labels)[label[starts]]
+            states_by_target = [starts[names == name] for name in self.targets.labels]
+        zeros = np.zeros(len(tokens), np.float32)
+        columns = (sum((marginals[:, s] for s in states), zeros) for states in states_by_target)
+        return np.column_stack([units.sum_tokens(tokens, column) for column in columns])
 
     def state(self) -> State:
-        assert self.crf_ is not None
-        return {"crf": self.crf_.state()}
+        # A state that does not name its tagger is a CRF's, as it has been since format 1.
+        tagger = self.trained_tagger
+        return {"crf": tagger.state() if tagger.name == CRF.name else tagger_state(tagger)}
 
     @classmethod
-    def restore(cls, state: State, questions: Questions) -> Self:
-        detector = cls()
-        detector.questions, detector.crf_ = questions, CRF.restore(state["crf"])
+    def restore(cls, state: State, targets: DetectionTargets) -> Self:
+        tagger = restore_tagger({"tagger": CRF.name, **state["crf"]})
+        if not isinstance(tagger, ProbabilisticTagger):
+            raise TypeError(f"the tagger {tagger.name} gives no probabilities")
+        detector = cls(tagger=tagger)
+        detector.targets, detector.tagger_ = targets, tagger
         return detector

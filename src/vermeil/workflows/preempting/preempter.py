@@ -1,4 +1,4 @@
-"""A method with its thresholds: what is fitted, saved and applied."""
+"""`Preempter`, a detector with calibrated thresholds that can be fitted, saved and applied."""
 
 import copy
 import math
@@ -10,41 +10,45 @@ import numpy as np
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
 from vermeil.corpus.relabelling import Spellings
+from vermeil.corpus.sampling import systematic_sample
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
 from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import count_noun, muted
 from vermeil.files.output import PathName
-from vermeil.taggers import storage
+from vermeil.settings.selection import Recall
+from vermeil.taggers import ProbabilisticTagger, storage
 from vermeil.taggers.model_state import State, require_valid
 from vermeil.workflows.preempting.calibration import MIN_DOCUMENTS, Calibration
-from vermeil.workflows.preempting.detector import Detector, Feature, Questions
-from vermeil.workflows.preempting.folds import out_of_fold, yardstick_from
-from vermeil.workflows.preempting.linear import Linear
+from vermeil.workflows.preempting.detector import DetectionTargets, Detector
+from vermeil.workflows.preempting.folds import cross_validate
 from vermeil.workflows.preempting.methods import DEFAULT_METHOD, METHODS, new_detector
+from vermeil.workflows.preempting.ngrams import NgramDetector, WeightedNgram
 from vermeil.workflows.units import Units, unit_name
 
 DEFAULT_RECALL = 0.95
 OWN_RULE: Literal["own"] = "own"
-Recall = float | Literal["own"] | None
 
 _KIND = "pre-empter"
+_CALIBRATION_CHARACTERS = 300_000  # of raw text, on which the folds' scales are matched
 
 
-def _target(recall: Recall, detector: Detector) -> float | None:
+def _target_recall(recall: Recall, detector: Detector) -> float | None:
     if recall is None:
         return None if detector.is_baseline else DEFAULT_RECALL
     if recall == OWN_RULE:
         return None
     if isinstance(recall, str) or not 0 < recall <= 1:
-        raise UsageError(f"--recall is a share above 0 and up to 1, such as 0.95, not {recall}.")
+        raise UsageError(
+            f"`recall=...` must be a share above 0 and up to 1, such as 0.95, not {recall}."
+        )
     return float(recall)
 
 
 def labels_among(gold: Corpus, wanted: Sequence[str]) -> tuple[str, ...]:
-    """`wanted`, checked against the gold, or else all the gold's labels."""
+    """Return `wanted` as the gold spells them, or all its labels if none is wanted."""
     if not gold.labels:
-        remedy = "Give annotated text; if the tags are in another column, give --column."
+        remedy = "Give annotated text; if the tags are in another column, give `column=...`."
         raise InputError.at(gold.name, None, "there are no spans to learn from", remedy)
     wanted = list(map(Spellings(gold.labels).of, wanted))
     for label in wanted:
@@ -57,21 +61,30 @@ def labels_among(gold: Corpus, wanted: Sequence[str]) -> tuple[str, ...]:
 class Preempter:
     """Predicts which sentences (or whole documents) hold a span.
 
-    `recall` is the share of those to keep: by default 0.95, or the own rule of a baseline. With
-    `"own"`, any method decides as it does in the paper. Naming `labels` implies `per_label`.
-    `score`, `predict` and `answers` give a row per unit and a column for each of `names`.
+    `score`, `predict` and `answers` return a row per sentence and a column for each of `names`.
 
-        preempter = Preempter("svm-cost", recall="own").fit(gold)
-        kept, truth = preempter.predict(test), preempter.answers(test)
+    Args:
+        method: The name of a method, or an untrained tagger that gives probabilities.
+        recall: The share of the sentences with a span to keep. The default is 0.95, except that a
+            baseline follows its own rule. With "own", any method decides as it does in the paper.
+        labels: The labels to predict. Naming any implies `per_label`.
+        per_label: Whether to predict each label separately.
+        whole_documents: Whether to decide about documents instead of sentences.
+        seed: The random seed of a method that is given by name.
+
+    Example:
+        >>> gold, test = vermeil.read("gold.jsonl"), vermeil.read("test.jsonl")
+        >>> preempter = vermeil.Preempter("svm-cost", recall="own").fit(gold)
+        >>> kept, truth = preempter.predict(test), preempter.answers(test)
     """
 
-    questions_: Questions
+    targets_: DetectionTargets
     conventions_: Conventions = DEFAULT_CONVENTIONS
     calibrations_: list[Calibration]
 
     def __init__(
         self,
-        method: str | Detector = DEFAULT_METHOD,
+        method: str | Detector | ProbabilisticTagger = DEFAULT_METHOD,
         *,
         recall: Recall = None,
         labels: Sequence[str] = (),
@@ -79,8 +92,10 @@ class Preempter:
         whole_documents: bool = False,
         seed: int = 0,
     ):
+        if isinstance(method, ProbabilisticTagger):
+            method = new_detector(tagger=method)
         self.detector = new_detector(method, seed) if isinstance(method, str) else method
-        self.recall = _target(recall, self.detector)
+        self.recall = _target_recall(recall, self.detector)
         self.labels = [labels] if isinstance(labels, str) else list(labels)
         self.per_label, self.whole_documents = per_label or bool(labels), whole_documents
 
@@ -92,9 +107,15 @@ class Preempter:
         calibrate: bool = True,
         jobs: int | None = None,
     ) -> Self:
-        """`raw` is the text to be pre-empted, or a part of it. Without `calibrate` no folds are
-        run, which suits only the method's own rule."""
-        self.questions_ = Questions(labels_among(gold, self.labels), self.per_label)
+        """Train the detector and calibrate its thresholds.
+
+        Args:
+            gold: Annotated text. All of it trains, and its random part calibrates.
+            raw: The text to be pre-empted, or a sample of it.
+            calibrate: Whether to cross-validate. Only the method's own rule works without that.
+            jobs: How many folds to train at once. The default is one for each core.
+        """
+        self.targets_ = DetectionTargets(labels_among(gold, self.labels), self.per_label)
         self.conventions_ = learn_sentence_conventions(gold)
         raw = Corpus.of_texts([]) if raw is None else raw
         # The promise holds only if the gold's units are made as the raw text's will be.
@@ -102,38 +123,42 @@ class Preempter:
 
         def divide(corpus: Corpus) -> Units:
             units = self.units(corpus)
-            return units.divided_like_raw_text() if split and len(corpus.sentences) else units
+            return units.split_like_raw_text() if split and len(corpus.sentences) else units
 
         self.detector = detector = copy.copy(self.detector)
         with muted():
-            detector.study(gold, raw)
-        detector.fit(divide(gold), self.questions_)
+            detector.prepare(gold, raw)
+        detector.fit(divide(gold), self.targets_)
         self.calibrations_ = [Calibration(np.zeros(0), np.zeros(0, bool), 1)] * len(self.names)
         if calibrate:
-            judged, yardstick = gold[gold.annotated], self.units(yardstick_from(raw))
-            held = out_of_fold(detector, judged, divide, self.questions_, yardstick, jobs)
-            for q, rows in enumerate(held.usable.T):
-                own = held.scores[rows, q], held.answers[rows, q], held.groups[rows]
+            judged = gold[gold.annotated]
+            raw_sample = self.units(systematic_sample(raw, _CALIBRATION_CHARACTERS))
+            held = cross_validate(detector, judged, divide, self.targets_, raw_sample, jobs)
+            for target, rows in enumerate(held.usable.T):
+                own = held.scores[rows, target], held.answers[rows, target], held.groups[rows]
                 calibration = Calibration.of(*own, held.is_narrow)
                 if held.raw_scores is not None:
-                    calibration = calibration.adapted_to(held.raw_scores[:, q], len(self.names))
-                self.calibrations_[q] = calibration
+                    calibration = calibration.adjust_for_shift(
+                        held.raw_scores[:, target], len(self.names)
+                    )
+                self.calibrations_[target] = calibration
         return self
 
     def at_recall(self, recall: Recall) -> Self:
-        """The same fitted pre-empter with another promise."""
+        """Return a copy of this fitted pre-empter that aims at another recall."""
         other = copy.copy(self)
-        other.recall = _target(recall, self.detector)
+        other.recall = _target_recall(recall, self.detector)
         return other
 
     @property
     def names(self) -> Sequence[str]:
-        return self.questions_.names
+        """The labels that are predicted separately, or else the single name "any"."""
+        return self.targets_.names
 
     @property
     def thresholds(self) -> Floats:
         if self.recall is None:
-            return np.full(len(self.names), self.detector.cut)
+            return np.full(len(self.names), self.detector.own_threshold)
         return np.array([calibration.threshold(self.recall) for calibration in self.calibrations_])
 
     def units(self, corpus: Corpus) -> Units:
@@ -143,23 +168,25 @@ class Preempter:
         return self.detector.score(units) if len(units) else np.zeros((0, len(self.names)))
 
     def score(self, corpus: Corpus) -> Floats:
+        """Return the scores. A higher one means that a span is likelier."""
         return np.concatenate([self.score_units(self.units(part)) for part in corpus.batches()])
 
     def predict(self, corpus: Corpus) -> Bools:
+        """Return what to keep."""
         return self.score(corpus) >= self.thresholds
 
     def answers(self, gold: Corpus) -> Bools:
-        """What `predict` should say of annotated text."""
-        return self.questions_.answers(self.units(gold))
+        """Return the truth about annotated text, to compare with `predict`."""
+        return self.targets_.answers(self.units(gold))
 
-    def strongest(self, count: int = 16) -> dict[str, list[Feature]]:
-        """For each of `names`, the features with the largest weights, for or against."""
+    def strongest(self, count: int = 16) -> dict[str, list[WeightedNgram]]:
+        """Return the n-grams with the largest absolute weights, for each of `names`."""
         check_has_features(self.detector)
-        assert isinstance(self.detector, Linear)
+        assert isinstance(self.detector, NgramDetector)
         return {name: listed[:count] for name, listed in self.detector.strongest_.items()}
 
     def shortfalls(self) -> dict[str, str]:
-        """For each of `names` whose gold cannot support the promise, what it would take."""
+        """Return a warning for each of `names` whose gold cannot support the promise."""
         found = (
             self._shortfall(*pair) for pair in zip(self.names, self.calibrations_, strict=True)
         )
@@ -194,7 +221,8 @@ class Preempter:
         else:
             return None
         outcome = "no recall is given" if self.recall is None else "nothing is skipped"
-        outcome += f" for {name}" * self.per_label
+        if self.per_label:
+            outcome += f" for {name}"
         return f"{cause}, so {outcome}. Annotate {amount} from `vermeil select --random`."
 
     def state(self) -> State:
@@ -202,11 +230,11 @@ class Preempter:
             "method": self.detector.name,
             "detector": self.detector.state(),
             "recall": self.recall or OWN_RULE,
-            "labels": list(self.questions_.labels),
+            "labels": list(self.targets_.labels),
             "per_label": self.per_label,
             "whole_documents": self.whole_documents,
             "conventions": self.conventions_.to_json(),
-            "calibrations": {str(q): c.state() for q, c in enumerate(self.calibrations_)},
+            "calibrations": {str(target): c.state() for target, c in enumerate(self.calibrations_)},
         }
 
     def save(self, folder: PathName) -> None:
@@ -218,25 +246,27 @@ class Preempter:
 
     @classmethod
     def _restore(cls, state: State) -> Self:
-        questions = Questions(tuple(map(str, state["labels"])), bool(state["per_label"]))
-        require_valid(questions.labels)
+        targets = DetectionTargets(tuple(map(str, state["labels"])), bool(state["per_label"]))
+        require_valid(targets.labels)
         model = cls(
-            METHODS[state["method"]].restore(state["detector"], questions),
+            METHODS[state["method"]].restore(state["detector"], targets),
             recall=state["recall"],
-            per_label=questions.per_label,
+            per_label=targets.per_label,
             whole_documents=bool(state["whole_documents"]),
         )
-        model.questions_ = questions
+        model.targets_ = targets
         if "conventions" in state:  # format 1 has none
             model.conventions_ = Conventions.from_json(state["conventions"])
         model.calibrations_ = [
-            Calibration.restore(state["calibrations"][str(q)]) for q in range(len(questions.names))
+            Calibration.restore(state["calibrations"][str(target)])
+            for target in range(len(targets.names))
         ]
         return model
 
 
 def check_has_features(detector: Detector) -> None:
-    if not isinstance(detector, Linear):
+    """Refuse a detector that has no n-gram weights to list."""
+    if not isinstance(detector, NgramDetector):
         raise UsageError(
-            f"{detector.name} has no n-gram features to list. Use --method maxent, svm or svm-cost."
+            f"{detector.display_name} has no n-gram features to list. Set `method=...` to maxent, svm or svm-cost."
         )

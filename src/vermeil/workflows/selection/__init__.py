@@ -1,7 +1,7 @@
-"""Selection: the text that will teach a tagger most, for a budget."""
+"""Selection (active learning): choosing the text whose annotation will improve a tagger most."""
 
+from vermeil.workflows.selection.batch import Selected, select_batch, select_from
 from vermeil.workflows.selection.budget import Budget
-from vermeil.workflows.selection.outcome import Selected
-from vermeil.workflows.selection.selecting import select_from
+from vermeil.workflows.selection.selector import Selector
 
-__all__ = ["Budget", "Selected", "select_from"]
+__all__ = ["Budget", "Selected", "Selector", "select_batch", "select_from"]

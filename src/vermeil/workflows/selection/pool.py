@@ -1,74 +1,127 @@
-"""The raw text to choose from, held in bounded memory."""
+"""The pool: the raw text to choose from, held in bounded memory and divided into units."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from vermeil.arrays import Floats
-from vermeil.corpus import Corpus, Region
-from vermeil.feedback import count_noun, log
+from vermeil.arrays import Bools, Floats, Hashes, Ints, bounds_of
+from vermeil.compiled.hashing import hash_ranges
+from vermeil.corpus import Corpus, SpanTable
+from vermeil.corpus.excerpts import cut
+from vermeil.corpus.sampling import Reservoir
+from vermeil.corpus.segmentation.conventions import Conventions
+from vermeil.feedback import count_noun, log, track
+from vermeil.parallel import ordered_map
+from vermeil.workflows.drawn import drawn_at_random
+from vermeil.workflows.units import Units
 
-MOST_CHARACTERS = 250_000_000
+MAX_POOL_CHARACTERS = 250_000_000
+
+# Returns each unit's uncertainty, and which labels it is worth asking about (True for all).
+UnitScorer = Callable[[Units], tuple[Floats, Bools | bool]]
 
 
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """Batches of documents, each document with a random number from 0 to `share`."""
+def read_pool(
+    batches: Iterable[Corpus], seed: int, max_characters: int = MAX_POOL_CHARACTERS
+) -> Reservoir:
+    """Return the documents without their spans, or a random sample if they are too many."""
+    text = Reservoir(map(_as_raw_text, batches), max_characters, seed)
+    if text.share < 1:
+        total = count_noun(text.documents_seen, "document")
+        log.info(f"Choosing among a random {text.documents:,} of the {total}.")
+    return text
 
-    held: list[Corpus]
-    lots: list[Floats]
-    share: float  # of the input that is here
 
-    @classmethod
-    def gather(cls, batches: Iterable[Corpus], seed: int, most: int = MOST_CHARACTERS) -> "Pool":
-        """All the documents or, past `most` characters, a random sample of them."""
-        random = np.random.default_rng([seed, 0])
-        pool, size, documents = cls([Corpus.of_texts([])], [np.zeros(0)], 1.0), 0, 0
-        for batch in batches:
-            documents += len(batch)
-            lots = random.random(len(batch))
-            kept = lots < pool.share
-            pool.held.append(replace(batch.unannotated(), asked=_offers(batch))[kept])
-            pool.lots.append(lots[kept])
-            size += int(pool.held[-1].base[-1])
-            while size > most and pool.documents > 1:
-                pool = pool._thinned(0.8)
-                size = pool.characters
-        if pool.share < 1:
-            log.info(
-                f"Choosing among a random {pool.documents:,} of the {count_noun(documents, 'document')}."
+def _as_raw_text(batch: Corpus) -> Corpus:
+    """An earlier selection offers only what it asks, but an annotated document offers it all."""
+    pairs = zip(batch.annotated.tolist(), batch.asked, strict=True)
+    asked = [None if is_annotated else regions for is_annotated, regions in pairs]
+    return replace(batch.unannotated(), asked=asked)
+
+
+class UnitPool:
+    """The sentences or documents of a pool, numbered from 0. Each array has a row per unit.
+
+    Attributes:
+        sizes: The number of tokens.
+        hashes: A hash of the text.
+        is_random: False where an earlier selection chose the unit on purpose.
+        available: Which of `labels` may be asked. Without labels, one column stands for all.
+        worth_asking: Which of the available labels `scorer` kept.
+        uncertainty: The sum over the tokens, from `scorer`. Without one, each token counts 1.
+    """
+
+    sizes: Ints
+    hashes: Hashes
+    is_random: Bools
+    available: Bools
+    worth_asking: Bools
+    uncertainty: Floats
+
+    def __init__(
+        self,
+        text: Reservoir,
+        conventions: Conventions,
+        whole_documents: bool = False,
+        labels: Sequence[str] = (),
+        scorer: UnitScorer | None = None,
+        jobs: int | None = None,
+    ):
+        self.text, self.conventions = text, conventions
+        self.whole_documents, self.labels = whole_documents, labels
+        self._batches = list(text.batches())
+
+        def index(batch: Corpus) -> tuple[SpanTable, tuple[np.ndarray, ...]]:
+            units = Units.of(batch, whole_documents, conventions)
+            available = units.is_available(labels) if labels else units.is_any_available()[:, None]
+            uncertainty, kept = (
+                scorer(units) if scorer and len(units) else (1.0 * units.sizes, True)
             )
-        return pool
+            hashes = hash_ranges(batch.codes, units.start, units.end)
+            is_random = drawn_at_random(units)
+            return units.table, (
+                units.sizes,
+                hashes,
+                is_random,
+                available,
+                available & kept,
+                uncertainty,
+            )
 
-    def _thinned(self, factor: float) -> "Pool":
-        share = self.share * factor
-        for i, lots in enumerate(self.lots):  # in place, so that the text is never held twice
-            self.held[i], self.lots[i] = self.held[i][lots < share], lots[lots < share]
-        return replace(self, share=share)
+        indexed = list(
+            track(ordered_map(index, text.batches(), jobs), "Reading", len(self._batches))
+        )
+        self._tables = [table for table, _ in indexed]
+        self._batch_bounds = bounds_of(np.array([len(table) for table in self._tables]))
+        columns = zip(*(arrays for _, arrays in indexed), strict=True)
+        (
+            self.sizes,
+            self.hashes,
+            self.is_random,
+            self.available,
+            self.worth_asking,
+            self.uncertainty,
+        ) = map(np.concatenate, columns)
 
-    @property
-    def documents(self) -> int:
-        return sum(map(len, self.held))
+    def __len__(self) -> int:
+        return len(self.sizes)
 
-    @property
-    def characters(self) -> int:
-        return sum(int(batch.base[-1]) for batch in self.held)
+    def unit_text(self, unit: int) -> str:
+        batch = int(self._batch_bounds.searchsorted(unit, "right")) - 1
+        table, row = self._tables[batch], unit - self._batch_bounds[batch]
+        return self._batches[batch].texts[table.doc[row]][table.start[row] : table.end[row]]
 
-    def batches(self) -> Iterator[Corpus]:
-        """Fresh views, so that what is computed on a batch is let go with it."""
-        return map(replace, self.held)
+    def group_by_batch(self, units: Ints) -> Iterator[tuple[Corpus, SpanTable, Ints]]:
+        """Yield each batch that has some of the sorted `units`, their offsets and their numbers."""
+        groups = np.split(units, np.searchsorted(units, self._batch_bounds[1:-1]))
+        for number, group in enumerate(groups):
+            if len(group):
+                # The batch is copied, so that the arrays that get cached on it are freed.
+                batch, rows = replace(self._batches[number]), group - self._batch_bounds[number]
+                yield batch, self._tables[number][rows], group
 
-    def sample(self, characters: int) -> Corpus:
-        """Random documents, at least one, of about so many characters in all."""
-        share = self.share * characters / max(self.characters, 1)
-        share = max(share, min((lots.min() for lots in self.lots if len(lots)), default=0))
-        return Corpus.concat(b[lots <= share] for b, lots in zip(self.held, self.lots, strict=True))
-
-
-def _offers(batch: Corpus) -> list[Sequence[Region] | None]:
-    """An earlier selection offers only what it asks. What annotators were asked limits nothing."""
-    return [
-        None if done else own
-        for done, own in zip(batch.annotated.tolist(), batch.asked, strict=True)
-    ]
+    def excerpts(self, units: Ints) -> Corpus:
+        """Return each of the sorted `units` as an unannotated document."""
+        parts = (cut(batch, table) for batch, table, _ in self.group_by_batch(units))
+        return Corpus.concat(parts).unannotated()
