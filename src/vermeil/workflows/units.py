@@ -88,8 +88,6 @@ class Units:
         np.add.at(changes, (last[wanted], label[wanted]), -1)
         return changes.cumsum(axis=0)[:-1] > 0
 
-    holding = has_span
-
     def is_judged(self, labels: Sequence[str]) -> Bools:
         """Return, per unit and label, whether an annotator was asked about the whole unit."""
         return asked_mask(self.corpus, self.start, self.end, labels)

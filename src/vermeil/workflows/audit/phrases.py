@@ -9,7 +9,7 @@ from vermeil.compiled.hashing import build_table, find_all
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.segmentation.flat_spans import FlatSpans
 from vermeil.corpus.segmentation.tokens import Tokens
-from vermeil.merging.stretches import Stretches
+from vermeil.corpus.span_array import SpanArray
 
 _MAX_PHRASE_TOKENS = 8
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -20,11 +20,11 @@ UNMARKED, OTHER = -1, -2
 class PhraseOccurrences:
     """Every occurrence of a sequence of words that is annotated somewhere."""
 
-    places: Stretches  # its label is that of the span just there, UNMARKED, or OTHER for an overlap
+    places: SpanArray  # its label is that of the span just there, UNMARKED, or OTHER for an overlap
     phrase: Ints
     counts: Ints  # per phrase and label; the last column counts the unmarked occurrences
 
-    def count(self, spans: Stretches, label: Ints | int) -> Ints:
+    def count(self, spans: SpanArray, label: Ints | int) -> Ints:
         """Return how often the words of each span have `label` in other places."""
         row = _without_labels(self.places).find(_without_labels(spans))
         found, label = row >= 0, np.broadcast_to(label, len(spans))
@@ -33,14 +33,14 @@ class PhraseOccurrences:
         counts[found] = self.counts[self.phrase[row[found]], label[found]] - here
         return counts
 
-    def with_commonest_labels(self) -> Stretches:
+    def with_commonest_labels(self) -> SpanArray:
         """Return each occurrence with its phrase's commonest label."""
         label = self.counts[:, :-1].argmax(axis=1)[self.phrase]
-        return Stretches.of(self.places.start, self.places.end, label)
+        return SpanArray.of(self.places.start, self.places.end, label)
 
 
-def _without_labels(spans: Stretches) -> Stretches:
-    return Stretches.of(spans.start, spans.end, np.zeros(len(spans)))
+def _without_labels(spans: SpanArray) -> SpanArray:
+    return SpanArray.of(spans.start, spans.end, np.zeros(len(spans)))
 
 
 def find_phrases(flat: FlatSpans, labels: list[str]) -> PhraseOccurrences:
@@ -57,10 +57,10 @@ def find_phrases(flat: FlatSpans, labels: list[str]) -> PhraseOccurrences:
         first = _occurrences(tokens, grams, grams[flat.first[own]], length)
         label = np.where(covered[first + length] > covered[first], OTHER, UNMARKED)
         label[np.searchsorted(first, flat.first[own])] = own_label[own]
-        parts.append(Stretches.of(tokens.start[first], tokens.end[first + length - 1], label))
+        parts.append(SpanArray.of(tokens.start[first], tokens.end[first + length - 1], label))
         keys.append(grams[first])
         grams = grams[:-1] * _HASH_MULTIPLIER + words[length:]
-    places = Stretches.concat(parts)
+    places = SpanArray.concat(parts)
     distinct, phrase = np.unique(np.concatenate(keys), return_inverse=True)
     counts = np.zeros((len(distinct), len(labels) + 1), np.int32)
     np.add.at(counts, (phrase[places.label >= 0], places.label[places.label >= 0]), 1)

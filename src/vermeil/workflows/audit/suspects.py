@@ -17,7 +17,7 @@ from vermeil.corpus.segmentation.tokens import Tokens, learn_conventions, segmen
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.merging.out_of_fold import out_of_fold
-from vermeil.merging.stretches import Stretches
+from vermeil.corpus.span_array import SpanArray
 from vermeil.settings.audit import AuditSettings
 from vermeil.taggers import ProbabilisticTagger, TrainingData
 from vermeil.taggers.crf.tagger import CRF
@@ -41,7 +41,7 @@ _MAX_ANNOTATORS_PER_TEXT = 1.25  # on average; more means that the corpus needs 
 class _Changes(NamedTuple):
     """The changes to report. Each removes a span, or adds one in place of any that it overlaps."""
 
-    candidates: Stretches
+    candidates: SpanArray
     removes: Bools
     tagger: Floats  # the tagger's probability of the change
     usage: Ints  # in how many other places the phrase is annotated as suggested
@@ -56,14 +56,14 @@ def audit_corpus(
     flat = fit_to_tokens(segment(corpus, learn_conventions(corpus)))
     if nested := len(corpus.spans.distinct()) - len(flat.spans):
         log.warning(f"Not audited: {count_noun(nested, 'span')} inside another or with no text.")
-    spans = Stretches.of(
+    spans = SpanArray.of(
         flat.tokens.start[flat.first], flat.tokens.end[flat.last - 1], flat.spans.label_in(labels)
     )
     predicted = _predict_held_out(replace(corpus, spans=flat.spans), labels, settings, tagger)
     phrases = find_phrases(flat, labels)
 
     # A change either takes a span away, or puts a new one in place of any that it overlaps.
-    candidates, _ = Stretches.concat([predicted, phrases.with_commonest_labels(), spans]).distinct()
+    candidates, _ = SpanArray.concat([predicted, phrases.with_commonest_labels(), spans]).distinct()
     probability = np.nan_to_num(candidates.score)
     is_annotated = spans.find(candidates) >= 0
     one, other = candidates.overlapping_pairs()
@@ -96,7 +96,7 @@ def audit_corpus(
         score = expit(by_phrase + _PRIOR_WITHOUT_TAGGER)
         score[usage == 0] = 0
 
-    stated = Stretches.of(*corpus.positions(corpus.spans), corpus.spans.label_in(labels))
+    stated = SpanArray.of(*corpus.positions(corpus.spans), corpus.spans.label_in(labels))
     asked = asked_mask(corpus, candidates.start, candidates.end, labels)
     usable = is_annotated | (
         asked[np.arange(len(is_annotated)), candidates.label] & (stated.find(candidates) < 0)
@@ -122,7 +122,7 @@ def _check_auditable(corpus: Corpus) -> None:
 
 def _predict_held_out(
     corpus: Corpus, labels: list[str], settings: AuditSettings, tagger: ProbabilisticTagger | None
-) -> Stretches:
+) -> SpanArray:
     """Return the spans that taggers propose in the folds that they have not seen."""
     if len(corpus.spans) < _MIN_TRAINING_SPANS:
         log.warning("There are too few spans to train a tagger, so only phrases are compared.")
@@ -137,23 +137,23 @@ def _predict_held_out(
         found = out_of_fold(
             corpus, train, settings.folds, settings.seed, _MAX_TRAINING_CHARACTERS, _MIN_PROBABILITY
         )
-    return Stretches.of(*corpus.positions(found), found.label_in(labels), score=found.score)
+    return SpanArray.of(*corpus.positions(found), found.label_in(labels), score=found.score)
 
 
 def _best_per_place(
-    candidates: Stretches, rows: Ints, score: Floats, one: Ints, other: Ints
+    candidates: SpanArray, rows: Ints, score: Floats, one: Ints, other: Ints
 ) -> Ints:
     """Keep the best of the changes that touch the same text or span, and sort them best first."""
     start, end = candidates.start.copy(), candidates.end.copy()
     np.minimum.at(start, one, candidates.start[other])
     np.maximum.at(end, one, candidates.end[other])
     rows = rows[np.argsort(start[rows], kind="stable")]
-    rows = rows[replace(candidates, start=start, end=end)[rows].best_apart(score[rows])]
+    rows = rows[replace(candidates, start=start, end=end)[rows].select_disjoint(score[rows])]
     return rows[np.argsort(-score[rows], kind="stable")]
 
 
 def _make_findings(
-    tokens: Tokens, labels: list[str], spans: Stretches, changes: _Changes, has_tagger: bool
+    tokens: Tokens, labels: list[str], spans: SpanArray, changes: _Changes, has_tagger: bool
 ) -> list[Finding]:
     """Turn changes into findings, with offsets in their documents and a reason for each."""
     corpus, candidates = tokens.corpus, changes.candidates
@@ -202,7 +202,7 @@ def _make_findings(
     return findings
 
 
-def _to_spans(spans: Stretches, offset: int, labels: list[str]) -> list[Span]:
+def _to_spans(spans: SpanArray, offset: int, labels: list[str]) -> list[Span]:
     rows = zip(spans.start.tolist(), spans.end.tolist(), spans.label.tolist(), strict=True)
     return [Span(start - offset, end - offset, labels[label]) for start, end, label in rows]
 

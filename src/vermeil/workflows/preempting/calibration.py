@@ -37,7 +37,7 @@ class RecallPromise(NamedTuple):
     interval: tuple[float, float]  # likewise
     empty_skipped: float  # the share of the gold's entity-free units that fall below the threshold
 
-    def without_estimate(self) -> "Promise":
+    def without_estimate(self) -> "RecallPromise":
         """Return the promise without its recall, unless it skips nothing and so is certain."""
         if self.threshold == -math.inf:
             return self

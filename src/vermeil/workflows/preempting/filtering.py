@@ -37,7 +37,7 @@ class FilterCounts:
         }
         return {**self.counts, "asked": self.asked, **histograms}
 
-    def plus(self, sums: Mapping[str, int | Ints]) -> "Tally":
+    def plus(self, sums: Mapping[str, int | Ints]) -> "FilterCounts":
         total = {name: np.add(own, sums.get(name, 0)) for name, own in self.to_sums().items()}
         counts = Counter({name: int(total[name]) for name in self.counts})
         histograms = [total[f"histogram {target}"] for target in range(len(self.histograms))]
@@ -118,7 +118,7 @@ class LabelOutcome:
     curve: list[tuple[float, float]]  # (expected recall, share of units skipped)
 
     @classmethod
-    def of(cls, preempter: Preempter, totals: FilterCounts, target: int) -> "Verdict":
+    def of(cls, preempter: Preempter, totals: FilterCounts, target: int) -> "LabelOutcome":
         """Build the outcome. It has no recall if the gold is unlike the raw text."""
         calibration, histogram = preempter.calibrations_[target], totals.histograms[target]
         if preempter.recall is None:

@@ -7,11 +7,10 @@ import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.corpus import Corpus
-from vermeil.corpus.schemes import BEGIN, SINGLE
 from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.taggers import ProbabilisticTagger, TrainingData
 from vermeil.taggers.crf.tagger import CRF, PHRASE_TEMPLATES
-from vermeil.taggers.decoding.spans import roles_and_labels
+from vermeil.taggers.decoding.spans import start_probabilities
 from vermeil.taggers.features.templates import atoms_of
 from vermeil.taggers.model_state import State
 from vermeil.taggers.storage import restore_tagger, tagger_state
@@ -105,16 +104,13 @@ class TaggerDetector(Detector):
 
     def expected_spans(self, units: Units, tokens: Tokens, marginals: Floats) -> Floats:
         """Return the scores, by summing the marginals of the states that start a span."""
-        labels = self.trained_tagger.labels
-        role, label = roles_and_labels(len(labels))
-        starts = np.flatnonzero(np.isin(role, (BEGIN, SINGLE)))
-        states_by_target = [starts]
-        if self.targets.per_label:
-            names = np.array(labels)[label[starts]]
-            states_by_target = [starts[names == name] for name in self.targets.labels]
-        zeros = np.zeros(len(tokens), np.float32)
-        columns = (sum((marginals[:, s] for s in states), zeros) for states in states_by_target)
-        return np.column_stack([units.sum_tokens(tokens, column) for column in columns])
+        expected = units.sum_tokens(tokens, start_probabilities(marginals))
+        if not self.targets.per_label:
+            return np.asarray(expected.sum(axis=1, keepdims=True))
+        # A fold's tagger may lack a rare label, which then scores 0.
+        by_label = dict(zip(self.trained_tagger.labels, expected.T, strict=True))
+        zeros = np.zeros(len(units))
+        return np.column_stack([by_label.get(label, zeros) for label in self.targets.labels])
 
     def state(self) -> State:
         # A state that does not name its tagger is a CRF's, as it has been since format 1.

@@ -216,7 +216,3 @@ def _make_result(selector: Selector, settings: SelectSettings, warnings: list[st
         repeats=int(selector.is_repeat.sum()),
         warnings=warnings,
     )
-
-
-def select_from(batches: Iterable[Corpus], gold: Corpus, budget: Budget, **given: Any) -> Selected:
-    return select_batch(batches, gold, SelectSettings(budget=budget.amount, **given))
