@@ -34,7 +34,6 @@ def test_a_selected_batch_trains_a_better_tagger_than_a_random_one(tagger):
         f1(gold, answered(batch, truth)),
         mean_f1_of_random_batches(gold, truth, budget=150),
     )
-    print("select", selected, random)
     assert selected > random + 0.1
 
 
@@ -44,7 +43,6 @@ def test_preempted_sentences_train_a_better_tagger_than_as_many_random_ones(tagg
     kept = vermeil.preempt(truth, gold=gold, recall=0.8, tagger=tagger)
     start = documents(4, 4, per=1, loc=1)[:1]
     random = mean_f1_of_random_batches(start, truth, budget=kept.kept, unit="sentences")
-    print("preempt", f1(start, answered(kept.corpus, truth)), random, kept.kept)
     assert f1(start, answered(kept.corpus, truth)) > random + 0.1
 
 
@@ -56,8 +54,7 @@ def test_a_corpus_with_the_audits_fixes_trains_a_better_tagger(tagger):
 
     truth = documents(300, 1)
     noisy = Corpus.of(with_swapped_labels(d) if n % 5 == 0 else d for n, d in enumerate(truth))
-    fixed = vermeil.audit(noisy, tagger=tagger).fixed(least=0.1)
-    print("audit", f1(fixed), f1(noisy))
+    fixed = vermeil.audit(noisy, tagger=tagger, top=25).fixed(least=0)  # about as many as are wrong
     assert f1(fixed) > f1(noisy) + 0.03
 
 

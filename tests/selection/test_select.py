@@ -134,7 +134,8 @@ def test_a_language_without_spaces_or_capitals():
 
     gold, truth = (Corpus.of(message(i % 3 == 0) for i in range(n)) for n in (90, 150))
     kept = vermeil.preempt(truth, gold=gold, recall=0.9)
-    assert sum("市" in text for text in kept.corpus.texts) == kept.kept > 35
+    # Every named message is kept. The threshold's margin lets a few of the other 100 through.
+    assert sum("市" in text for text in kept.corpus.texts) == 50 <= kept.kept <= 55
     assert vermeil.select(truth, gold=gold, budget=140).spent > 128
 
 

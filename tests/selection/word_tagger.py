@@ -14,9 +14,13 @@ from vermeil.taggers.decoding.spans import (
 
 
 def contexts(tokens):
+    """Return two features for each token. Only the words that precede names are told apart."""
     words = [tokens.words[number] for number in tokens.vocabulary.ids]
     return [
-        (f"after {before}", f"title {word.istitle() and not opens}")
+        (
+            f"after {before if before in ('met', 'near') else 'other'}",
+            f"title {word.istitle() and not opens}",
+        )
         for before, word, opens in zip(["", *words], words, tokens.opens, strict=False)
     ]
 

@@ -11,6 +11,7 @@ from vermeil.corpus.segmentation.tokens import segment
 from vermeil.errors import InputError, UsageError
 from vermeil.scoring import score
 from vermeil.scoring.units import units_of
+from vermeil.settings.selection import SelectSettings
 from vermeil.settings.study import StudySettings
 from vermeil.studies.design import StudyInputs, fit_tagger, require_enough, sum_by_group
 from vermeil.studies.estimates import PREVALENCE, estimate, estimate_each, gain
@@ -28,7 +29,7 @@ from vermeil.studies.trials import Measurements, TrialResults, TrialRunner
 from vermeil.taggers import TrainingData, new_tagger
 from vermeil.workflows.preempting.detector import ANY
 from vermeil.workflows.preempting.methods import DEFAULT_METHOD, METHODS
-from vermeil.workflows.selection import Budget, select_from
+from vermeil.workflows.selection import select_batch
 
 # The sizes of a batch in the paper, in sentences.
 _ENTITY_BEARING_BATCH, _DOWNSTREAM_BATCH = 2_000, 500
@@ -218,9 +219,8 @@ def _select_sentences(gold: Corpus, pool: Corpus, tokens: int, seed: int) -> Int
         return np.arange(0)
     raw = replace(pool.unannotated(), ids=[str(row) for row in range(len(pool))])
     known = gold if gold.labels else gold[:0]
-    chosen = select_from(
-        raw.batches(), known, Budget(tokens), whole_documents=True, seed=seed, jobs=1
-    )
+    settings = SelectSettings(budget=tokens, whole_documents=True, seed=seed, jobs=1)
+    chosen = select_batch(raw.batches(), known, settings)
     return np.array(chosen.corpus.ids, np.int64)
 
 

@@ -14,10 +14,10 @@ from vermeil.corpus import Corpus, Span
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
 from vermeil.corpus.segmentation.tokens import Tokens, learn_conventions, segment
+from vermeil.corpus.span_array import SpanArray
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.merging.out_of_fold import out_of_fold
-from vermeil.corpus.span_array import SpanArray
 from vermeil.settings.audit import AuditSettings
 from vermeil.taggers import ProbabilisticTagger, TrainingData
 from vermeil.taggers.crf.tagger import CRF
