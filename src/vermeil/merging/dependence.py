@@ -9,7 +9,7 @@ from vermeil.merging.responses import LONGER, Responses
 _INDEPENDENT_SIMILARITY, _COPY_SIMILARITY = 0.62, 0.85  # between these, a pair is partly a copy
 _ENCLOSING_CREDIT = 0.6  # how far a longer span with the same label confirms a mark
 _CHANCE_CONFIRMATION = 0.4  # an annotator that is confirmed no more often than this may be guessing
-_RANDOM_WEIGHT = 0.1
+_RANDOM_WEIGHT = 0.1  # the vote of an annotator who marks at random
 _COVERAGE_PRIOR_SPANS = 20  # the strength of the prior that one annotator covers all others alike
 _FULL_COVERAGE = 0.8  # of an annotator's usual coverage: from here up, its misses count in full
 _CONFIRMATION_RANGE = 0.25  # this far above chance, an annotator is fully reliable
@@ -68,25 +68,24 @@ class AnnotatorDependence:
         shared = 2 * np.bincount(pair, rare_agreement)
         spans = shared + np.bincount(pair, differing * both_use) + 1
         similarity = (shared / spans - 1 / np.sqrt(spans))[pair]
-        return (
-            (similarity - _INDEPENDENT_SIMILARITY) / (_COPY_SIMILARITY - _INDEPENDENT_SIMILARITY)
-        ).clip(0, 1) * both_use
+        degree = (similarity - _INDEPENDENT_SIMILARITY) / (
+            _COPY_SIMILARITY - _INDEPENDENT_SIMILARITY
+        )
+        return degree.clip(0, 1) * both_use
 
     def _complementarity(self, asked: Floats, touched: Floats, confirmations: Floats) -> Floats:
         """Return, from 0 to 1 for each pair, how far the other's misses say nothing about the first.
 
         It says nothing where the other seldom reaches the first one's marks, although the first
-        is sound: mostly confirmed where anyone does reach them. A spammer is not.
+        is reliable: mostly confirmed where anyone does reach them. A spammer is not.
         """
         one, other = self._one, self._other
         usual = (self._per_source(other, touched) + 1) / (self._per_source(other, asked) + 2)
         reach = (touched + _COVERAGE_PRIOR_SPANS * usual) / (asked + _COVERAGE_PRIOR_SPANS) / usual
-        confirmed = (self._per_source(one, confirmations) + 4) / (
-            self._per_source(one, touched) + 5
-        )
-        return (1 - reach / _FULL_COVERAGE).clip(0, 1) * (
-            (confirmed - _CHANCE_CONFIRMATION) / _CONFIRMATION_RANGE
-        ).clip(0, 1)
+        # The prior is four confirmations in five marks.
+        confirmed, reached = self._per_source(one, confirmations), self._per_source(one, touched)
+        reliability = ((confirmed + 4) / (reached + 5) - _CHANCE_CONFIRMATION) / _CONFIRMATION_RANGE
+        return (1 - reach / _FULL_COVERAGE).clip(0, 1) * reliability.clip(0, 1)
 
     def weights(self, responses: Responses) -> Floats:
         """Return how much each response counts, from 0 to 1."""

@@ -33,7 +33,7 @@ class Merged(Result):
 
     corpus: Corpus
     method: str
-    panel: Judgments = field(repr=False)
+    judgments: Judgments = field(repr=False)
     verdict: Verdict = field(repr=False)  # sorted, with the gold applied
     scores_are_probabilities: bool = False  # whether a tagger can learn from the `candidates`
 
@@ -42,14 +42,10 @@ class Merged(Result):
         """The labels that any annotator used or was asked about."""
         return self.judgments.labels
 
-    @property
-    def judgments(self) -> Judgments:
-        return self.panel
-
     def with_ids(self, ids: list[str | None]) -> "Merged":
         """Return the same result with other document ids."""
         judgments = replace(self.judgments, documents=replace(self.judgments.documents, ids=ids))
-        return replace(self, corpus=replace(self.corpus, ids=ids), panel=judgments)
+        return replace(self, corpus=replace(self.corpus, ids=ids), judgments=judgments)
 
     @cached_property
     def candidates(self) -> SpanTable:

@@ -67,34 +67,25 @@ def rate_annotators(judgments: Judgments, verdict: Verdict) -> list[AnnotatorRat
     copies = _find_copies(judgments, patterns, verdict)
     independent = ~np.isin(np.arange(patterns.shape[0]), list(copies))
     rates = ErrorRates(patterns, independent)
-    spans, (right, expected) = (
-        patterns.table(patterns.marked),
-        _correct_and_expected(judgments, rates),
-    )
+    spans = patterns.table(patterns.marked)
+    right, expected = _correct_and_expected(judgments, rates)
     is_random = find_random_annotators(judgments)
     unopposed = _unopposed_share(judgments, is_random)
+    # Agreement shows an annotator's quality only where the model of independent errors fits.
     fits = (unopposed < 0.5) & (rates.lack_of_fit() <= _MAX_LACK_OF_FIT)
     fits &= unopposed @ spans.sum(1) <= _MAX_UNOPPOSED_SHARE * patterns.count.sum()
 
-    # The spans on which two others agree stand in for gold.
-    counts = independent[patterns.annotator]
-    others = patterns.total(patterns.marked & counts)[patterns.pattern] - (patterns.marked & counts)
-    agreed = patterns.table(others > 1) * (independent & fits)[:, None]
-    compared = patterns.table(patterns.marked & (patterns.total(counts) > 2)[patterns.pattern]).sum(
-        1
-    )
-    by_agreement = agreed.sum(1) >= np.maximum(_MIN_SPANS, _CHANCE_AGREEMENT * compared)
-    by_agreement &= by_agreement.sum() > 1  # precision rests on the recall of the others
-    agreed *= by_agreement[:, None]
+    agreed = _count_agreed_spans(patterns, independent, fits)
+    by_agreement = agreed.any(1)
     gold_judged = patterns.table(patterns.marked & ~np.isnan(patterns.truth)[patterns.pattern])
     gold = _count_gold_spans(judgments, np.ones(len(judgments.gold), bool))
     # Once the gold has settled all of an annotator's disputes, no amount of it is too little.
-    disputed = (patterns.total(~patterns.marked) > 0) | (patterns.total(counts) < 2)
-    open_disputes = patterns.table((disputed & np.isnan(patterns.truth))[patterns.pattern]).sum(1)
-    complete = (open_disputes == 0) & (gold_judged.sum(1) + gold.sum(1) > 0)
+    has_gold = gold_judged.sum(1) + gold.sum(1) > 0
+    complete = has_gold & ~_has_open_disputes(patterns, independent)
     has_precision = by_agreement | complete | (gold_judged.sum(1) >= _MIN_GOLD_SPANS)
     has_recall = by_agreement | complete | (gold.sum(1) >= _MIN_GOLD_SPANS)
     by_label = complete[:, None] | (agreed + np.maximum(gold_judged, gold) >= _MIN_LABEL_SPANS)
+
     comparable = has_precision | (fits & _has_confirmed_partners(patterns, independent))
     totals = zip(spans.sum(1), right.sum(1), expected.sum(1), strict=True)
     spammer = comparable & np.array([_is_spammer(*own) for own in totals], bool)
@@ -126,6 +117,29 @@ def rate_annotators(judgments: Judgments, verdict: Verdict) -> list[AnnotatorRat
         )
         for a, name in enumerate(judgments.annotators)
     ]
+
+
+def _count_agreed_spans(patterns: VotePatterns, independent: Bools, fits: Bools) -> Floats:
+    """Count the spans on which two other annotators agree, for each annotator and label.
+
+    These stand in for gold. The counts are 0 for an annotator who has too few of them.
+    """
+    is_evidence = independent[patterns.annotator]
+    marked = patterns.marked & is_evidence
+    other_votes = patterns.total(marked)[patterns.pattern] - marked
+    agreed = patterns.table(other_votes > 1) * (independent & fits)[:, None]
+    has_three_judges = (patterns.total(is_evidence) > 2)[patterns.pattern]
+    compared = patterns.table(patterns.marked & has_three_judges).sum(1)
+    enough = agreed.sum(1) >= np.maximum(_MIN_SPANS, _CHANCE_AGREEMENT * compared)
+    enough &= enough.sum() > 1  # precision rests on the recall of the others
+    return agreed * enough[:, None]
+
+
+def _has_open_disputes(patterns: VotePatterns, independent: Bools) -> Bools:
+    """Return whether each annotator judged a disputed or unchecked span that has no gold."""
+    unchecked = patterns.total(independent[patterns.annotator]) < 2
+    disputed = (patterns.total(~patterns.marked) > 0) | unchecked
+    return patterns.table((disputed & np.isnan(patterns.truth))[patterns.pattern]).any(1)
 
 
 def _correct_and_expected(judgments: Judgments, rates: ErrorRates) -> tuple[Floats, Floats]:

@@ -113,9 +113,6 @@ class Scores(Result):
             "unjudged": len(self.unjudged),
         }
 
-    def table(self) -> tuple[Any, Any]:
-        return self.label_table().header, self.label_table().rows
-
     def label_table(self, caption: str = "By label") -> Table:
         """Return a table with a row for each label, and one for all labels together."""
         header = ["Label", "Precision", "Recall", "F1", "Gold", "Predicted", "Correct"]

@@ -28,12 +28,13 @@ class AnnotatorModel:
         self._marks, self._candidate_label = marks, responses.candidates.label
         self._priors, self._max_excess = priors, 0.0
         labels, r = marks.shape[1], responses
-        keys = (
-            (r.annotator.astype(np.int64) * labels + r.label) * labels + r.given_label
-        ) * 8 + r.boundary
+        keys = (r.annotator.astype(np.int64) * labels + r.label) * labels + r.given_label
+        keys = keys * 8 + r.boundary  # the boundary takes three bits
         cell, example = number_keys(keys.view(np.uint64) * _HASH_MULTIPLIER)
         self._annotator, self._label = r.annotator[example], r.label[example]
         self._given_label, self._boundary = r.given_label[example], r.boundary[example]
+        self._source = self._annotator * labels + self._label
+        self._responded = self._boundary != SILENT
         self._count = r.matrix(cell, len(example), np.ones(len(cell), np.float32))
         self._explained = r.matrix(cell, len(example), r.explained)
         # A mark that spreads over several true spans is one mistake, which they share.
@@ -52,74 +53,56 @@ class AnnotatorModel:
 
         Returns each candidate's log odds, and the part of them that is the responses' likelihood.
         """
-        (annotators, labels), priors = self._marks.shape, self._priors
-        prior_boundaries = np.array(priors.boundary_rates)
-        annotator, label, given_label, responded = (
-            self._annotator,
-            self._label,
-            self._given_label,
-            self._boundary != SILENT,
-        )
         posterior = posterior.astype(np.float32)
-        count, explained = self._count.T @ posterior, self._explained.T @ posterior
-        annotator_label = annotator * labels + label
+        count = self._count.T @ posterior  # the expected number of true spans in each cell
+        # For each annotator and label, the expected numbers of misses and of marks.
+        outcomes = _sums(self._source * 2 + self._responded, count, *self._marks.shape, 2)
+        boundary = np.where(self._responded, self._boundary_rates(count), 1)
+        label = np.where(self._responded, self._label_rates(count, outcomes), 1)
+        likelihood = self._detection_rates(outcomes) * (boundary * label)
+        evidence = self._evidence @ np.log(likelihood).astype(np.float32)
 
-        outcomes = _sums(annotator_label * 2 + responded, count, annotators, labels, 2)
-        recall = _shrink(
-            outcomes.sum((0, 1)),
-            np.array([priors.miss_rate, 1 - priors.miss_rate]),
-            priors.pooled_strength,
-        )
-        recall = _shrink(outcomes.sum(1, keepdims=True), recall, priors.annotator_strength)
-        recall = _shrink(outcomes, recall, priors.annotator_strength)
-        boundary_rates = _sums(
-            annotator * _BOUNDARY_KINDS + self._boundary, count, annotators, _BOUNDARY_KINDS
-        )[:, :SILENT]
-        boundary_rates = _shrink(
-            boundary_rates,
-            _shrink(boundary_rates.sum(0), prior_boundaries, priors.pooled_boundary_strength),
-            priors.annotator_boundary_strength,
-        )
-        boundary_rates = (
-            priors.fixed_boundary_share * prior_boundaries
-            + (1 - priors.fixed_boundary_share) * boundary_rates
-        )
-        confusion = np.eye(labels) * (1 - priors.confusion_rate) + priors.confusion_rate / labels
-        confusion = _shrink(
-            _sums(label * labels + given_label, count * responded, labels, labels),
-            confusion,
-            priors.pooled_strength,
-        )
-        entry = np.unique(
-            annotator_label.astype(np.int64) * labels + given_label, return_inverse=True
-        )[1]
-        label_rates = (
-            np.bincount(entry, count * responded)[entry]
-            + priors.annotator_strength * confusion[label, given_label]
-        )
-        label_rates = label_rates / (outcomes[annotator, label, 1] + priors.annotator_strength)
-        mark_probability = np.where(
-            responded, boundary_rates[annotator, self._boundary % SILENT] * label_rates, 1
-        )
-        evidence = self._evidence @ np.log(
-            recall[annotator, label, 1 * responded] * mark_probability
-        ).astype(np.float32)
-
-        frequency = np.bincount(self._candidate_label, posterior, labels) + 1
+        frequency = np.bincount(self._candidate_label, posterior, self._marks.shape[1]) + 1
         frequency = frequency / frequency.sum()
-        asked_about = _sums(annotator_label, np.ones(len(annotator_label)), annotators, labels) > 0
-        seen = (outcomes.sum((1, 2)) + 1) / np.maximum(asked_about @ frequency, frequency.min())
-        right = _sums(annotator * labels + given_label, explained, annotators, labels)
-        alarms = np.log(self._alarm_rates(right, seen))[annotator, given_label].astype(np.float32)
-        prior = np.log(frequency / priors.distractors_per_span)[self._candidate_label]
-        boundary_cost = np.where(
-            responded, -np.log(boundary_rates[annotator, self._boundary % SILENT]), 0
-        ).astype(np.float32)
+        prior = np.log(frequency / self._priors.distractors_per_span)[self._candidate_label]
+        alarms = np.log(self._alarm_rates(posterior, outcomes, frequency)).astype(np.float32)
+        boundary_cost = self._evidence @ -np.log(boundary).astype(np.float32) + self._cost
         # It never falls, or dropping the vaguest spans would make the next ones look unusual.
-        excess = self._excess_boundary_cost(posterior, self._evidence @ boundary_cost + self._cost)
-        excess = self._max_excess = max(self._max_excess, excess)
-        refund = self._explained_weight @ (excess - alarms) - excess
+        self._max_excess = max(
+            self._max_excess, self._excess_boundary_cost(posterior, boundary_cost)
+        )
+        refund = self._explained_weight @ (self._max_excess - alarms) - self._max_excess
         return prior + evidence + refund - self._cost, evidence
+
+    def _detection_rates(self, outcomes: Floats) -> Floats:
+        """Return, for each cell, the recall if it is a mark and the miss rate if it is a miss."""
+        priors = self._priors
+        rates = np.array([priors.miss_rate, 1 - priors.miss_rate])
+        rates = _shrink(outcomes.sum((0, 1)), rates, priors.pooled_strength)
+        rates = _shrink(outcomes.sum(1, keepdims=True), rates, priors.annotator_strength)
+        rates = _shrink(outcomes, rates, priors.annotator_strength)
+        return rates[self._annotator, self._label, self._responded.astype(np.int64)]
+
+    def _boundary_rates(self, count: Floats) -> Floats:
+        """Return, for each cell with a mark, the probability of its kind of boundary."""
+        priors, prior = self._priors, np.array(self._priors.boundary_rates)
+        keys = self._annotator * _BOUNDARY_KINDS + self._boundary
+        counts = _sums(keys, count, len(self._marks), _BOUNDARY_KINDS)[:, :SILENT]
+        rates = _shrink(counts.sum(0), prior, priors.pooled_boundary_strength)
+        rates = _shrink(counts, rates, priors.annotator_boundary_strength)
+        rates = priors.fixed_boundary_share * prior + (1 - priors.fixed_boundary_share) * rates
+        return rates[self._annotator, self._boundary % SILENT]
+
+    def _label_rates(self, count: Floats, outcomes: Floats) -> Floats:
+        """Return, for each cell with a mark, its entry in the annotator's confusion matrix."""
+        priors, labels = self._priors, self._marks.shape[1]
+        label, given, marks = self._label, self._given_label, count * self._responded
+        prior = np.eye(labels) * (1 - priors.confusion_rate) + priors.confusion_rate / labels
+        counts = _sums(label * labels + given, marks, labels, labels)
+        pooled = _shrink(counts, prior, priors.pooled_strength)
+        entry = np.unique(self._source.astype(np.int64) * labels + given, return_inverse=True)[1]
+        own = np.bincount(entry, marks)[entry] + priors.annotator_strength * pooled[label, given]
+        return own / (outcomes[self._annotator, label, 1] + priors.annotator_strength)
 
     def _excess_boundary_cost(self, posterior: Floats, boundary_cost: Floats) -> float:
         """Return how much more than usual a mark on a true span pays for its boundaries.
@@ -134,21 +117,21 @@ class AnnotatorModel:
             0,
         )
 
-    def _alarm_rates(self, right: Floats, seen: Floats) -> Floats:
-        """Return the false alarms per distractor, for each annotator and label."""
-        priors = self._priors
-        right = np.minimum(right, self._marks)
-        false = (self._marks - right + priors.annotator_strength * priors.false_alarm_rate) / (
-            self._marks + 1 + priors.annotator_strength
+    def _alarm_rates(self, posterior: Floats, outcomes: Floats, frequency: Floats) -> Floats:
+        """Return, for each cell, its annotator's false alarms per distractor with the given label."""
+        priors, marks, shape = self._priors, self._marks, self._marks.shape
+        was_asked = _sums(self._source, np.ones(len(self._source)), *shape) > 0
+        true_spans = (outcomes.sum((1, 2)) + 1) / np.maximum(was_asked @ frequency, frequency.min())
+        keys = self._annotator * shape[1] + self._given_label
+        correct = np.minimum(_sums(keys, self._explained.T @ posterior, *shape), marks)
+        strength, fixed = priors.annotator_strength, priors.fixed_false_alarm_share
+        false = (marks - correct + strength * priors.false_alarm_rate) / (marks + 1 + strength)
+        false = fixed * priors.false_alarm_rate + (1 - fixed) * false
+        distractors = priors.distractors_per_span * true_spans[:, None]
+        rates = np.minimum(
+            false / (1 - false) * (correct + 1) / distractors, priors.max_false_alarm_rate
         )
-        false = (
-            priors.fixed_false_alarm_share * priors.false_alarm_rate
-            + (1 - priors.fixed_false_alarm_share) * false
-        )
-        return np.minimum(
-            false / (1 - false) * (right + 1) / (priors.distractors_per_span * seen[:, None]),
-            priors.max_false_alarm_rate,
-        )
+        return rates[self._annotator, self._given_label]
 
 
 def _sums(keys: Ints, values: Floats, *shape: int) -> Floats:
