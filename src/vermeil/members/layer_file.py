@@ -36,7 +36,7 @@ class LayerFile(BatchMember):
         self.name, self.path = f"file:{path}", path
         sources = open_sources(Path(path).expanduser(), reading or {})
         notes = DataNotes()
-        batches = Relabelling(reading or {}).over(read_sources(sources, notes), notes)
+        batches = Relabelling(reading or {}).relabel_batches(read_sources(sources, notes), notes)
         layer = replace(Corpus.concat(batches), name=path)
         notes.report()
         layer = layer[layer.annotated]

@@ -1,7 +1,8 @@
 """The default committee's CRF teacher. Unlike the student, it may be slow and read other layers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -36,7 +37,7 @@ _SHARPNESS = 2.0  # The log odds that a candidate is a mention are multiplied by
 _MAX_LOG_ODDS_SHIFT = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Teacher:
     """A CRF member that knows the raw text's words, and reads other layers as features.
 
@@ -95,7 +96,7 @@ class Teacher:
 class _AttachedLayers(dict[str, object]):
     """Stands in for a document's extra fields, and says where its spans are in other layers."""
 
-    def __init__(self, extras: object, tables: Sequence[SpanTable], row: int):
+    def __init__(self, extras: Mapping[str, Any] | None, tables: Sequence[SpanTable], row: int):
         self.extras, self.tables, self.row = extras, tables, row
 
 
