@@ -141,8 +141,6 @@ class SpanArray:
         shift = self.annotator.astype(np.int64) << _POSITION_BITS
         return replace(self, start=self.start + shift, end=self.end + shift)
 
-    best_apart = select_disjoint
-
     def scored(self, score: Floats | float) -> "SpanArray":
         """Return the same rows with new scores."""
         return replace(self, score=np.broadcast_to(score, len(self)))
