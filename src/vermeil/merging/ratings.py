@@ -139,7 +139,7 @@ def _has_open_disputes(patterns: VotePatterns, independent: Bools) -> Bools:
     """Return whether each annotator judged a disputed or unchecked span that has no gold."""
     unchecked = patterns.total(independent[patterns.annotator]) < 2
     disputed = (patterns.total(~patterns.marked) > 0) | unchecked
-    return patterns.table((disputed & np.isnan(patterns.truth))[patterns.pattern]).any(1)
+    return patterns.table((disputed & np.isnan(patterns.truth))[patterns.pattern]).sum(1) > 0
 
 
 def _correct_and_expected(judgments: Judgments, rates: ErrorRates) -> tuple[Floats, Floats]:
