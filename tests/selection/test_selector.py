@@ -89,3 +89,18 @@ def test_a_random_check_can_be_mixed_in():
     units = selector.next() + selector.next(at_random=True)
     drawn = [selector.selection([unit], cut=True)[0].extras["drawn"][0]["how"] for unit in units]
     assert drawn == ["select", "random"]
+
+
+def test_it_chooses_what_the_latest_tagger_is_unsure_about():
+    class UnsureAbout(WordTagger):
+        def __init__(self, word):
+            self.word = word
+
+        def marginals(self, tokens):
+            unsure = (np.array(tokens.words)[tokens.vocabulary.ids] == self.word) / 2
+            return np.column_stack([1 - unsure, unsure])
+
+    selector = Selector.from_batches(RAW.batches())
+    for word in ("met", "near"):
+        selector.update(UnsureAbout(word))
+        assert all(word in text.split() for text in texts_of(selector, selector.next(15)))
