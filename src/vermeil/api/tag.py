@@ -116,4 +116,4 @@ def _tagging_function(tagger: Tagger, reading: ReadOptions) -> Callable[[Corpus]
 
 
 def _tag_and_relabel(tagger: Tagger, labels: Relabelling, batch: Corpus) -> Corpus:
-    return labels.applied(tagger.tag(batch), DataNotes())
+    return labels.relabel(tagger.tag(batch), DataNotes())

@@ -117,8 +117,6 @@ class Relabelling:
             message = f"Did not meet {{}} named in the options: {', '.join(unmet)} (met: {found})"
             notes.add(message, "label", len(unmet))
 
-    over, applied = relabel_batches, relabel
-
 
 @dataclass(eq=False)
 class AnnotationSet:
