@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from vermeil import Corpus, Document, Span
-from vermeil.corpus.schemes import spans_of_tags
+from vermeil.corpus.schemes import tags_to_spans
 
 WRENCH = {"bc5cdr": "BC5CDR", "ncbi": "NCBI-Disease", "laptop": "LaptopReview", "conll": "CoNLL"}
 SETS = ("mturk", *WRENCH)
@@ -90,10 +90,10 @@ def _mturk_third(data: Path) -> AnnotatorSet:
     pairs = zip(_third(data, "ground_truth"), _third(data, "answers"), strict=True)
     for number, (truth, rows) in enumerate(pairs):
         words, *columns = map(list, zip(*rows, strict=True))
-        gold.append(_document(str(number), words, spans_of_tags([r[-1] for r in truth]), None))
+        gold.append(_document(str(number), words, tags_to_spans([r[-1] for r in truth]), None))
         for worker, tags in enumerate(columns):
             if set(tags) != {"?"}:
-                spans = spans_of_tags(["O" if tag == "?" else tag for tag in tags])
+                spans = tags_to_spans(["O" if tag == "?" else tag for tag in tags])
                 answers.append(_document(str(number), words, spans, f"w{worker}"))
     return AnnotatorSet([Corpus.of(answers)], Corpus.of(gold))
 
@@ -126,9 +126,9 @@ def _mturk_val(data: Path) -> AnnotatorSet:
         moved = {worker: _tags_on(words, own) for worker, own in versions.items()}
         for rows, end in zip(truth, accumulate(map(len, truth)), strict=True):
             id, own = f"{task}-{end}", slice(end - len(rows), end)
-            gold.append(_document(id, words[own], spans_of_tags([r[-1] for r in rows]), None))
+            gold.append(_document(id, words[own], tags_to_spans([r[-1] for r in rows]), None))
             answers += [
-                _document(id, words[own], spans_of_tags(tags[own]), worker)
+                _document(id, words[own], tags_to_spans(tags[own]), worker)
                 for worker, tags in moved.items()
             ]
     return AnnotatorSet([Corpus.of(answers)], Corpus.of(gold))

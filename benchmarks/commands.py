@@ -20,7 +20,7 @@ import vermeil
 from benchmarks import corpora
 from benchmarks.common import VERMEIL, measure, parser
 from benchmarks.texts import write_raw
-from vermeil.tables import text_table
+from vermeil.results import Table
 
 _SENTENCES, _RAW_TOKENS, _STREAM_TOKENS = 600, 20_000, 1_000_000
 _LAYERS = ["a.jsonl", "b.jsonl", "c.jsonl"]
@@ -134,9 +134,9 @@ def main() -> None:
     for row in rows.values():
         row += [f"{float(row[7]) / float(row[3]):.1f}", f"{row[8] / row[4]:.2f}"]
     print(
-        text_table(
+        Table(
             ["", *["Tokens", "Command s", "Function s", "MB"] * 2, "Time x", "Memory x"],
-            rows.values(),
+            list(rows.values()),
         )
     )
 

@@ -50,7 +50,7 @@ class Crowd:
                     rates = CROWD[worker := free.pop()]
                     skips = self.random.random() < rates.skip
                     spans = [] if skips else self._answer(task.text, project.labels[0], rates)
-                    result = label_studio.result_of(spans, task.text)
+                    result = label_studio.to_result(spans, task.text)
                     annotations.append(
                         {"completed_by": worker, "was_cancelled": skips, "result": result}
                     )

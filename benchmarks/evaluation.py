@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.common import VERMEIL, measure, parser
-from vermeil.tables import text_table
+from vermeil.results import Table
 
 TOKENS = 1_000_000
 NOISE = 0.02
@@ -88,7 +88,7 @@ def main() -> None:
                 rows.append([name, peer_name, *(f"{n:.2f}" for n in (*times, ratio))])
         if rows:
             print(
-                text_table(["Command", "Peer", "Seconds", "Peer's", "Ratio", "CPU ratio"], rows, 2)
+                Table(["Command", "Peer", "Seconds", "Peer's", "Ratio", "CPU ratio"], rows, left=2)
             )
 
 

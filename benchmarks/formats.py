@@ -10,8 +10,8 @@ from pathlib import Path
 
 import vermeil
 from benchmarks.common import measure, parser
+from vermeil.results import Table
 from vermeil.scoring import Scores, score
-from vermeil.tables import text_table
 
 _TREEBANKS = {
     "genia": ("genia/GENIA_treebank_v1.tar.gz", "genia"),
@@ -35,7 +35,7 @@ def chunk_agreement(name: str, data: Path) -> Scores:
 def chunks(data: Path) -> None:
     scores = {name: chunk_agreement(name, data) for name in _TREEBANKS}
     rows = [(name, s.gold, s.predicted, f"{100 * s.f1:.2f}") for name, s in scores.items()]
-    print(text_table(["treebank", "reference", "derived", "F1"], rows))
+    print(Table(["treebank", "reference", "derived", "F1"], rows))
 
 
 def _token_files(data: Path, folder: Path) -> list[tuple[str, Path, int]]:
@@ -79,7 +79,7 @@ def speed(data: Path) -> None:
                 f"{tokens / 1e6 / seconds:.1f}" for seconds in (cost.seconds, cost.cpu_seconds)
             )
             rows.append((title, *rates, round(cost.megabytes)))
-        print(text_table(["reading", "million tokens/s", "per CPU second", "MB"], rows), "\n")
+        print(Table(["reading", "million tokens/s", "per CPU second", "MB"], rows), "\n")
         rows, library = [], folder / "peer"
         # In the project's environment, its top-level `tests` package would hide Vermeil's.
         install = ["uv", "pip", "install", "-q", "--python", sys.executable, "--compile-bytecode"]
@@ -103,7 +103,7 @@ def speed(data: Path) -> None:
             "MB",
             "its MB",
         ]
-        print(text_table(header, rows))
+        print(Table(header, rows))
 
 
 if __name__ == "__main__":

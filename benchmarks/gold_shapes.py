@@ -10,7 +10,7 @@ import vermeil
 from benchmarks import corpora
 from vermeil import Corpus, Document
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 
 CORPORA = ("conll2003", "dutch", "ncbi")
 SHAPES = ("5-articles", "12-as-lines", "hashtags", "30-articles", "random-sentences")

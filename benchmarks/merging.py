@@ -17,11 +17,10 @@ from benchmarks import annotator_sets
 from benchmarks.annotator_sets import SETS, AnnotatorSet
 from benchmarks.common import VERMEIL, measure, parser
 from vermeil import Corpus, Document, Span
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.merging import METHODS, merge_layers
-from vermeil.results import percent
+from vermeil.results import Table, percent
 from vermeil.scoring import score
-from vermeil.tables import text_table
 
 PEERS = ("skweak-vote", "skweak-hmm", "crowd-kit")
 _RIVALS = (("auto", "skweak-hmm"), ("auto", "crowd-kit"), ("dawid-skene", "crowd-kit"))
@@ -87,7 +86,7 @@ def accuracy(sets: dict[str, AnnotatorSet], with_peers: bool, cache: Path | None
             results.setdefault(method, []).append(score(own.gold, scored_part(corpus, own.gold)).f1)
     rows = [[method, *map(percent, [*f1, np.mean(f1)])] for method, f1 in results.items()]
     rows.append(["auto: calibration error", *(f"{error:.3f}" for error in errors), ""])
-    return text_table(["exact span F1", *sets, "mean"], rows)
+    return str(Table(["exact span F1", *sets, "mean"], rows))
 
 
 def ratings(sets: dict[str, AnnotatorSet]) -> str:
@@ -104,7 +103,9 @@ def ratings(sets: dict[str, AnnotatorSet]) -> str:
             error = (estimate - real)[np.isfinite(estimate).all(axis=1)]
             means = [*abs(error).mean(0), *error.mean(0)] if len(error) else [np.nan] * 4
             rows.append([name, gold, f"{len(error)} of {len(real)}", *map(percent, means)])
-    return text_table(["Set", "Gold", "Rated", "P error", "R error", "P bias", "R bias"], rows, 2)
+    return str(
+        Table(["Set", "Gold", "Rated", "P error", "R error", "P bias", "R bias"], rows, left=2)
+    )
 
 
 def _judging(layer: Corpus, gold: Corpus) -> Corpus:
@@ -129,7 +130,7 @@ def pico(data: Path) -> str:
         both = (found & truth).sum()
         shares = (both / found.sum(), both / truth.sum(), 2 * both / (found.sum() + truth.sum()))
         rows.append([name, *map(percent, (*shares, score(crowd.gold, own, trim=True).f1))])
-    return text_table(["PICO", "token P", "token R", "token F1", "trimmed span F1"], rows)
+    return str(Table(["PICO", "token P", "token R", "token F1", "trimmed span F1"], rows))
 
 
 def speed(sets: dict[str, AnnotatorSet], with_peers: bool) -> str:
@@ -143,7 +144,7 @@ def speed(sets: dict[str, AnnotatorSet], with_peers: bool) -> str:
             seconds = (ours[method], theirs.get(peer, np.nan))
             rates = (f"{tokens / spent:,.0f}" for spent in seconds)
             rows.append([name, method, peer, *rates, f"{seconds[1] / seconds[0]:.1f}"])
-    return text_table(["Set", "Method", "Peer", "Tokens/s", "Peer's", "Ratio"], rows, 3)
+    return str(Table(["Set", "Method", "Peer", "Tokens/s", "Peer's", "Ratio"], rows, left=3))
 
 
 def _seconds(layers: list[Corpus], method: str) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vermeil import Corpus
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 
 
 def _write_sentences(corpus: Corpus, path: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import vermeil
 from benchmarks.common import VERMEIL, measure, parser
 from benchmarks.formats import pubmed_file
-from vermeil.tables import text_table
+from vermeil.results import Table
 
 FILES = 8
 ALL_OF_PUBMED = 1_300 * 30_000  # files, and records in each
@@ -30,9 +30,9 @@ def speed(data: Path, copies: int) -> None:
             rates.append(records / cost.seconds)
             figures = (rates[-1], records / cost.cpu_seconds, cost.megabytes)
             rows.append((title, *map(round, figures)))
-    print(text_table([f"{records:,} records", "per second", "per CPU second", "MB"], rows), "\n")
+    print(Table([f"{records:,} records", "per second", "per CPU second", "MB"], rows), "\n")
     estimates = [(n, f"{ALL_OF_PUBMED / rates[0] / n / 60:.0f}") for n in (1, 16, 64)]
-    print(text_table(["cores", "estimated minutes for all of PubMed"], estimates))
+    print(Table(["cores", "estimated minutes for all of PubMed"], estimates))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import vermeil
 from benchmarks import gold_shapes
 from benchmarks.common import parser
 from vermeil.feedback import muted
-from vermeil.tables import text_table
+from vermeil.results import Table
 
 Row = dict[str, Any]
 MODELS = ("student", "gold_only")
@@ -72,7 +72,7 @@ def main() -> None:
                 with options.keep.open("ab") as file:
                     file.write(orjson.dumps(row) + b"\n")
     table = [[shape, *summary([done[shape, seed] for seed in seeds])] for shape in options.only]
-    print(text_table(["Gold", "Draws", "Covered", "Width", "Bias", "Lost by choice"], table))
+    print(Table(["Gold", "Draws", "Covered", "Width", "Bias", "Lost by choice"], table))
 
 
 if __name__ == "__main__":

@@ -11,9 +11,8 @@ from benchmarks import corpora, crfsuite_peer, opennlp_peer
 from benchmarks.common import VERMEIL, measure, parser
 from benchmarks.texts import write_raw
 from vermeil import Corpus
-from vermeil.results import percent
+from vermeil.results import Table, percent
 from vermeil.scoring import score
-from vermeil.tables import text_table
 
 Command = tuple[object, ...]
 
@@ -37,7 +36,7 @@ def accuracy(data: Path, work: Path, with_peer: bool) -> None:
             crfsuite_peer.tag_conll(model, test, found)
             row.append(percent(vermeil.evaluate(test, found).f1))
         rows.append(row)
-    print(text_table(["Test F1", "crf", *["CRFsuite"] * with_peer], rows))
+    print(Table(["Test F1", "crf", *["CRFsuite"] * with_peer], rows))
 
 
 def raw_text(data: Path) -> None:
@@ -52,7 +51,7 @@ def raw_text(data: Path) -> None:
             score(test, model.tag(test)).f1 for test in (tokenised[trained:], plain[trained:])
         )
         rows.append([name, percent(given), percent(raw), f"{100 * (given - raw):.2f}"])
-    print(text_table(["F1", "gold tokens", "raw text", "loss"], rows))
+    print(Table(["F1", "gold tokens", "raw text", "loss"], rows))
 
 
 def _peer_commands(gold: Corpus, work: Path) -> dict[str, tuple[Command, Command]]:
@@ -92,7 +91,7 @@ def speed(data: Path, work: Path, sizes: list[int]) -> None:
         seconds, rates[name] = measure(*training).seconds, peer_tokens / measure(*tagging).seconds
         rows.append([name, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", round(rates[name])])
     print(f"train: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB")
-    print(text_table(["One core", "train, s", "ratio", "tag, tokens/s"], rows), "\n")
+    print(Table(["One core", "train, s", "ratio", "tag, tokens/s"], rows), "\n")
 
     single, rows = measure(*VERMEIL, "tag", model, sentence, "-o", out, repeats=5), []
     for size in sizes:
@@ -103,7 +102,7 @@ def speed(data: Path, work: Path, sizes: list[int]) -> None:
             rows.append(
                 [tokens, cores, round(tokens / cost.seconds), round(cost.megabytes), *ratios]
             )
-    print(text_table(["tag: tokens", "cores", "tokens/s", "MB", *rates], rows, 0), "\n")
+    print(Table(["tag: tokens", "cores", "tokens/s", "MB", *rates], rows, 0), "\n")
 
     loaded = vermeil.load(model)
     sentences = iter([own for own in vermeil.read(small).texts if 10 <= own.count(" ") <= 30])

@@ -8,7 +8,7 @@ import orjson
 
 import vermeil
 from vermeil import Corpus
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 
 _FILES = (
     "conll2003/eng.test*.gz",

@@ -1,7 +1,9 @@
 """The manual against the code: its example, links, names, options and order of packages."""
 
 import ast
+import graphlib
 import re
+from collections import Counter
 from pathlib import Path
 
 import typer
@@ -109,3 +111,33 @@ def test_imports_point_down_the_table_of_packages():
         # A public name is not in the table, and stands for `api`.
         upward += [(file, name) for name in used if row.get(name, row["api"]) < row[own]]
     assert not upward
+
+
+def test_no_modules_import_each_other_in_a_circle():
+    """Imports inside functions and under TYPE_CHECKING count too."""
+    source = ROOT / "src"
+    modules = {
+        ".".join(file.relative_to(source).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in source.rglob("*.py")
+    }
+
+    def module_of(name):
+        return name if name in modules else name.rpartition(".")[0]
+
+    graph = {
+        name: {module_of(used) for used in imported_by(file)} & modules.keys() - {name}
+        for name, file in modules.items()
+    }
+    assert "vermeil.corpus" in graph["vermeil.taggers.base"]
+    graphlib.TopologicalSorter(graph).prepare()  # raises CycleError, which names the modules
+
+
+def test_no_two_classes_share_a_name():
+    names = Counter(
+        node.name
+        for file in (ROOT / "src").rglob("*.py")
+        for node in ast.parse(file.read_bytes()).body
+        if isinstance(node, ast.ClassDef)
+    )
+    assert names["Corpus"] == 1
+    assert not [name for name, count in names.items() if count > 1]

@@ -29,9 +29,9 @@ from .corpus import Span as Span
 from .errors import InputError as InputError
 from .errors import UsageError as UsageError
 from .errors import VermeilError as VermeilError
-from .io.inputs import read as read
-from .io.inputs import read_batches as read_batches
-from .io.inputs import write as write
+from .io.corpora import read as read
+from .io.corpora import read_batches as read_batches
+from .io.corpora import write as write
 from .members import Member as Member
 from .taggers import Tagger as Tagger
 from .taggers.storage import load as load

@@ -16,7 +16,7 @@ Bools = NDArray[Any]
 Hashes = NDArray[np.uint64]
 
 
-def bounds_of(lengths: Ints) -> Ints:
+def run_bounds(lengths: Ints) -> Ints:
     """Return the bounds of runs with these lengths: `[2, 3]` gives `[0, 2, 5]`."""
     bounds = np.zeros(len(lengths) + 1, np.int64)
     np.add.accumulate(lengths, dtype=np.int64, out=bounds[1:])
@@ -30,5 +30,5 @@ def run_numbers(bounds: Ints) -> Ints:
 
 def ranges(start: Ints, end: Ints) -> Ints:
     """Return the concatenation of `range(start[i], end[i])` for every `i`."""
-    bounds = bounds_of(end - start)
+    bounds = run_bounds(end - start)
     return np.arange(bounds[-1]) + np.repeat(start - bounds[:-1], end - start)

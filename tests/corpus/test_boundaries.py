@@ -10,9 +10,9 @@ import vermeil
 from tests.corpus.test_segmentation import sentences
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.segmentation.conventions import Conventions
-from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
+from vermeil.corpus.segmentation.segmenter import learn_conventions, segment
 from vermeil.corpus.segmentation.sentences import MAX_SENTENCE_TOKENS
-from vermeil.corpus.segmentation.tokens import learn_conventions, segment
+from vermeil.corpus.tokens import fit_to_tokens
 
 PLACES = ["Berlin", "Paris", "London", "Madrid", "Oslo", "Bergen"]
 GENES = ["IL-2", "CD4", "IL-6", "CD28", "TLR4", "IL-12"]

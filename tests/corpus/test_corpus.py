@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from vermeil import Corpus, Document, InputError, Region, Span
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.trimming import trim_spans
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.segmentation.conventions import Conventions
-from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
+from vermeil.corpus.segmentation.segmenter import learn_conventions, segment
 from vermeil.corpus.segmentation.sentences import MAX_SENTENCE_TOKENS
-from vermeil.corpus.segmentation.tokens import learn_conventions, segment
+from vermeil.corpus.tokens import fit_to_tokens
 
 AWKWARD = st.text(
     st.sampled_from(
@@ -92,7 +92,7 @@ EVERY_JOIN = Conventions(
 def test_every_printed_character_is_in_exactly_one_token(texts, conventions):
     corpus = Corpus.of(texts)
     tokens = segment(corpus, conventions)
-    table = corpus.table_at(tokens.start, tokens.end)
+    table = corpus.table_from_positions(tokens.start, tokens.end)
     assert (tokens.start < tokens.end).all()
     assert (tokens.end[:-1] <= tokens.start[1:]).all()
     for doc, text in enumerate(texts):

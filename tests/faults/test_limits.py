@@ -111,7 +111,7 @@ def test_too_many_files_in_an_archive_are_refused(cli):
         for number in range(11):
             archive.writestr(f"{number}.txt", "Ada left.")
     # A million files would take minutes to write, so this limit alone is lowered.
-    first = "import vermeil.io.folders as folders; folders.MOST_ARCHIVE_MEMBERS = 10"
+    first = "import vermeil.io.folders as folders; folders.MAX_ARCHIVE_MEMBERS = 10"
     assert "or 10 files" in finish(start("convert", "a.zip", "-o", "a.jsonl", first=first), 1)[1]
 
 

@@ -43,7 +43,7 @@ def test_damage_gives_a_sound_corpus_or_a_message(format, tmp_path):
     for _ in range(25):
         path.write_bytes(damaged(content, rng))
         try:
-            assert vermeil.read(path).first_fault() is None
+            assert vermeil.read(path).first_offset_error() is None
         except VermeilError as error:
             refused += path.name in str(error)
     assert refused
@@ -78,10 +78,10 @@ def test_entity_expansion_and_nesting_are_limited(tmp_path):
 
 def test_sizes_are_limited(tmp_path, monkeypatch):
     monkeypatch.setattr("vermeil.files.source.BLOCK_CHARACTERS", 10)
-    monkeypatch.setattr("vermeil.files.source.LONGEST_LINE", 100)
+    monkeypatch.setattr("vermeil.files.source.MAX_LINE_CHARACTERS", 100)
     with pytest.raises(InputError, match="line 2: the line is longer than 100"):
         read_saved(tmp_path, "a.txt", "short\n" + "x" * 500, from_format="lines")
-    monkeypatch.setattr("vermeil.files.limits.LARGEST_UNPACKED", 1000)
+    monkeypatch.setattr("vermeil.files.limits.MAX_UNPACKED_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.txt", "x" * 2000)
     with pytest.raises(InputError, match="unpacks to more than 1,000"):

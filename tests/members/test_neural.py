@@ -10,7 +10,7 @@ import pytest
 import vermeil
 from tests.members.tiny import GOLD, NO_GOLD, found, save_tiny_encoder
 from vermeil import Corpus, InputError, Region
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.members import gives_candidates, is_slow, learns, member_from, run_member, word_vectors
 from vermeil.taggers import storage
 

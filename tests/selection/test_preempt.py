@@ -13,7 +13,7 @@ from tests.selection.texts import answered, asked, documents, recall
 from vermeil import Corpus, Document, Preempter, Region
 from vermeil.workflows.preempting import METHODS, new_detector
 from vermeil.workflows.preempting.calibration import Calibration
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 GOLD = documents(60, 1, sentences=3)
 TRUTH = documents(250, 2, sentences=3)
@@ -366,7 +366,7 @@ def test_baselines_follow_their_own_rules():
 
 
 def test_a_span_across_sentences_is_in_both():
-    units = Units.of(Corpus.of([Document("It is. So be it. No.", [vermeil.Span(3, 9, "X")])]))
+    units = TextUnits.of(Corpus.of([Document("It is. So be it. No.", [vermeil.Span(3, 9, "X")])]))
     assert units.has_span(["X", "Y"]).tolist() == [[True, False], [True, False], [False, False]]
 
 

@@ -6,7 +6,7 @@ import pytest
 import vermeil
 from tests.selection.texts import asked, asked_texts, documents
 from vermeil import Corpus, Document, Span
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.workflows.selection.pool import read_pool
 
 GOLD = documents(50, 1, sentences=3)

@@ -8,7 +8,7 @@ import vermeil
 from tests import sample
 from vermeil import Corpus, Document, Region, Span
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.scoring import score
 from vermeil.settings.silver import SilverSettings
 from vermeil.taggers.classic.transformation import TransformationChunker

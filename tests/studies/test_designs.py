@@ -134,7 +134,7 @@ def test_silver_quality_orders_its_silver_as_it_says():
 def test_damage_hits_the_share_that_is_asked_for():
     gold = chunked(400, 0)
     harmed = gold.with_spans(damage_spans(gold, 0.3, np.random.default_rng(0)))
-    assert harmed.first_fault() is None
+    assert harmed.first_offset_error() is None
     assert score(gold, harmed).recall == pytest.approx(0.7, abs=0.04)
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import vermeil
 from vermeil import Corpus, Document, Region, Span
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.sentence_digests import sentence_digests
 from vermeil.errors import InputError
 from vermeil.scoring import score

@@ -43,7 +43,9 @@ def test_marginals_agree_with_the_candidates(tagger):
     assert marginals.shape == (len(tokens), 1 + 4 * len(tagger.labels))
     assert marginals.sum(axis=1) == pytest.approx(1, abs=1e-3)
     starts = np.zeros((len(tokens), len(tagger.labels)))
-    np.add.at(starts, (tokens.token_ranges(spans)[0], spans.label_in(tagger.labels)), spans.score)
+    np.add.at(
+        starts, (tokens.token_ranges(spans)[0], spans.label_indices(tagger.labels)), spans.score
+    )
     assert start_probabilities(marginals) == pytest.approx(starts, abs=1e-3)
 
 

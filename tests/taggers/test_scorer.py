@@ -22,7 +22,7 @@ def test_scores_are_the_sums_of_the_rows_that_training_reads(width):
     )
     tokens = CRF().segment(text[:40])
     # One sentence is longer than the kernels' block, and several are a single token.
-    tokens = tokens.joined_across(np.array([100]), np.array([1100]))
+    tokens = tokens.join_sentences_across(np.array([100]), np.array([1100]))
     tokens = replace(tokens, opens=tokens.opens | (np.arange(len(tokens)) < 4))
     columns = {"mark": random.integers(3, size=len(tokens)).astype(np.uint64)}
     templates = (*PHRASE_TEMPLATES, "mark[-3] shape[0] mark[3]")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from vermeil import Corpus
-from vermeil.corpus.schemes import spans_of_tags
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.schemes import tags_to_spans
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.taggers.decoding.spans import (
     DecoderOutput,
     decode_potentials,
@@ -42,7 +42,7 @@ def test_span_probabilities_match_a_sum_over_every_legal_sequence():
         if all(b[0] != "I" or a[1:] == b[1:] for a, b in itertools.pairwise(["O", *own])):
             weight = probabilities[range(4), path].prod()
             total += weight
-            mass.update(dict.fromkeys(spans_of_tags(own), weight))
+            mass.update(dict.fromkeys(tags_to_spans(own), weight))
     expected = {span: own / total for span, own in mass.items() if own / total > 0.02}
     assert spans(probabilities, tags, 0.02, strict=True) == pytest.approx(expected, abs=1e-4)
 

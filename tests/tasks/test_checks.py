@@ -9,7 +9,7 @@ import vermeil
 from tests.tasks.batches import SAMPLE, annotated, tasks_of
 from vermeil import Document, Region
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.segmentation.tokens import learn_conventions, segment
+from vermeil.corpus.segmentation.segmenter import learn_conventions, segment
 from vermeil.workflows.tasks.batch import Task, load_batch
 from vermeil.workflows.tasks.passages import word_offsets
 from vermeil.workflows.tasks.tools import get_tool

@@ -6,8 +6,8 @@ from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
 from vermeil.feedback import log
 from vermeil.files.output import PathName
-from vermeil.io.inputs import Inputs, as_list, check_output, read_together
-from vermeil.scoring.agreement import Agreement, agreement
+from vermeil.io.corpora import Inputs, as_list, check_output, read_together
+from vermeil.scoring.agreement import Agreement, measure_agreement
 from vermeil.settings.files import ReadOptions
 
 
@@ -37,7 +37,7 @@ def agree(
     check_output(report, inputs)
     if not inputs:
         raise UsageError("There is nothing to compare. Give files or corpora.")
-    result = agreement(read_together(inputs, reading), trim)
+    result = measure_agreement(read_together(inputs, reading), trim)
     compared = {name for pair in result.pairs for name in pair}
     if alone := [name for name in result.annotators if name not in compared]:
         log.warning(

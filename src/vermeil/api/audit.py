@@ -8,9 +8,9 @@ from typing import Unpack
 from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
 from vermeil.files.output import PathName, atomic_write
-from vermeil.formats.delimited import as_text
+from vermeil.formats.delimited import escape_formula
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import Inputs, as_list, check_output, read, write
+from vermeil.io.corpora import Inputs, as_list, check_output, read, write
 from vermeil.settings.audit import AuditSettings
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
@@ -68,7 +68,9 @@ def audit(
 
 def _write_table(result: Audit, output: PathName, delimiter: str) -> None:
     page = io.StringIO()
-    rows = ([as_text(row[key]) for key in _COLUMNS] for row in map(result.row, result.findings))
+    rows = (
+        [escape_formula(row[key]) for key in _COLUMNS] for row in map(result.row, result.findings)
+    )
     csv.writer(page, delimiter=delimiter, quoting=csv.QUOTE_ALL).writerows([_COLUMNS, *rows])
     with atomic_write(output) as stream:
         stream.write(page.getvalue().encode("utf-8-sig"))

@@ -7,9 +7,9 @@ from vermeil.corpus import Corpus
 from vermeil.errors import InputError, UsageError, require
 from vermeil.files.notes import DataNotes
 from vermeil.formats import docbin, huggingface, native
-from vermeil.formats.shared.losses import fitted
+from vermeil.formats.shared.losses import restrict_to_capabilities
 from vermeil.formats.shared.standoff import SpanResolver
-from vermeil.io.inputs import Inputs, read, read_batches
+from vermeil.io.corpora import Inputs, read, read_batches
 from vermeil.settings.files import ReadOptions, WriteOptions
 
 
@@ -28,7 +28,9 @@ def to_spacy(inputs: Inputs, nlp: Any = None, **reading: Unpack[ReadOptions]) ->
         >>> docs = vermeil.to_spacy("gold.jsonl")
     """
     vocab, losses = (nlp or require("spacy", "spacy").blank("xx")).vocab, DataNotes()
-    batches = fitted(read_batches(inputs, **reading), docbin.HOLDS, "spaCy", {}, losses)
+    batches = restrict_to_capabilities(
+        read_batches(inputs, **reading), docbin.CAPABILITIES, "spaCy", {}, losses
+    )
     docs = [doc for batch in batches for doc in docbin.corpus_to_docs(batch, vocab, losses)]
     losses.report("spaCy")
     return docs
@@ -71,7 +73,9 @@ def to_dataset(inputs: Inputs, scheme: str = "iob2", **reading: Unpack[ReadOptio
     """
     datasets = require("datasets", "datasets")
     writing, losses = WriteOptions(scheme=scheme), DataNotes()
-    batches = fitted(read_batches(inputs, **reading), huggingface.HOLDS, "dataset", writing, losses)
+    batches = restrict_to_capabilities(
+        read_batches(inputs, **reading), huggingface.CAPABILITIES, "dataset", writing, losses
+    )
     dataset = datasets.Dataset(huggingface.to_table(batches, writing, losses))
     losses.report("dataset")
     return dataset

@@ -3,10 +3,10 @@
 from typing import Unpack
 
 from vermeil.api.runs import writes_from
-from vermeil.corpus.schemes import scheme_named
+from vermeil.corpus.schemes import get_scheme
 from vermeil.execution import Written, is_sharded, stream
 from vermeil.files.output import PathName
-from vermeil.io.inputs import Inputs, as_list, check_output
+from vermeil.io.corpora import Inputs, as_list, check_output
 from vermeil.settings.converting import ConvertSettings
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
@@ -32,7 +32,7 @@ def convert(
         >>> vermeil.convert("corpus.pubtator", "corpus.conll", scheme="bioes").losses
     """
     inputs, writing = as_list(inputs), settings.write_options
-    scheme_named(settings.scheme or "iob2")  # refuses an unknown scheme before any work is done
+    get_scheme(settings.scheme or "iob2")  # refuses an unknown scheme before any work is done
     if not is_sharded(output, writing):
         check_output(output, inputs)
     return stream(

@@ -6,7 +6,7 @@ from vermeil.api.runs import writes_from
 from vermeil.errors import InputError
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import Inputs, as_list, check_output, read_together, write
+from vermeil.io.corpora import Inputs, as_list, check_output, read_together, write
 from vermeil.settings.files import ReadOptions
 from vermeil.workflows.audit.corrections import Corrected, apply_corrections
 

@@ -5,7 +5,7 @@ from typing import Unpack
 from vermeil.api.runs import writes_from
 from vermeil.feedback import log
 from vermeil.files.output import PathName
-from vermeil.io.inputs import Inputs, check_output, read_together
+from vermeil.io.corpora import Inputs, check_output, read_together
 from vermeil.scoring.evaluation import Evaluation, evaluate_systems
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings

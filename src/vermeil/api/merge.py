@@ -9,10 +9,10 @@ from vermeil.errors import UsageError
 from vermeil.feedback import count_noun, log
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import Inputs, as_list, check_output, write
+from vermeil.io.corpora import Inputs, as_list, check_output, write
 from vermeil.merging.disputes import as_selection
 from vermeil.merging.merged import Merged, run_merge
-from vermeil.merging.methods import METHODS, method_named
+from vermeil.merging.methods import METHODS, get_method
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.merging import DEFAULT_DISPUTES, MergeSettings
 from vermeil.settings.options import takes_settings
@@ -89,7 +89,7 @@ def merge(
 
 def _check_settings(settings: MergeSettings, has_gold: bool) -> None:
     """Refuse options that do not suit the method, before any file is read."""
-    method_named(settings.method, settings.threshold, settings.tune)
+    get_method(settings.method, settings.threshold, settings.tune)
     weighted = [name for name, kind in METHODS.items() if getattr(kind, "uses_weights", False)]
     if settings.weights and isinstance(settings.method, str) and settings.method not in weighted:
         raise UsageError(

@@ -12,7 +12,7 @@ from vermeil.errors import InputError
 from vermeil.feedback import muted, progress
 from vermeil.files.output import PathName
 from vermeil.files.source import Source
-from vermeil.io.inputs import open_inputs, read_batches, read_together
+from vermeil.io.corpora import open_inputs, read_batches, read_together
 from vermeil.io.reading import open_sources, read_sources
 from vermeil.settings.files import ReadOptions
 
@@ -100,7 +100,7 @@ def earlier_merges(inputs: frozenset[Path], reading: ReadOptions) -> set[Path]:
 
 def _mentions_voters(source: Source) -> bool:
     found = source.suffix in _NATIVE_SUFFIXES and '"voters"' in source.head
-    source.forget_head()
+    source.release_buffer()
     return found
 
 

@@ -12,14 +12,14 @@ from vermeil.execution import Transform, Written, check_scheduler, is_built_in, 
 from vermeil.feedback import log, muted
 from vermeil.files.output import PathName
 from vermeil.formats.registry import FORMATS, Format, format_for
-from vermeil.io.inputs import (
+from vermeil.io.corpora import (
     Inputs,
     as_list,
     check_outputs,
+    make_rereadable,
     read,
     read_batches,
     read_prefix,
-    rereadable,
 )
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
@@ -103,7 +103,7 @@ def preempt(
     if save is not None:
         _check_save_folder(save, outputs.values())
 
-    raw = rereadable(raw, reading)
+    raw = make_rereadable(raw, reading)
     if model is None:
         annotated = read(gold, **reading)
         with muted():  # Any warnings about the text are given when it is streamed.

@@ -14,7 +14,7 @@ from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log, muted
 from vermeil.files.output import PathName
 from vermeil.files.source import Source
-from vermeil.io.inputs import read
+from vermeil.io.corpora import read
 from vermeil.reports.study import reproduction_page
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.study import StudySettings

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from vermeil.files.invocation import Invocation, current_invocation, find_earlier_outputs
-from vermeil.io.inputs import as_list, paths_in
+from vermeil.io.corpora import as_list, path_inputs
 from vermeil.settings.files import ReadOptions
 
 P = ParamSpec("P")
@@ -37,7 +37,7 @@ def writes_from(
             items = as_list(call.arguments[parameter]) if parameter else []
             named = {
                 name: Path(name).resolve()
-                for name in paths_in(items)
+                for name in path_inputs(items)
                 if name != "-" and (Path(name).is_file() or Path(name).is_dir())
             }
             inputs = frozenset(named.values())

@@ -8,7 +8,7 @@ from vermeil.errors import InputError
 from vermeil.feedback import log
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import Inputs, as_list, check_outputs, read, read_batches, write
+from vermeil.io.corpora import Inputs, as_list, check_outputs, read, read_batches, write
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
 from vermeil.settings.selection import SelectSettings
@@ -50,7 +50,9 @@ def select(
     """
     raw, gold = as_list(raw), as_list(gold)
     check_outputs({"`output=...`": output, "`report=...`": report}, [*raw, *gold])
-    loses_fields = output is not None and not format_for(output, to_format).module.HOLDS.fields
+    loses_fields = (
+        output is not None and not format_for(output, to_format).module.CAPABILITIES.fields
+    )
     annotated = read(gold, **reading)
     if gold and not annotated.annotated.any():
         remedy = "Give annotated text, or leave out `gold=...` for a random sample."

@@ -14,20 +14,20 @@ from vermeil.execution import stream
 from vermeil.feedback import count_noun, log
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
-from vermeil.io.inputs import (
+from vermeil.io.corpora import (
     Inputs,
     as_list,
     check_output,
+    make_rereadable,
     open_inputs,
     read,
     read_together,
-    rereadable,
     write,
 )
 from vermeil.io.reading import read_sources
 from vermeil.members import Member, fingerprint, learns, member_from
 from vermeil.members.store import corpus_digest
-from vermeil.merging.methods import method_named
+from vermeil.merging.methods import get_method
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
 from vermeil.settings.silver import DEFAULT_COMMITTEE, SilverSettings
@@ -73,8 +73,8 @@ def silver(
     shards, seed = settings.writes_shards, settings.seed
     if shards and output is None:
         raise UsageError("Shards need a folder. Give `output=...`.")
-    raw, annotated = rereadable(raw, reading), [as_list(own) for own in (gold, source, test)]
-    method_named(settings.method, settings.threshold)
+    raw, annotated = make_rereadable(raw, reading), [as_list(own) for own in (gold, source, test)]
+    get_method(settings.method, settings.threshold)
     given = settings.members
     specs = [given] if isinstance(given, str) else list(given or [DEFAULT_COMMITTEE])
     members = [

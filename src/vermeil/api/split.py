@@ -13,10 +13,10 @@ from vermeil.corpus.splitting import hold_out
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import count_noun, log
 from vermeil.files.notes import DataNotes
-from vermeil.files.output import PathName, atomic_folder, written_before
-from vermeil.files.source import suffix_of
+from vermeil.files.output import PathName, atomic_folder, recorded_files
+from vermeil.files.source import file_suffix
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import Inputs, as_list, check_output, read, write_batches
+from vermeil.io.corpora import Inputs, as_list, check_output, read, write_batches
 from vermeil.results import Result, Table
 from vermeil.settings.converting import SplitSettings
 from vermeil.settings.files import ReadOptions, WriteOptions
@@ -108,7 +108,7 @@ def _document_count(size: float, total: int) -> int:
 
 def _write_parts(result: Split, output: PathName, writing: WriteOptions) -> None:
     if output == "-" or (
-        suffix_of(Path(output)) in (".jsonl", ".conll") and not Path(output).is_dir()
+        file_suffix(Path(output)) in (".jsonl", ".conll") and not Path(output).is_dir()
     ):
         raise UsageError(
             "A split is several files. Name a folder, and give the format with `to_format=...`."
@@ -116,7 +116,7 @@ def _write_parts(result: Split, output: PathName, writing: WriteOptions) -> None
     format, losses = format_for("part", writing.get("to_format")), DataNotes()
     suffix = "" if format.per_document else format.suffixes[0]
     names = {name + suffix for name in _PARTS}
-    is_rerun = bool(written_before(output))
+    is_rerun = bool(recorded_files(output))
     with atomic_folder(
         output,
         lambda entry: is_rerun or (entry.name in names and entry.is_file()),

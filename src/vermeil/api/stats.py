@@ -6,13 +6,13 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vermeil.arrays import bounds_of
+from vermeil.arrays import run_bounds
 from vermeil.corpus import Corpus
-from vermeil.corpus.asked import is_fully_judged
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.asked import is_fully_annotated
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.files.notes import DataNotes
 from vermeil.formats.shared.losses import asked_labels
-from vermeil.io.inputs import Inputs, read_noting
+from vermeil.io.corpora import Inputs, read_batches_with_notes
 from vermeil.results import Result, Table, percent
 from vermeil.settings.files import ReadOptions
 
@@ -46,7 +46,7 @@ class Stats(Result):
         """Add a batch of documents to the counts."""
         tokens = segment(batch)
         first, last = tokens.token_ranges(batch.spans)
-        sentence_of = bounds_of(tokens.opens.view(np.uint8))[1:] - 1
+        sentence_of = run_bounds(tokens.opens.view(np.uint8))[1:] - 1
         bounds = tokens.sentence_bounds
         # A span adds 1 at its first sentence and takes it away after its last.
         changes = np.zeros(len(bounds), np.int64)
@@ -54,7 +54,7 @@ class Stats(Result):
         np.add.at(changes, sentence_of[last[first < last] - 1] + 1, -1)
         has_span = np.cumsum(changes)[:-1] > 0
         judged = np.ones(len(has_span), bool)
-        if len(tokens) and not is_fully_judged(batch):
+        if len(tokens) and not is_fully_annotated(batch):
             asked = asked_labels(batch, tokens.start, tokens.end).any(axis=1)
             judged = has_span | np.logical_or.reduceat(asked, bounds[:-1])
         self.documents += len(batch)
@@ -112,7 +112,7 @@ def stats(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Stats:
         >>> vermeil.stats("gold.conll").labels
     """
     counts, notes = Stats(), DataNotes()
-    for batch in read_noting(inputs, reading, notes):
+    for batch in read_batches_with_notes(inputs, reading, notes):
         counts.add(batch)
     counts.invalid_tag_sequences, counts.schemes = notes.invalid_tags, sorted(notes.schemes)
     return counts

@@ -13,7 +13,7 @@ from vermeil.corpus.asked import asked_mask
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import count_noun, log
 from vermeil.files.output import PathName, atomic_write
-from vermeil.io.inputs import Inputs, as_list, check_output, read
+from vermeil.io.corpora import Inputs, as_list, check_output, read
 from vermeil.reports.page import Page
 from vermeil.reports.study import page_of
 from vermeil.settings.files import ReadOptions

@@ -11,8 +11,8 @@ from vermeil.errors import UsageError
 from vermeil.execution import Written, check_scheduler, is_built_in, is_sharded, stream
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, refuse_replacing
-from vermeil.io.inputs import Inputs, read_batches
-from vermeil.io.label_options import Relabelling
+from vermeil.io.corpora import Inputs, read_batches
+from vermeil.io.labels import Relabelling
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
 from vermeil.taggers import Tagger, storage

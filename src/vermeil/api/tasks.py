@@ -14,7 +14,7 @@ from vermeil.corpus.asked import without_tagger_limit
 from vermeil.errors import InputError, UsageError
 from vermeil.files.output import PathName, refuse_replacing
 from vermeil.files.source import Source
-from vermeil.io.inputs import Inputs, as_list, check_output, read_together, write
+from vermeil.io.corpora import Inputs, as_list, check_output, read_together, write
 from vermeil.io.reading import open_sources
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings

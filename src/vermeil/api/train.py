@@ -5,7 +5,7 @@ from typing import Unpack
 from vermeil.api.runs import writes_from
 from vermeil.feedback import log
 from vermeil.files.output import PathName
-from vermeil.io.inputs import Inputs, as_list, check_output, read_prefix, read_together
+from vermeil.io.corpora import Inputs, as_list, check_output, read_prefix, read_together
 from vermeil.settings.files import ReadOptions
 from vermeil.taggers import Tagger, TrainingData, new_tagger, storage
 from vermeil.taggers.features.word_statistics import MAX_RAW_CHARACTERS

@@ -5,8 +5,8 @@ from typing import Unpack
 from vermeil.api.runs import writes_from
 from vermeil.errors import InputError, UsageError
 from vermeil.files.output import PathName
-from vermeil.io.inputs import Inputs, as_list, check_output, read_together
-from vermeil.reports.view import View, view_of, write_report
+from vermeil.io.corpora import Inputs, as_list, check_output, read_together
+from vermeil.reports.view import View, build_view, write_report
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
 from vermeil.settings.scoring import ViewSettings
@@ -42,7 +42,7 @@ def view(
     if not any(map(len, corpora)):
         raise InputError.at(corpora[0].name, None, "there are no documents", "Check the file.")
     labels = [settings.labels] if isinstance(settings.labels, str) else settings.labels
-    result = view_of(corpora, settings.limit, labels, settings.disagreements, settings.seed)
+    result = build_view(corpora, settings.limit, labels, settings.disagreements, settings.seed)
     if output is not None:
         write_report(result, output)
     return result

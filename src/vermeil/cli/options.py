@@ -34,7 +34,9 @@ def with_options(*settings_classes: type) -> Callable[[Command], Command]:
 
         signature = inspect.signature(command)
         own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        parameters = own + [_parameter(field) for field in fields]
+        # `--help` lists the options in this order, and `--json` belongs after the command's own.
+        parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in own] + list(map(_parameter, fields))
+        parameters.sort(key=lambda parameter: parameter.name == "as_json")
         call.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         call.__annotations__ = {p.name: p.annotation for p in parameters}
         return call

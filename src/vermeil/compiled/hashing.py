@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Hashes, Ints, bounds_of
+from vermeil.arrays import Hashes, Ints, run_bounds
 from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.simd import prefetch
 
@@ -50,7 +50,7 @@ def code_points(text: str) -> Ints:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-def text_of(codes: Ints) -> str:
+def decode_code_points(codes: Ints) -> str:
     """Return the text that an array of code points spells."""
     return codes.tobytes().decode("utf-32-le", "surrogatepass")
 
@@ -58,7 +58,7 @@ def text_of(codes: Ints) -> str:
 def hash_strings(strings: Iterable[str]) -> Hashes:
     """Return the hash of each string, which is the one that `hash_range` gives."""
     listed = list(strings)
-    bounds = bounds_of(np.fromiter(map(len, listed), np.int64, len(listed)))
+    bounds = run_bounds(np.fromiter(map(len, listed), np.int64, len(listed)))
     return hash_ranges(code_points("".join(listed)), bounds[:-1], bounds[1:])
 
 

@@ -21,7 +21,7 @@ from vermeil.arrays import Floats, Ints
 from vermeil.corpus.asked import region_table
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.document import Region
-from vermeil.corpus.relabelling import NameFor, known_labels, label_key
+from vermeil.corpus.relabelling import LabelRenamer, known_labels, label_key
 from vermeil.corpus.table import NO_LABEL
 
 FALSE_ALARM_RATE = 0.03  # This is shared among all the files and labels that are tested.
@@ -71,7 +71,7 @@ class LabelProfile:
         judged = lengths > 0
         number = self.documents + np.cumsum(judged) - 1
         for label in batch.labels:
-            holders = np.unique(doc[batch.spans.label_in([label]) == 0])
+            holders = np.unique(doc[batch.spans.label_indices([label]) == 0])
             self.holders.setdefault(label_key(label), []).append(number[holders[judged[holders]]])
         self.lengths.append(lengths[judged])
         self.documents += int(judged.sum())
@@ -155,7 +155,7 @@ def _dispersion(has_label: Floats, group: Ints) -> float:
     return max(1.0, float(chi_squared) / (len(sizes) - 1))
 
 
-def unasked_labels(files: Sequence[LabelProfile], name_for: NameFor) -> list[set[str]]:
+def unasked_labels(files: Sequence[LabelProfile], name_for: LabelRenamer) -> list[set[str]]:
     """Return, for each file, the labels of the other files whose absence from it cannot be chance.
 
     Labels that `name_for` gives the same name stand in for each other, unless some file tells them
@@ -188,7 +188,7 @@ def unasked_labels(files: Sequence[LabelProfile], name_for: NameFor) -> list[set
     return unasked
 
 
-def asked_only(layer: Corpus, labels: Sequence[str]) -> Corpus:
+def limit_to_labels(layer: Corpus, labels: Sequence[str]) -> Corpus:
     """Return the layer as annotated only for `labels`, wherever it claimed every label."""
 
     @cache

@@ -8,9 +8,9 @@ from itertools import takewhile
 import numpy as np
 
 from vermeil.arrays import Ints
-from vermeil.corpus.asked import is_fully_judged, region_table, regions_by_document
+from vermeil.corpus.asked import is_fully_annotated, region_table, regions_by_document
 from vermeil.corpus.characters import NEWLINE
-from vermeil.corpus.corpus import MADE_ID_PREFIX, UNDERSCORE, Corpus
+from vermeil.corpus.corpus import GENERATED_ID_PREFIX, UNDERSCORE, Corpus
 from vermeil.corpus.table import SpanTable
 from vermeil.errors import InputError
 
@@ -84,7 +84,7 @@ def _match_documents(corpora: Sequence[Corpus]) -> tuple[list[Ints], list[Ints]]
         rows = zip(corpus.ids, corpus.annotators, corpus.fingerprints.tolist(), strict=True)
         for row, (given, annotator, text) in enumerate(rows):
             same_text = by_text.setdefault(text, [])
-            if given is None or given == f"{MADE_ID_PREFIX}{text:016x}":
+            if given is None or given == f"{GENERATED_ID_PREFIX}{text:016x}":
                 given, occurrence = None, repeats[annotator, text]
                 repeats[annotator, text] += 1
             elif given in by_id:
@@ -163,7 +163,7 @@ def _unify_divisions(corpora: Sequence[Corpus]) -> list[Corpus]:
 
 
 def _has_no_given_ids(corpus: Corpus) -> bool:
-    return all(given is None or given.startswith(MADE_ID_PREFIX) for given in corpus.ids)
+    return all(given is None or given.startswith(GENERATED_ID_PREFIX) for given in corpus.ids)
 
 
 def _move_to_common_texts(corpus: Corpus, documents: Corpus, rows: Ints) -> Corpus:
@@ -203,13 +203,13 @@ def transfer(source: Corpus, target: Corpus) -> Corpus:
     def transferred(table: SpanTable) -> SpanTable:
         first, last = (np.searchsorted(before, edge) for edge in source.positions(table))
         kept = first < last
-        placed = target.table_at(after[first[kept]], after[last[kept] - 1] + 1)
+        placed = target.table_from_positions(after[first[kept]], after[last[kept] - 1] + 1)
         end = np.minimum(placed.end, target.lengths[placed.doc])
         return replace(table[kept], doc=placed.doc, start=placed.start, end=end)
 
     annotator = source.annotators[0] if len(source) else None
     layer = replace(target.with_spans(transferred(source.spans), annotator), name=source.name)
-    if is_fully_judged(source):
+    if is_fully_annotated(source):
         return layer
     if len(source) != len(target):
         asked = regions_by_document(transferred(region_table(source)), target.lengths)

@@ -21,7 +21,7 @@ _EVERYTHING = (Region(),)
 _TO_THE_END = -1  # stands for the length of the text
 
 
-def is_fully_judged(corpus: Corpus) -> bool:
+def is_fully_annotated(corpus: Corpus) -> bool:
     """Return whether the whole of every document is annotated, for every label."""
     return bool(corpus.annotated.all()) and corpus.asked.count(None) == len(corpus)
 
@@ -101,19 +101,19 @@ def asked_mask(
     only white space divides, count as one.
     """
     mask = np.ones((len(start), len(labels)), bool)
-    if is_fully_judged(corpus):
+    if is_fully_annotated(corpus):
         return mask
     regions = region_table(corpus, answered)
-    region_label = regions.label_in(labels)
+    region_label = regions.label_indices(labels)
     for column in range(len(labels)):
         chosen = regions[(regions.label == NO_LABEL) | (region_label == column)]
-        first, last = joined(corpus, *corpus.positions(chosen))
+        first, last = merge_touching_ranges(corpus, *corpus.positions(chosen))
         holder = np.searchsorted(first, start, side="right") - 1
         mask[:, column] = end <= np.append(last, -1)[holder]
     return mask
 
 
-def joined(corpus: Corpus, start: Ints, end: Ints) -> tuple[Ints, Ints]:
+def merge_touching_ranges(corpus: Corpus, start: Ints, end: Ints) -> tuple[Ints, Ints]:
     """Merge sorted ranges of positions wherever they touch or only white space divides them."""
     if not len(start):
         return start, end

@@ -15,7 +15,7 @@ from vermeil.compiled import inlined, kernel
 UNSEEN, SPACE, NEWLINE, LOWER, UPPER, UNCASED, DIGIT, MARK, UNSPACED, EMOJI, PUNCTUATION = range(11)
 
 _KINDS = np.zeros(0x110000, np.uint8)
-# Each code point in lower case, with plain quotes and hyphens. It is filled in by `kinds_of`.
+# Each code point in lower case, with plain quotes and hyphens. It is filled in by `character_kinds`.
 FOLDED = np.zeros(0x110000, np.uint32)
 
 _LOOK_ALIKES = {"’": "'", "‘": "'", "“": '"', "”": '"', "‐": "-", "‑": "-"}
@@ -43,7 +43,7 @@ def _kind(character: str) -> int:
     return EMOJI if 0x1F000 <= code <= 0x1FAFF or 0x2600 <= code <= 0x27BF else PUNCTUATION
 
 
-def kinds_of(codes: Ints) -> Ints:
+def character_kinds(codes: Ints) -> Ints:
     """Return the character class of each code point, and make `FOLDED` valid for them."""
     kinds, complete = _look_up(codes, _KINDS)
     if complete:

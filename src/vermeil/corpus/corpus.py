@@ -9,17 +9,17 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from vermeil.arrays import Bools, Hashes, Ints, bounds_of
+from vermeil.arrays import Bools, Hashes, Ints, run_bounds
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import SEED, code_points, mix
-from vermeil.corpus.characters import is_space, kinds_of
+from vermeil.corpus.characters import character_kinds, is_space
 from vermeil.corpus.document import Document, Region, Span
 from vermeil.corpus.table import EMPTY, NO_LABEL, SpanTable
 from vermeil.errors import InputError
 from vermeil.results import Displayable
 
 BATCH_CHARACTERS = 1 << 21  # about how much text is processed at a time
-MADE_ID_PREFIX = "text-"  # starts an id that was generated from the text
+GENERATED_ID_PREFIX = "text-"  # starts an id that was generated from the text
 OFFSET_ADVICE = "Offsets count code points from 0, and the end is exclusive."
 UNDERSCORE = ord("_")
 
@@ -95,7 +95,7 @@ class Corpus(Displayable):
             offset_table([doc.sentences for doc in docs]),
             name,
         )
-        if fault := corpus.first_fault():
+        if fault := corpus.first_offset_error():
             raise InputError(f"{corpus.describe(fault[0])}: {fault[1]}. {OFFSET_ADVICE}")
         return corpus
 
@@ -105,7 +105,7 @@ class Corpus(Displayable):
         parts = list(corpora)
         if len(parts) <= 1:
             return parts[0] if parts else cls.of_texts([])
-        shifts = bounds_of(np.array([len(part) for part in parts])).tolist()
+        shifts = run_bounds(np.array([len(part) for part in parts])).tolist()
         names = list(dict.fromkeys(part.name for part in parts))
         return cls(
             list(chain.from_iterable(part.texts for part in parts)),
@@ -225,7 +225,7 @@ class Corpus(Displayable):
     @cached_property
     def base(self) -> Ints:
         """The position in `codes` at which each text starts, followed by the length of `codes`."""
-        return bounds_of(self.lengths + 1)
+        return run_bounds(self.lengths + 1)
 
     @property
     def size(self) -> int:
@@ -240,14 +240,14 @@ class Corpus(Displayable):
     @cached_property
     def kinds(self) -> Ints:
         """The character class of each of `codes`, such as `UPPER` or `DIGIT` in `characters.py`."""
-        return kinds_of(self.codes)
+        return character_kinds(self.codes)
 
     def positions(self, table: SpanTable) -> tuple[Ints, Ints]:
         """Return the start and end of each row of a table, as positions in `codes`."""
         base = self.base[table.doc]
         return base + table.start, base + table.end
 
-    def table_at(
+    def table_from_positions(
         self,
         start: Ints,
         end: Ints,
@@ -268,7 +268,7 @@ class Corpus(Displayable):
             return np.concatenate([parts.pop(0).fingerprints for _ in range(len(parts))])
         return _fingerprints(self.codes, self.kinds, self.base[:-1], self.base[1:])
 
-    def fingerprints_of(self, table: SpanTable) -> Hashes:
+    def span_fingerprints(self, table: SpanTable) -> Hashes:
         """Return the fingerprint of each row's text, as if it were a document."""
         return _fingerprints(self.codes, self.kinds, *self.positions(table))
 
@@ -277,7 +277,7 @@ class Corpus(Displayable):
         if None not in self.ids:
             return self.ids  # type: ignore[return-value]
         return [
-            f"{MADE_ID_PREFIX}{fingerprint:016x}" if given is None else given
+            f"{GENERATED_ID_PREFIX}{fingerprint:016x}" if given is None else given
             for given, fingerprint in zip(self.ids, self.fingerprints.tolist(), strict=True)
         ]
 
@@ -286,7 +286,7 @@ class Corpus(Displayable):
         given = self.ids[doc]
         return f"{self.name}, document {doc + 1 if given is None else repr(given)}"
 
-    def first_fault(self) -> tuple[int, str] | None:
+    def first_offset_error(self) -> tuple[int, str] | None:
         """Return a document whose offsets do not fit its text, and the reason, or else None.
 
         Kernels do not check bounds, so every corpus that is read must pass this check.

@@ -13,10 +13,17 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from vermeil.arrays import Hashes, Ints, bounds_of
+from vermeil.arrays import Hashes, Ints, run_bounds
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import SEED, code_points, mix
-from vermeil.corpus.characters import FOLDED, MARK, UNSPACED, is_alphanumeric, is_space, kinds_of
+from vermeil.corpus.characters import (
+    FOLDED,
+    MARK,
+    UNSPACED,
+    character_kinds,
+    is_alphanumeric,
+    is_space,
+)
 
 _SOCIAL_MARKUP = regex.compile(
     r"(?i)\b(?:rt|mt|via) ?@ ?\w+|https? ?: ?//\S*|\bwww\.\S+|# ?\p{L}\w*"
@@ -42,14 +49,14 @@ def normalised_words(texts: Sequence[str]) -> NormalisedWords:
     starts = range(0, max(len(texts), 1), _BATCH_TEXTS)
     batches = [_batch_words(texts[first : first + _BATCH_TEXTS]) for first in starts]
     hashes, counts, text_hashes = (np.concatenate(column) for column in zip(*batches, strict=True))
-    return NormalisedWords(hashes, bounds_of(counts), text_hashes)
+    return NormalisedWords(hashes, run_bounds(counts), text_hashes)
 
 
 def _batch_words(texts: Sequence[str]) -> tuple[Hashes, Ints, Hashes]:
     cleaned = [_strip_social_markup(text) for text in texts]
     codes = code_points("\n".join([*cleaned, ""]))
-    base = bounds_of(np.fromiter(map(len, cleaned), np.int64, len(cleaned)) + 1)
-    hashes, bounds, text_hashes = _hash_words(codes, kinds_of(codes), FOLDED, base)
+    base = run_bounds(np.fromiter(map(len, cleaned), np.int64, len(cleaned)) + 1)
+    hashes, bounds, text_hashes = _hash_words(codes, character_kinds(codes), FOLDED, base)
     return hashes.copy(), np.diff(bounds), text_hashes  # the copy frees the unused room
 
 

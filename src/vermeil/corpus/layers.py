@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from vermeil.arrays import Bools, Ints, bounds_of
+from vermeil.arrays import Bools, Ints, run_bounds
 from vermeil.corpus.alignment import Alignment, align
 from vermeil.corpus.asked import region_table
 from vermeil.corpus.corpus import Corpus
@@ -67,7 +67,7 @@ class AlignedLayers:
             for i, table in enumerate(tables):
                 start, end = documents.positions(replace(table, doc=alignment.index[i][table.doc]))
                 annotator = i if row_annotators is None else row_annotators[i][table.doc]
-                label = table.label_in(names)
+                label = table.label_indices(names)
                 parts.append(SpanArray.of(start, end, label, annotator, table.score))
             return SpanArray.concat(parts)
 
@@ -133,7 +133,9 @@ class AlignedLayers:
     def table(self, spans: SpanArray) -> SpanTable:
         """Convert positions to documents and offsets, row for row."""
         label = spans.label
-        return self.documents.table_at(spans.start, spans.end, label, self.labels, spans.score)
+        return self.documents.table_from_positions(
+            spans.start, spans.end, label, self.labels, spans.score
+        )
 
     @cached_property
     def span_table(self) -> SpanTable:
@@ -144,7 +146,7 @@ class AlignedLayers:
     def regions_by_annotator(self) -> list[SpanArray]:
         """The rows of `asked`, divided by annotator."""
         asked = self.asked[np.argsort(self.asked.annotator, kind="stable")]
-        bounds = bounds_of(np.bincount(asked.annotator, minlength=len(self.annotators)))
+        bounds = run_bounds(np.bincount(asked.annotator, minlength=len(self.annotators)))
         return [asked[bounds[i] : bounds[i + 1]] for i in range(len(self.annotators))]
 
     def answered_documents(self, annotator: int) -> Ints:
@@ -157,7 +159,7 @@ def trim_edges(documents: Corpus, spans: SpanArray, stopwords: bool) -> SpanArra
     """Apply `trim_spans` to an array of spans, row for row."""
     if not len(spans):
         return spans
-    table = trim_spans(documents, documents.table_at(spans.start, spans.end), stopwords)
+    table = trim_spans(documents, documents.table_from_positions(spans.start, spans.end), stopwords)
     start, end = documents.positions(table)
     return replace(spans, start=start, end=end)
 
@@ -189,7 +191,7 @@ def name_annotators(alignment: Alignment) -> tuple[list[str], list[Ints]]:
                 if regions is None:
                     table = region_table(corpus)
                     start, end = alignment.documents.positions(replace(table, doc=docs[table.doc]))
-                    regions = SpanArray.of(start, end, table.label_in(labels), rows[table.doc])
+                    regions = SpanArray.of(start, end, table.label_indices(labels), rows[table.doc])
                 own, earlier = (
                     regions[regions.annotator == local[name]],
                     answered.setdefault(name, []),

@@ -11,7 +11,7 @@ from vermeil.corpus.corpus import Corpus, number_labels
 from vermeil.corpus.document import Region
 
 # Gives a label's new name, or None to leave it out.
-NameFor = Callable[[str], str | None]
+LabelRenamer = Callable[[str], str | None]
 
 
 def label_key(label: str) -> str:
@@ -26,7 +26,7 @@ def known_labels(layer: Corpus) -> set[str]:
     return {*layer.labels, *(label for region in regions for label in region.labels or ())}
 
 
-class Spellings:
+class LabelSpellings:
     """Gives each label the spelling in which it was first met."""
 
     def __init__(self, labels: Iterable[str] = ()):
@@ -39,8 +39,8 @@ class Spellings:
         return self._first.setdefault(label_key(label), label)
 
 
-def renamed(
-    layer: Corpus, name_for: NameFor, known: Collection[str], mapped: Collection[str] = ()
+def rename_labels(
+    layer: Corpus, name_for: LabelRenamer, known: Collection[str], mapped: Collection[str] = ()
 ) -> tuple[Corpus, set[str]]:
     """Return the layer with its labels renamed, and the new labels that were asked only in part.
 

@@ -51,7 +51,7 @@ SCHEMES = {
 _ALIASES = {"bio": "iob2", "iobes": "bioes", "biluo": "bilou"}
 
 
-def scheme_named(name: str) -> Scheme:
+def get_scheme(name: str) -> Scheme:
     """Return the scheme with this name or alias, in any case."""
     try:
         return SCHEMES[_ALIASES.get(name.lower(), name.lower())]
@@ -129,7 +129,7 @@ def tag_ids(
     return np.where(role == OUTSIDE, 0, 4 * label + role), names
 
 
-def spans_of_tags(tags: Sequence[str]) -> list[tuple[int, int, str]]:
+def tags_to_spans(tags: Sequence[str]) -> list[tuple[int, int, str]]:
     """Return (first token, last token exclusive, label) for each span in one sentence's tags."""
     parsed = [parse_tag(tag) for tag in tags]
     if None in parsed:

@@ -6,7 +6,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import SpanTable
 
 
@@ -33,4 +33,4 @@ def _sentence_fingerprints(corpus: Corpus) -> tuple[SpanTable, Ints]:
     """Hash the sentences both as given and as raw text is divided, so any file format matches."""
     plain = replace(corpus, tokens=corpus.tokens[:0], sentences=corpus.sentences[:0])
     sentences = SpanTable.concat([corpus.sentences, segment(plain).sentence_table()], [0, 0])
-    return sentences, corpus.fingerprints_of(sentences).astype(np.uint32)
+    return sentences, corpus.span_fingerprints(sentences).astype(np.uint32)

@@ -15,13 +15,13 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import coo_array
 
-from vermeil.arrays import Bools, Floats, Hashes, Ints, bounds_of, ranges, run_numbers
+from vermeil.arrays import Bools, Floats, Hashes, Ints, ranges, run_bounds, run_numbers
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import number_keys
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.duplicates import NormalisedWords, duplicate_clusters, normalised_words
 from vermeil.corpus.excerpts import cut
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import SpanTable
 
 _EXCERPT_ID = re.compile(r"(.*?)((?:#[0-9]{1,12}){1,4})", re.DOTALL)
@@ -114,14 +114,14 @@ def is_dominant(corpus: Corpus, groups: Ints) -> Bools:
     return np.bincount(groups, corpus.lengths)[groups] > _DOMINANT_SHARE * corpus.lengths.sum()
 
 
-def sections(corpus: Corpus, divided: Bools, characters: int) -> tuple[Corpus, SpanTable]:
+def cut_into_sections(corpus: Corpus, divided: Bools, characters: int) -> tuple[Corpus, SpanTable]:
     """Cut the `divided` documents into sections. Return the new corpus and each text's origin.
 
     This is the last resort for a corpus that is one or two enormous documents. A section is a run
     of sentences of about `characters`. It has no id, so it counts as a document of its own.
     """
     tokens = segment(corpus)
-    sentences = tokens.joined_across(*tokens.token_ranges(corpus.spans)).sentence_table()
+    sentences = tokens.join_sentences_across(*tokens.token_ranges(corpus.spans)).sentence_table()
     block = np.where(divided[sentences.doc], sentences.start // characters, 0)
     opens = np.append(True, (np.diff(block) != 0) | (np.diff(sentences.doc) != 0))[: len(block)]
     places = replace(sentences[opens], end=sentences.end[np.roll(opens, -1)])
@@ -187,7 +187,7 @@ def _merge_neighbours(corpus: Corpus, words: NormalisedWords, groups: Ints, sour
         return groups
     start, end = words.bounds[lines], words.bounds[lines + 1]
     merged = np.arange(len(first))
-    runs = _find_articles(words.hashes[ranges(start, end)], bounds_of(end - start))
+    runs = _find_articles(words.hashes[ranges(start, end)], run_bounds(end - start))
     merged[groups[lines]] = len(first) + runs
     return merged[groups]
 
@@ -207,7 +207,7 @@ def _find_articles(words: Hashes, bounds: Ints) -> Ints:
     if all(_cohesion_z_score(word, line, lines, window) < _MIN_Z_SCORE for window in windows):
         return np.arange(lines)
     by_line = word[np.argsort(line, kind="stable")]
-    line_bounds = bounds_of(np.bincount(line, minlength=lines))
+    line_bounds = run_bounds(np.bincount(line, minlength=lines))
     concentration = min(_CONCENTRATION, len(word) / 2)
     prior = concentration * np.bincount(word) / len(word)
     return (

@@ -76,7 +76,7 @@ class SpanTable:
             np.concatenate([t.doc + shift for t, shift in zip(tables, shifts, strict=False)]),
             np.concatenate([t.start for t in tables]),
             np.concatenate([t.end for t in tables]),
-            np.concatenate([t.label_in(labels) for t in tables]),
+            np.concatenate([t.label_indices(labels) for t in tables]),
             tuple(labels),
             np.concatenate([t.score for t in tables]),
             extras,
@@ -105,7 +105,7 @@ class SpanTable:
         first, last = np.searchsorted(self.doc, docs), np.searchsorted(self.doc, docs + 1)
         return replace(self[ranges(first, last)], doc=np.repeat(np.arange(len(docs)), last - first))
 
-    def label_in(self, labels: Sequence[str]) -> Ints:
+    def label_indices(self, labels: Sequence[str]) -> Ints:
         """Return the index of each row's label in `labels`, or `NO_LABEL` if it is not there."""
         position = {label: i for i, label in enumerate(labels)}
         renumbered = [position.get(name, NO_LABEL) for name in self.labels]
@@ -118,7 +118,7 @@ class SpanTable:
 
     def sorted(self) -> "SpanTable":
         """Return the rows sorted by document, start, end and the label's name."""
-        by_name = self.label_in(sorted(self.labels))
+        by_name = self.label_indices(sorted(self.labels))
         return self[np.lexsort((by_name, self.end, self.start, self.doc))]
 
     def distinct(self) -> "SpanTable":
@@ -135,7 +135,7 @@ class SpanTable:
         Of spans that overlap, the one with the highest priority stays, then the longest, then the
         earliest, then the one whose label comes first in the alphabet.
         """
-        keys = [self.label_in(sorted(self.labels)), self.start, self.start - self.end]
+        keys = [self.label_indices(sorted(self.labels)), self.start, self.start - self.end]
         if priority is not None:
             keys.append(-priority)
         order = np.lexsort([*keys, self.doc])

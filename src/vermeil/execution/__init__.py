@@ -17,8 +17,8 @@ from vermeil.feedback import count_noun, progress
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import Inputs, as_list, open_inputs, paths_in, refuse_replacing_inputs
-from vermeil.io.label_options import Relabelling, limit_labels
+from vermeil.io.corpora import Inputs, as_list, open_inputs, path_inputs, refuse_replacing_inputs
+from vermeil.io.labels import Relabelling, limit_labels
 from vermeil.io.reading import mark_revisions
 from vermeil.results import Result
 from vermeil.settings.files import ReadOptions, WriteOptions
@@ -122,7 +122,7 @@ def stream(
         files, totals = write_shards(job, parts, output, title, jobs, scheduler, fingerprint)
     else:
         files = [os.fspath(output)]
-        refuse_replacing_inputs(files, parts, paths_in(inputs))
+        refuse_replacing_inputs(files, parts, path_inputs(inputs))
         mark_revisions(parts)
         if keeps_annotation:
             parts = limit_labels(parts, reading, label_notes)

@@ -11,8 +11,8 @@ from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
-from vermeil.io.inputs import write_batches
-from vermeil.io.label_options import Relabelling
+from vermeil.io.corpora import write_batches
+from vermeil.io.labels import Relabelling
 from vermeil.io.reading import Part, read_sources
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions

@@ -28,7 +28,7 @@ import cloudpickle
 
 from vermeil.errors import VermeilError
 from vermeil.execution.task import Shard, ShardResult, ShardRun, make_shard, portable_copy
-from vermeil.files.output import errors_naming
+from vermeil.files.output import name_in_errors
 from vermeil.files.source import Source
 from vermeil.files.staging import StagingFolder
 from vermeil.io.reading import Part
@@ -81,7 +81,7 @@ class LocalWorkers:
         if len(pickled) > _MAX_COPIED_MODEL_BYTES:
             return None
         folder = self._cleanup.enter_context(StagingFolder.temporary()).folder
-        with errors_naming(folder.parent):
+        with name_in_errors(folder.parent):
             (folder / "run").write_bytes(pickled)
         return folder / "run"
 

@@ -12,11 +12,11 @@ from vermeil.execution.local import LocalWorkers
 from vermeil.execution.shard_folder import FinishedShard, ShardFolder
 from vermeil.execution.task import Shard, ShardRun
 from vermeil.feedback import count_noun, log, progress
-from vermeil.files.output import PathName, errors_naming
+from vermeil.files.output import PathName, name_in_errors
 from vermeil.files.provenance import PendingShards
 from vermeil.files.source import Source
 from vermeil.formats.registry import format_for
-from vermeil.io.inputs import refuse_replacing_inputs
+from vermeil.io.corpora import refuse_replacing_inputs
 from vermeil.io.reading import Part, mark_revisions
 
 
@@ -59,7 +59,7 @@ def _run_shards(
     """Have the workers write the shards, and put each in place. Return them by name, in order."""
     pending = PendingShards(run.folder.path)
     input_paths = [_input_path(shard.part) for shard in shards]
-    with errors_naming(run.output):
+    with name_in_errors(run.output):
         for shard in shards:
             pending.add(shard.name, input_paths[shard.number])
     mark_revisions([shard.part for shard in shards], workers.map)
@@ -71,7 +71,7 @@ def _run_shards(
             if reused:
                 kept += 1
             else:
-                with errors_naming(run.output + shard.name):
+                with name_in_errors(run.output + shard.name):
                     run.folder.publish(shard.name, run.staged_path(shard), receipt, input_path)
             finished[shard.name] = FinishedShard(input_path, receipt)
             if len(finished) < len(shards):  # the last stays pending until old shards are removed

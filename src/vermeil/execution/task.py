@@ -67,7 +67,7 @@ def portable_copy(part: Part) -> Part:
     if not isinstance(part, Source):
         return part
     source = copy(part)
-    source.forget_head()
+    source.release_buffer()
     source.path, source.stored = source.path.absolute(), source.stored.absolute()
     source.root = source.root and source.root.absolute()
     source.archive, source.spool = bool(source.archive), None

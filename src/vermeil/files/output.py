@@ -27,7 +27,7 @@ from vermeil.errors import InputError, is_out_of_room
 from vermeil.files.backups import back_up, backup_reason, duplicate
 from vermeil.files.invocation import current_invocation
 from vermeil.files.provenance import (
-    HOUSEKEEPING,
+    HIDDEN_FOLDERS,
     FileDigests,
     OutputRecord,
     delete_records,
@@ -63,7 +63,7 @@ def refuse_replacing(output: PathName, inputs: Iterable[PathName]) -> None:
 
 
 @contextmanager
-def errors_naming(output: PathName) -> Iterator[None]:
+def name_in_errors(output: PathName) -> Iterator[None]:
     """Make an error in writing name `output`, where it would name a staged file or nothing."""
     try:
         yield
@@ -96,7 +96,7 @@ def atomic_write(output: PathName, *, cache: bool = False) -> Iterator[IO[bytes]
             yield stream
         return
     path = Path(output).resolve()
-    with errors_naming(output), StagingFolder(path) as staging:
+    with name_in_errors(output), StagingFolder(path) as staging:
         staged = staging.folder / "new"
         with staged.open("wb") as stream:
             if path.exists():
@@ -158,7 +158,7 @@ def _file_stats(path: Path) -> dict[str, tuple[int, int, int]]:
 def remove_output(output: PathName, reason: str | None = None) -> None:
     """Remove a file or folder. It is backed up as if it were replaced, or always with a `reason`."""
     path = Path(output).parent.resolve() / Path(output).name
-    with errors_naming(output), StagingFolder(path) as staging, suppress(FileNotFoundError):
+    with name_in_errors(output), StagingFolder(path) as staging, suppress(FileNotFoundError):
         old = digest_files(path)
         if old and (reason := reason or backup_reason(old, {}, load_records(path))):
             back_up(path, old, path, reason, staging.folder)
@@ -166,7 +166,7 @@ def remove_output(output: PathName, reason: str | None = None) -> None:
         delete_records(path)
 
 
-def written_before(output: PathName) -> set[str]:
+def recorded_files(output: PathName) -> set[str]:
     """Return the files that the running command is known to have written at `output`."""
     command, records = current_invocation.get().command, load_records(Path(output).resolve())
     return {name for record in records if record.command == command for name in record.digests}
@@ -177,7 +177,7 @@ def check_replaceable(output: PathName, is_ours: Callable[[Path], bool]) -> None
     path = Path(output)
     with suppress(FileNotFoundError):
         if not stat.S_ISDIR(path.stat().st_mode) or not all(
-            entry.name in HOUSEKEEPING or is_ours(entry) for entry in path.iterdir()
+            entry.name in HIDDEN_FOLDERS or is_ours(entry) for entry in path.iterdir()
         ):
             cause = "it exists and holds something else, which would be lost"
             raise InputError.at(output, None, cause, "Choose a new or empty folder.")
@@ -194,7 +194,7 @@ def atomic_folder(
     """
     check_replaceable(output, is_ours)
     path = Path(output).resolve()
-    with errors_naming(output), StagingFolder(path) as staging:
+    with name_in_errors(output), StagingFolder(path) as staging:
         staged = staging.folder / "new"
         staged.mkdir()
         with suppress(FileNotFoundError):
@@ -213,11 +213,11 @@ def atomic_folder(
 def _publish_folder(staged: Path, path: Path, staging: StagingFolder, keep_others: bool) -> None:
     """Do for a folder what `publish` does for a file."""
     new, records = digest_files(staged), load_records(path)
-    ours = set(map(top_entry, (*new, *written_before(path))))
+    ours = set(map(top_entry, (*new, *recorded_files(path))))
     checked_stats, old = {}, {}
     with suppress(FileNotFoundError):  # there is no earlier folder, or another run is replacing it
         stats, names = _file_stats(path), {entry.name for entry in path.iterdir()}
-        kept = names - ours if keep_others else names & set(HOUSEKEEPING)
+        kept = names - ours if keep_others else names & set(HIDDEN_FOLDERS)
         for name in kept:
             duplicate(path / name, staged / name)
         old = digest_files(path, exclude=kept)

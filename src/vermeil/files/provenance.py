@@ -24,7 +24,7 @@ from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 
 RECORDS_FOLDER, BACKUPS_FOLDER = ".vermeil", ".vermeil-backups"
-HOUSEKEEPING = (RECORDS_FOLDER, BACKUPS_FOLDER)
+HIDDEN_FOLDERS = (RECORDS_FOLDER, BACKUPS_FOLDER)
 
 # The digest of each file in a folder, by its relative path. A single file has the key "".
 FileDigests = dict[str, str]

@@ -19,9 +19,9 @@ from vermeil.errors import InputError, is_out_of_room
 from vermeil.feedback import log
 from vermeil.files import decoding
 from vermeil.files.decoding import Decoding
-from vermeil.files.limits import LARGEST_WHOLE_FILE, LONGEST_LINE
+from vermeil.files.limits import MAX_LINE_CHARACTERS, MAX_WHOLE_FILE_SIZE
 from vermeil.files.notes import DataNotes
-from vermeil.files.output import errors_naming
+from vermeil.files.output import name_in_errors
 from vermeil.files.staging import StagingFolder
 from vermeil.settings.files import ReadOptions
 
@@ -86,14 +86,14 @@ class Source:
     def _spool(self, from_stdin: bool) -> Path:
         self.spool = StagingFolder.temporary()
         copy = self.spool.folder / "copy"
-        with errors_naming(self.spool.folder.parent), copy.open("wb") as target:
+        with name_in_errors(self.spool.folder.parent), copy.open("wb") as target:
             shutil.copyfileobj(sys.stdin.buffer if from_stdin else self.path.open("rb"), target)
         return copy
 
     @cached_property
     def suffix(self) -> str:
         """The extension in lower case, looking past `.gz`."""
-        return suffix_of(self.path)
+        return file_suffix(self.path)
 
     @property
     def is_compressed(self) -> bool:
@@ -170,7 +170,7 @@ class Source:
             self._is_fully_buffered = len(self._buffer) < wanted
         return self._buffer[:size]
 
-    def forget_head(self) -> None:
+    def release_buffer(self) -> None:
         """Free the buffered start of the file, since a folder can hold a million sources."""
         self._buffer, self._is_fully_buffered = b"", False
         self.__dict__.pop("head", None)
@@ -233,7 +233,7 @@ class Source:
         name = encoding.removesuffix("-sig").upper()
         return self.error(line, f"the text is not valid {name}{detail}", remedy)
 
-    def whole_text(self, limit: int = LARGEST_WHOLE_FILE) -> str:
+    def whole_text(self, limit: int = MAX_WHOLE_FILE_SIZE) -> str:
         """Return all the text, with its line ends as they are stored."""
         pieces: list[str] = []
         with self.text(newline="") as stream:
@@ -259,9 +259,9 @@ class Source:
         line = 1
         with self.text(newline) as stream:
             while block := stream.read(BLOCK_CHARACTERS):
-                rest = stream.readline(LONGEST_LINE)
-                if len(rest) == LONGEST_LINE:
-                    raise self.too_long(line + block.count("\n"), "the line", LONGEST_LINE)
+                rest = stream.readline(MAX_LINE_CHARACTERS)
+                if len(rest) == MAX_LINE_CHARACTERS:
+                    raise self.too_long(line + block.count("\n"), "the line", MAX_LINE_CHARACTERS)
                 block += rest
                 yield line, block if block.endswith(("\n", "\r")) else block + "\n"
                 line += block.count("\n")
@@ -292,6 +292,6 @@ def sibling(path: Path, suffix: str) -> Path:
     return capitals if capitals.is_file() else path.with_suffix(suffix)
 
 
-def suffix_of(path: Path) -> str:
+def file_suffix(path: Path) -> str:
     """Return the extension in lower case, looking past `.gz`, `.bz2` and `.xz`."""
     return Path(_COMPRESSED_SUFFIX.sub("", path.name.lower())).suffix

@@ -11,7 +11,7 @@ from typing import Any
 from lxml import etree
 
 from vermeil.corpus import Corpus, Document
-from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
@@ -34,7 +34,7 @@ from vermeil.formats.shared.standoff import (
 )
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(annotators=True, scores=True, fragments=True, span_fields=True)
+CAPABILITIES = Capabilities(annotators=True, scores=True, fragments=True, span_fields=True)
 _MAX_GAP = 100_000  # a larger gap between passages means that an offset is wrong
 _JSON_OPENING = b'{"source":"Vermeil","date":"","key":"","infons":{},"documents":['
 _XML_OPENING = b"""<?xml version="1.0" encoding="UTF-8"?>
@@ -160,8 +160,8 @@ def _join_passages(passages: list[_Passage], unit: str, loose: list[Mention]) ->
         parts += ["\n" * breaks, " " * (gap - breaks), piece.text]
         length += gap + len(piece.text)
         units += gap + offset_table(piece.text, unit)[-1]
-        if length > LONGEST_DOCUMENT:
-            raise ValueError(f"a document is longer than {LONGEST_DOCUMENT:,} characters")
+        if length > MAX_DOCUMENT_CHARACTERS:
+            raise ValueError(f"a document is longer than {MAX_DOCUMENT_CHARACTERS:,} characters")
         if piece.is_sentence:
             sentences.append(
                 (
@@ -236,7 +236,7 @@ def _string_infons(infons: Record) -> dict[str, str]:
 def read_json(source: Source) -> Iterator[Document]:
     """Read a collection, a list of collections, or a document on each line."""
     judged = source.contains(r'"locations"\s*:')
-    for line, record in json_records.records(source):
+    for line, record in json_records.read_records(source):
         documents = (
             [record] if "passages" in record else record.get("PubTator3") or record["documents"]
         )

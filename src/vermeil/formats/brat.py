@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from vermeil.corpus import Corpus, Document
-from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.files.source import Source, sibling
@@ -19,7 +19,7 @@ from vermeil.formats.shared.losses import Capabilities
 from vermeil.formats.shared.standoff import Mention, Pair, SpanResolver, span_fragments
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(fragments=True, span_fields=("concept",), unannotated=True)
+CAPABILITIES = Capabilities(fragments=True, span_fields=("concept",), unannotated=True)
 _TEXT_BOUND = re.compile(r"(T\S*)\s+(\S+) (\d+ \d+(?: ?; ?\d+ \d+)*)(?:[\t ](.*))?")
 _REFERENCE = re.compile(r"N\S*\s+\S+ (T\S*) (\S+)")
 _OTHER = re.compile(r"(?:[REAMN#]\S*|\*)\s")
@@ -32,12 +32,12 @@ def read(source: Source) -> Iterator[Document]:
     if not companion.is_file():
         if source.suffix == ".ann":
             raise source.error(None, f"its text, {companion.name}, is missing", "Put it beside it.")
-        yield Document(source.whole_text(LONGEST_DOCUMENT), id=document_id(source))
+        yield Document(source.whole_text(MAX_DOCUMENT_CHARACTERS), id=document_id(source))
         return
     other = Source(companion, source.reading, source.root)
     other.notes = source.notes
     annotations, texts = (source, other) if source.suffix == ".ann" else (other, source)
-    text = texts.whole_text(LONGEST_DOCUMENT)
+    text = texts.whole_text(MAX_DOCUMENT_CHARACTERS)
     if annotations.decoding.is_guess and texts.decoding.is_guess:
         annotations.decoding = texts.decoding  # the quotes alone are too few to judge by
     other.note_guessed_encoding()

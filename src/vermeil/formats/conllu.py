@@ -14,7 +14,7 @@ import numpy as np
 
 from vermeil.corpus import Corpus, Document
 from vermeil.corpus.schemes import parse_tag
-from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
@@ -30,7 +30,7 @@ _UNESCAPED = {escape: character for character, escape in _ESCAPES.items()}
 _SAMPLE_LINES = 3000
 _COLUMNS_COMMENT = re.compile(r"^# *global\.columns *=(.*)$", re.MULTILINE | re.IGNORECASE)
 _TAG_IN_MISC = r"(?:^|[|\t])(?:{})=([^|\n]+)"
-HOLDS = Capabilities(
+CAPABILITIES = Capabilities(
     annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True
 )
 
@@ -230,8 +230,8 @@ def _documents(source: Source) -> Iterator[tuple[Document, list[str | None]]]:
                 comments.get("newdoc id") or None, comments.get("annotator") or None
             )
         builder.add(rows, comments, columns)
-        if builder.length > LONGEST_DOCUMENT:
-            raise source.too_long(None, "a document", LONGEST_DOCUMENT)
+        if builder.length > MAX_DOCUMENT_CHARACTERS:
+            raise source.too_long(None, "a document", MAX_DOCUMENT_CHARACTERS)
     if builder.tokens:
         yield builder.build()
 

@@ -15,16 +15,16 @@ from typing import Any
 import orjson
 
 from vermeil.corpus import Corpus, Document
-from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
-from vermeil.files.source import Source, suffix_of
+from vermeil.files.source import Source, file_suffix
 from vermeil.formats import native
 from vermeil.formats.shared import sheets
 from vermeil.formats.shared.losses import Capabilities
 from vermeil.settings.files import ReadOptions, WriteOptions
 
-HOLDS = Capabilities(
+CAPABILITIES = Capabilities(
     annotators=True, scores=True, fragments=True, span_fields=True, unannotated=True, partial=True
 )
 _WRITTEN_COLUMNS = ["id", "text", "spans", "annotator", "asked"]
@@ -33,7 +33,7 @@ _MIN_REGULAR_ROWS = 0.8  # the share of a table's rows that are as wide as its h
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@＝＋－＠]|[\t\r\n])")
 
 
-def as_text(cell: str) -> str:
+def escape_formula(cell: str) -> str:
     """Put a quote before a cell that a spreadsheet would otherwise run as a formula."""
     return "'" + cell if _FORMULA.match(cell) else cell
 
@@ -91,7 +91,7 @@ def _find_layout(source: Source) -> tuple[str, sheets.Header]:
 
 def _rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the number of its first line."""
-    csv.field_size_limit(LONGEST_DOCUMENT)
+    csv.field_size_limit(MAX_DOCUMENT_CHARACTERS)
     lines = (line for _, block in source.blocks(newline) for line in io.StringIO(block, newline=""))
     reader = csv.reader(lines, strict=True, **dialect)
     line = 1
@@ -106,7 +106,7 @@ def _rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple
 
 def _quotes_cells(source: Source) -> bool:
     """Return whether quotes in a TSV file enclose cells. Scripts often write them as plain text."""
-    csv.field_size_limit(LONGEST_DOCUMENT)
+    csv.field_size_limit(MAX_DOCUMENT_CHARACTERS)
     lines = (line + "\n" for _, line in source.lines())
     try:
         rows = csv.reader(lines, delimiter="\t", strict=True)
@@ -148,7 +148,7 @@ def read(source: Source) -> Iterator[Corpus | Document]:
     yield from sheets.rows_to_documents(checked_rows(), header, source)
 
 
-def records(source: Source, column: str) -> Iterator[tuple[int, dict[str, str]]]:
+def read_named_rows(source: Source, column: str) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row as a dictionary with its line number. The header is the row with `column`."""
     found = _find_header(source, ReadOptions(text_field=column))
     if not found:
@@ -178,7 +178,7 @@ def _read_annotated(rows: Iterator[tuple[int, list[str]]], source: Source) -> It
 def write(
     batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
-    tabs = suffix_of(Path(output)) in (".tsv", ".tab") or options.get("to_format") == "tsv"
+    tabs = file_suffix(Path(output)) in (".tsv", ".tab") or options.get("to_format") == "tsv"
 
     def encode_rows(rows: Iterable[Iterable[str]]) -> bytes:
         buffer = io.StringIO()
@@ -186,7 +186,9 @@ def write(
         return buffer.getvalue().encode()
 
     def cell(value: Any) -> str:
-        return as_text(value or "") if type(value) is not list else orjson.dumps(value).decode()
+        return (
+            escape_formula(value or "") if type(value) is not list else orjson.dumps(value).decode()
+        )
 
     with atomic_write(output) as stream:
         stream.write("\ufeff".encode())  # the byte-order mark tells Excel that this is UTF-8

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from vermeil.corpus import Corpus, Document, Region, Span
-from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
+from vermeil.corpus.tokens import fit_to_tokens
 from vermeil.errors import require
-from vermeil.files.limits import LARGEST_WHOLE_FILE, most_unpacked
+from vermeil.files.limits import MAX_WHOLE_FILE_SIZE, max_unpacked_bytes
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import BLOCK_CHARACTERS, Source
@@ -23,7 +23,7 @@ from vermeil.settings.files import WriteOptions
 
 Doc = Any
 
-HOLDS = Capabilities(
+CAPABILITIES = Capabilities(
     annotators=True,
     tokens=True,
     pos=True,
@@ -208,7 +208,7 @@ def to_spacy_spans(doc: Doc, spans: Iterable[Span]) -> list[Any]:
 
 def _check_size(packed: bytes, source: Source) -> None:
     """Refuse a DocBin that unpacks to more than the limit, without holding it in memory."""
-    room = max_size = min(most_unpacked(len(packed)), 16 * LARGEST_WHOLE_FILE)
+    room = max_size = min(max_unpacked_bytes(len(packed)), 16 * MAX_WHOLE_FILE_SIZE)
     inflater = zlib.decompressobj()
     for at in range(0, len(packed), BLOCK_CHARACTERS // 32):
         room -= len(inflater.decompress(packed[at : at + BLOCK_CHARACTERS // 32]))
@@ -220,9 +220,9 @@ def read(source: Source) -> Iterator[Corpus]:
     spacy = require("spacy", "spacy")
     column = source.reading.get("column")
     with source.binary() as stream, source.expecting("DocBin", also=(zlib.error,)):
-        packed = stream.read(LARGEST_WHOLE_FILE + 1)
-        if len(packed) > LARGEST_WHOLE_FILE:
-            raise source.too_long(None, "the file", LARGEST_WHOLE_FILE)
+        packed = stream.read(MAX_WHOLE_FILE_SIZE + 1)
+        if len(packed) > MAX_WHOLE_FILE_SIZE:
+            raise source.too_long(None, "the file", MAX_WHOLE_FILE_SIZE)
         _check_size(packed, source)
         docs = spacy.tokens.DocBin().from_bytes(packed).get_docs(spacy.blank("xx").vocab)
         while batch := list(islice(docs, 500)):

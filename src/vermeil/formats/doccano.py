@@ -20,7 +20,7 @@ from vermeil.formats.shared.standoff import (
 )
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(annotators=True, fields=True, unannotated=True, partial=True)
+CAPABILITIES = Capabilities(annotators=True, fields=True, unannotated=True, partial=True)
 _SPAN_FIELDS = ("label", "labels", "entities", "annotations")
 _TOOL_FIELDS = (*_SPAN_FIELDS, "relations", "Comments", "annotated", "data")
 
@@ -41,13 +41,13 @@ def _with_text(record: Record) -> Record:
     return {"text": record.get("data"), **record}  # some releases call the text `data`
 
 
-def spans_of(record: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> list[Span]:
+def parse_spans(record: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> list[Span]:
     """Return the spans of a record, with offsets in code points."""
     text = document_fields.get_text(_with_text(record), resolver)
     return resolver.spans(text, list(map(_mention, _raw_spans(record))), UTF16)
 
 
-def member_of(source: Source) -> str | None:
+def archive_annotator(source: Source) -> str | None:
     """Return the annotator that a file in an exported archive is named after."""
     return source.path.stem if source.archive and source.path.stem != "all" else None
 
@@ -66,7 +66,7 @@ def _parse_documents(
     for mark in _raw_spans(record):
         by_user.setdefault(mark.get("user") if isinstance(mark, dict) else None, []).append(mark)
     for user, raw_spans in (by_user or {None: []}).items():
-        spans = spans_of({**record, "label": raw_spans}, resolver)
+        spans = parse_spans({**record, "label": raw_spans}, resolver)
         judged = record.get("annotated") is True or bool(record.get("annotation_approver"))
         yield document_fields.to_document(
             record,
@@ -78,14 +78,14 @@ def _parse_documents(
 
 
 def read(source: Source) -> Iterator[Document]:
-    for line, record in json_records.records(source):
+    for line, record in json_records.read_records(source):
         with source.expecting("doccano", line):
             yield from _parse_documents(
-                record, SpanResolver.for_source(source, line), member_of(source)
+                record, SpanResolver.for_source(source, line), archive_annotator(source)
             )
 
 
-def record_of(document: Document) -> Record:
+def to_record(document: Document) -> Record:
     """Convert a document to a record that doccano can import."""
     places = offset_table(document.text, UTF16)
     raw_spans = [
@@ -105,4 +105,4 @@ def write(
         for batch in batches:
             for document in batch:
                 mark = {"annotated": True} if document.spans == () else {}
-                stream.write(json_records.dumps(record_of(document) | mark))
+                stream.write(json_records.dumps(to_record(document) | mark))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from vermeil.corpus import Document
 from vermeil.errors import require
-from vermeil.files.limits import LARGEST_WHOLE_FILE, most_unpacked
+from vermeil.files.limits import MAX_WHOLE_FILE_SIZE, max_unpacked_bytes
 from vermeil.files.source import Source
 from vermeil.formats.shared import sheets
 
@@ -20,7 +20,7 @@ def _read_sheets(source: Source) -> list[list[list[str]]]:
     calamine = require("python_calamine", "excel")
     with source.expecting("Excel data", also=(calamine.CalamineError, zipfile.BadZipFile)):
         if zipfile.is_zipfile(source.stored):
-            limit = min(most_unpacked(source.stored.stat().st_size), 4 * LARGEST_WHOLE_FILE)
+            limit = min(max_unpacked_bytes(source.stored.stat().st_size), 4 * MAX_WHOLE_FILE_SIZE)
             with zipfile.ZipFile(source.stored) as zipped:
                 if sum(entry.file_size for entry in zipped.infolist()) > limit:
                     cause = f"it unpacks to more than {limit:,} bytes"

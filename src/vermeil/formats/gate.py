@@ -38,7 +38,7 @@ from vermeil.formats.shared.standoff import (
 )
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(
+CAPABILITIES = Capabilities(
     annotators=True, scores=True, tokens=True, pos=True, span_fields=True, unannotated=True
 )
 _STRUCTURAL_TYPES = ("Token", "SpaceToken", "Sentence", "Split")
@@ -156,7 +156,7 @@ def _to_record(document: Document) -> Record:
 
 
 def read_json(source: Source) -> Iterator[Document]:
-    for line, record in json_records.records(source):
+    for line, record in json_records.read_records(source):
         if line:  # several in one file cannot all be named after it
             name = record.get("name") or f"{source.stem}#{line}"
             record["features"] = {"vermeil.id": name, **(record.get("features") or {})}

@@ -29,7 +29,7 @@ ClassNames = Mapping[str, Sequence[str]]
 
 _TAG_COLUMNS = ("ner_tags", "tags", "labels", "ner")
 _POS_COLUMNS = ("pos_tags", "pos")
-HOLDS = Capabilities(
+CAPABILITIES = Capabilities(
     annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True
 )
 _UNLABELLED = -1
@@ -240,7 +240,7 @@ def _to_columns(
 
 def _class_names(met: Iterable[str], options: WriteOptions) -> list[str]:
     """Return every tag of every label in a fixed order, so that files with the same labels agree."""
-    prefixes = schemes.scheme_named(options.get("scheme") or "iob2").prefixes
+    prefixes = schemes.get_scheme(options.get("scheme") or "iob2").prefixes
     labels = sorted({tag[2:] for tag in met if tag != "O"})
     return ["O", *(f"{prefix}-{label}" for label in labels for prefix in dict.fromkeys(prefixes))]
 
@@ -284,7 +284,7 @@ def to_table(batches: Iterable[Corpus], options: WriteOptions, notes: DataNotes)
 def read_json(source: Source) -> Iterator[Corpus]:
     """Read rows of tokens and tags, as `Dataset.to_json` writes them."""
     return read_rows(
-        (row for _, row in json_records.records(source)), {}, SpanResolver.for_source(source)
+        (row for _, row in json_records.read_records(source)), {}, SpanResolver.for_source(source)
     )
 
 

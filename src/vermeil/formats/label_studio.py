@@ -13,7 +13,9 @@ from vermeil.formats.shared.losses import Capabilities
 from vermeil.formats.shared.standoff import DEFAULT_RESOLVER, SpanResolver, make_mention
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(annotators=True, scores=True, fields=True, unannotated=True, partial=True)
+CAPABILITIES = Capabilities(
+    annotators=True, scores=True, fields=True, unannotated=True, partial=True
+)
 FROM_NAME, TO_NAME = "label", "text"  # as in Label Studio's own template for named entities
 _MINIMAL_EXPORT_FIELDS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
@@ -27,7 +29,7 @@ class TaskAnnotation:
     result: list[Record]
 
 
-def answers_of(task: Record, predictions: bool = False) -> list[TaskAnnotation]:
+def parse_annotations(task: Record, predictions: bool = False) -> list[TaskAnnotation]:
     """Return a task's annotations or, if asked, its predictions. Drafts are ignored."""
     if predictions:
         return [
@@ -47,7 +49,7 @@ def answers_of(task: Record, predictions: bool = False) -> list[TaskAnnotation]:
     return answers
 
 
-def spans_of(
+def parse_spans(
     result: Sequence[Record], text: str, resolver: SpanResolver = DEFAULT_RESOLVER
 ) -> list[Span]:
     """Return the spans of one annotation. The quoted text shows the unit of their offsets."""
@@ -68,7 +70,7 @@ def spans_of(
     return resolver.spans(text, mentions)
 
 
-def result_of(
+def to_result(
     spans: Iterable[Span], text: str, from_name: str = FROM_NAME, to_name: str = TO_NAME
 ) -> list[Record]:
     """Convert spans to the `result` list of an annotation or a prediction."""
@@ -129,18 +131,18 @@ def _parse_documents(task: Record, resolver: SpanResolver = DEFAULT_RESOLVER) ->
     if not wants_predictions:
         message = "Left out {}, which `column='predictions'` reads"
         resolver.note(message, "prediction", len(task.get("predictions") or ()))
-    answers = answers_of(task, wants_predictions)
+    answers = parse_annotations(task, wants_predictions)
     given = [answer for answer in answers if not answer.skipped]
     resolver.note("Left out {}", "skipped annotation", len(answers) - len(given))
     for answer in given:
-        spans = spans_of(answer.result, document_fields.get_text(data, resolver), resolver)
+        spans = parse_spans(answer.result, document_fields.get_text(data, resolver), resolver)
         yield document_fields.to_document(data, spans, answer.worker, resolver)
     if not given:
         yield document_fields.to_document(data, None, None, resolver)
 
 
 def read(source: Source) -> Iterator[Document]:
-    for line, task in json_records.records(source):
+    for line, task in json_records.read_records(source):
         with source.expecting("Label Studio JSON", line):
             yield from _parse_documents(task, SpanResolver.for_source(source, line))
 
@@ -149,7 +151,7 @@ def _to_task(document: Document) -> Record:
     """Convert a document to a task that Label Studio can import."""
     task: Record = {"data": document_fields.to_record(document)}
     if document.spans is not None:
-        task["annotations"] = [{"result": result_of(document.spans, document.text)}]
+        task["annotations"] = [{"result": to_result(document.spans, document.text)}]
     return task
 
 

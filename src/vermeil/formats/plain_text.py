@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 from vermeil.corpus import Corpus, Document
-from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
@@ -17,8 +17,8 @@ from vermeil.formats.shared.document_files import (
 from vermeil.formats.shared.losses import Capabilities
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(ids=False, unannotated=True, partial=True)
-HOLDS_FILES = Capabilities(unannotated=True, partial=True)  # file names store the ids
+CAPABILITIES = Capabilities(ids=False, unannotated=True, partial=True)
+CAPABILITIES_FILES = Capabilities(unannotated=True, partial=True)  # file names store the ids
 _LINE_BREAK = re.compile("[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 # These describe hard-wrapped text.
 _MIN_MARGIN, _MAX_MARGIN = 30, 160  # in characters
@@ -61,7 +61,7 @@ def write_lines(
 
 def read_files(source: Source) -> Iterator[Document]:
     """Read a whole file as one document, whose id is the file's name."""
-    yield Document(source.whole_text(LONGEST_DOCUMENT), id=document_id(source))
+    yield Document(source.whole_text(MAX_DOCUMENT_CHARACTERS), id=document_id(source))
 
 
 def encode_text(text: str) -> bytes:
@@ -127,8 +127,8 @@ def line_groups(source: Source) -> Iterator[tuple[int, list[str]]]:
     for number, line in source.lines():
         if line.strip():
             first, size = (first, size + len(line) + 1) if group else (number, len(line))
-            if size > LONGEST_DOCUMENT:
-                raise source.too_long(first, "the text up to a blank line", LONGEST_DOCUMENT)
+            if size > MAX_DOCUMENT_CHARACTERS:
+                raise source.too_long(first, "the text up to a blank line", MAX_DOCUMENT_CHARACTERS)
             group.append(line)
         elif group:
             yield first, group

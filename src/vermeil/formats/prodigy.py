@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from vermeil.corpus import Corpus, Document, Region, Span
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
@@ -26,7 +26,7 @@ from vermeil.formats.shared.standoff import (
 )
 from vermeil.settings.files import WriteOptions
 
-HOLDS = replace(EVERYTHING, pos=False)
+CAPABILITIES = replace(EVERYTHING, pos=False)
 _TOOL_FIELDS = (
     "spans",
     "tokens",
@@ -41,7 +41,7 @@ _TOOL_FIELDS = (
 )
 
 
-def document_of(record: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> Document:
+def parse_task(record: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> Document:
     """Convert a task to a document.
 
     An ignored or rejected task is not annotated. An accepted yes/no question is annotated only at
@@ -75,12 +75,12 @@ def document_of(record: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> Do
 
 
 def read(source: Source) -> Iterator[Document]:
-    for line, record in json_records.records(source):
+    for line, record in json_records.read_records(source):
         with source.expecting("Prodigy", line):
-            yield document_of(record, SpanResolver.for_source(source, line))
+            yield parse_task(record, SpanResolver.for_source(source, line))
 
 
-def record_of(document: Document, accepted: bool = True) -> Record:
+def to_task(document: Document, accepted: bool = True) -> Record:
     """Convert a document to a task, which is left unanswered unless `accepted` is true.
 
     Prodigy needs the spans to lie on the document's tokens.
@@ -115,7 +115,7 @@ def _token_range(span: Span, tokens: Sequence[Pair]) -> Record:
 def with_tokens(corpus: Corpus) -> Corpus:
     """Return the corpus with tokens, split wherever a span starts or ends inside one."""
     tokens = segment(corpus).cut_at(np.concatenate(corpus.positions(corpus.spans)))
-    return replace(corpus, tokens=corpus.table_at(tokens.start, tokens.end))
+    return replace(corpus, tokens=corpus.table_from_positions(tokens.start, tokens.end))
 
 
 def write(
@@ -124,4 +124,4 @@ def write(
     with atomic_write(output) as stream:
         for batch in batches:
             for document in with_tokens(batch) if batch.annotated.any() else batch:
-                stream.write(json_records.dumps(record_of(document)))
+                stream.write(json_records.dumps(to_task(document)))

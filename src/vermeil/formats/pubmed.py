@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from vermeil.arrays import Ints, bounds_of, run_numbers
+from vermeil.arrays import Ints, run_bounds, run_numbers
 from vermeil.corpus import Document
-from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.source import BLOCK_CHARACTERS, Mapper, Source
 from vermeil.formats.shared import safe_xml
 from vermeil.formats.shared.safe_xml import Element
@@ -100,7 +100,7 @@ def _scan_pmids(source: Source) -> tuple[Ints, Ints]:
 def settle_revisions(sources: Sequence[Source], mapper: Mapper) -> None:
     """Mark in each file the PMIDs that a later file revises or deletes."""
     scans = [pmids for scan in mapper(_scan_pmids, sources) for pmids in scan]
-    pmids, scan = np.concatenate(scans), run_numbers(bounds_of(np.array(list(map(len, scans)))))
+    pmids, scan = np.concatenate(scans), run_numbers(run_bounds(np.array(list(map(len, scans)))))
     order = np.argsort(pmids, kind="stable")
     stale = np.sort(order[:-1][np.diff(pmids[order]) == 0])
     bounds = np.searchsorted(scan[stale] // 2, np.arange(len(sources) + 1))
@@ -123,8 +123,8 @@ def read_medline(source: Source) -> Iterator[Document]:
     current: list[str] = []
     size = 0
     for number, line in source.lines():
-        if (size := size + len(line)) > LONGEST_DOCUMENT:
-            raise source.too_long(number, "the record", LONGEST_DOCUMENT)
+        if (size := size + len(line)) > MAX_DOCUMENT_CHARACTERS:
+            raise source.too_long(number, "the record", MAX_DOCUMENT_CHARACTERS)
         if not line.strip():
             continue
         if line[0].isspace() and fields:

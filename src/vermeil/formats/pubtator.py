@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from vermeil.corpus import Corpus, Document
-from vermeil.files.limits import LONGEST_DOCUMENT
+from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
@@ -15,7 +15,7 @@ from vermeil.formats.shared.losses import Capabilities
 from vermeil.formats.shared.standoff import Mention, SpanResolver, make_mention
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(span_fields=("concept",))
+CAPABILITIES = Capabilities(span_fields=("concept",))
 _PASSAGE = re.compile(r"([^\s|]+)\|([a-zA-Z])\|(.*)")
 _MENTION_START = r"\n[^\s|]+\t\d+\t\d+\t"
 
@@ -33,8 +33,8 @@ class _Article:
 def _articles(source: Source) -> Iterator[_Article]:
     record, size = None, 0
     for number, line in source.lines():
-        if (size := size + len(line)) > LONGEST_DOCUMENT:
-            raise source.too_long(number, "the record", LONGEST_DOCUMENT)
+        if (size := size + len(line)) > MAX_DOCUMENT_CHARACTERS:
+            raise source.too_long(number, "the record", MAX_DOCUMENT_CHARACTERS)
         if not line.strip():
             continue
         passage = _PASSAGE.fullmatch(line.lstrip())

@@ -5,7 +5,7 @@ A format's module has either or both of these functions:
     read(source: Source) -> Iterator[Corpus | Document]
     write(batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes)
 
-A module that writes declares in `HOLDS` what its files can store. Where formats share a module,
+A module that writes declares in `CAPABILITIES` what its files can store. Where formats share a module,
 each adds its `variant` to the names that differ, as in `read_xml` and `read_json`. Modules load on
 first use, so a command imports only the formats that it needs.
 """
@@ -19,7 +19,7 @@ from typing import Any
 
 from vermeil.errors import UsageError
 from vermeil.files.output import PathName
-from vermeil.files.source import suffix_of
+from vermeil.files.source import file_suffix
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Format:
 
     @property
     def capabilities(self) -> Any:
-        return self._attribute("HOLDS", self.variant.upper())
+        return self._attribute("CAPABILITIES", self.variant.upper())
 
     def _attribute(self, name: str, variant: str) -> Any:
         """Return the variant's own version of a name in the module, or else the shared one."""
@@ -106,7 +106,7 @@ _DOUBLE_SUFFIXES = {
 }
 
 
-def canonical(name: str) -> str:
+def canonical_name(name: str) -> str:
     """Return the key in `FORMATS` for a format's name or alias."""
     key = name.lower().replace("_", "-")
     key = _ALIASES.get(key, key)
@@ -118,7 +118,7 @@ def canonical(name: str) -> str:
 def format_for(output: PathName, name: str | None) -> Format:
     """Return the format to write: the one named, or the one that the extension stands for."""
     writable = {key: format for key, format in FORMATS.items() if format.writable}
-    file_name, suffix = Path(output).name.lower().removesuffix(".gz"), suffix_of(Path(output))
+    file_name, suffix = Path(output).name.lower().removesuffix(".gz"), file_suffix(Path(output))
     if name and name.endswith(".gz") and os.fspath(output).endswith(("/", os.sep, ".gz")):
         name = name.removesuffix(".gz")  # "jsonl.gz" asks for compressed shards
     if name and name.lower() == "bioc" and suffix == ".json":
@@ -127,7 +127,7 @@ def format_for(output: PathName, name: str | None) -> Format:
         (key for end, key in _DOUBLE_SUFFIXES.items() if file_name.endswith(end)), None
     )
     by_suffix = (key for key, format in writable.items() if (suffix or ".jsonl") in format.suffixes)
-    chosen = canonical(name) if name else next(by_suffix, None)
+    chosen = canonical_name(name) if name else next(by_suffix, None)
     if chosen not in writable:
         raise UsageError(
             f"Vermeil cannot write {name or suffix!r}. Use an extension such as .jsonl or .conll, "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from vermeil.corpus import Document
-from vermeil.files.limits import DEEPEST_TREE, LONGEST_WITH_MARKUP
+from vermeil.files.limits import MAX_MARKUP_CHARACTERS, MAX_TREE_DEPTH
 from vermeil.files.source import Source
 from vermeil.formats.shared import safe_xml
 from vermeil.formats.shared.document_files import document_id
@@ -44,16 +44,16 @@ def _penn_trees(source: Source) -> Iterator[TreeNode]:
     try:
         for number, line in source.lines():
             size = len(line) + (size if opened or source.suffix != ".trees" else 0)
-            if size > LONGEST_WITH_MARKUP:
-                raise source.too_long(number, "the document", LONGEST_WITH_MARKUP)
+            if size > MAX_MARKUP_CHARACTERS:
+                raise source.too_long(number, "the document", MAX_MARKUP_CHARACTERS)
             if not opened and line.lstrip().startswith((";", "*", "#")):
                 continue
             for piece in _PENN_TOKEN.findall(line):
                 if piece == "(":
                     began = began if opened else number
                     opened.append(([], []))
-                    if len(opened) > DEEPEST_TREE:
-                        raise ValueError(f"it is nested more than {DEEPEST_TREE} deep")
+                    if len(opened) > MAX_TREE_DEPTH:
+                        raise ValueError(f"it is nested more than {MAX_TREE_DEPTH} deep")
                 elif not opened:
                     raise ValueError(f"{piece[:40]!r} stands outside any tree")
                 elif piece != ")":

@@ -32,7 +32,7 @@ from vermeil.formats.shared.standoff import (
 )
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(
+CAPABILITIES = Capabilities(
     annotators=True, tokens=True, pos=True, span_fields=("concept",), unannotated=True
 )
 _DKPRO = "de.tudarmstadt.ukp.dkpro.core.api."

@@ -11,7 +11,7 @@ from typing import Any
 
 from vermeil.errors import InputError
 from vermeil.files.source import Source, sibling
-from vermeil.formats.registry import FORMATS, canonical
+from vermeil.formats.registry import FORMATS, canonical_name
 from vermeil.formats.shared import json_records
 
 _BY_MAGIC_BYTES = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
@@ -63,7 +63,7 @@ def identify(source: Source) -> str:
 def _detect_format(source: Source) -> str:
     if named := source.reading.get("from_format"):
         is_bioc_json = named.lower() == "bioc" and _JSON_START.match(source.head)
-        return "bioc-json" if is_bioc_json else canonical(named)
+        return "bioc-json" if is_bioc_json else canonical_name(named)
     for magic, name in _BY_MAGIC_BYTES.items():
         if source.magic.startswith(magic):
             return name
@@ -188,5 +188,5 @@ _JSON_RULES: list[tuple[str, Callable[[_JsonSample], object]]] = [
 
 
 def _json_format(source: Source) -> str:
-    sample = _JsonSample(json_records.sample(source))
+    sample = _JsonSample(json_records.sample_records(source))
     return next((name for name, matches in _JSON_RULES if matches(sample)), "jsonl")

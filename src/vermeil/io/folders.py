@@ -14,12 +14,12 @@ from typing import IO
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.files.invocation import current_invocation, is_within
-from vermeil.files.limits import MOST_ARCHIVE_MEMBERS, most_unpacked
-from vermeil.files.output import errors_naming
+from vermeil.files.limits import MAX_ARCHIVE_MEMBERS, max_unpacked_bytes
+from vermeil.files.output import name_in_errors
 from vermeil.files.provenance import RECORDS_FOLDER, PendingShards
 from vermeil.files.source import Source, sibling
 from vermeil.files.staging import StagingFolder
-from vermeil.formats.registry import FORMATS, canonical
+from vermeil.formats.registry import FORMATS, canonical_name
 from vermeil.io.detection import UnknownXmlError, identify
 from vermeil.settings.files import ReadOptions
 
@@ -72,7 +72,7 @@ def list_archive(archive: Source) -> list[Source]:
     root = staging.folder / "unpacked"
     root.mkdir()
     with (
-        errors_naming(staging.folder.parent),
+        name_in_errors(staging.folder.parent),
         archive.expecting("archive data", also=_ARCHIVE_ERRORS),
     ):
         _unpack(archive, root)
@@ -90,7 +90,7 @@ def select_corpus_files(name: str, files: list[Source]) -> list[Source]:
     if not files:
         raise InputError.at(name, None, "it holds no files", "Check the path.")
     given_format = files[0].reading.get("from_format")
-    format = FORMATS[canonical(given_format)] if given_format else None
+    format = FORMATS[canonical_name(given_format)] if given_format else None
     if format is None or format.per_document:
         files = [source for source in files if not is_companion(source.path)]
     selected = [source for source in files if not _NOT_CORPUS_FILE.fullmatch(source.path.name)]
@@ -123,15 +123,15 @@ def _is_corpus_file(source: Source) -> bool:
             raise
         return False
     finally:
-        source.forget_head()
+        source.release_buffer()
 
 
 def _unpack(archive: Source, root: Path) -> None:
-    room = limit = most_unpacked(archive.stored.stat().st_size)
+    room = limit = max_unpacked_bytes(archive.stored.stat().st_size)
     for number, (name, size, stream) in enumerate(_members(archive)):
         room -= size
-        if room < 0 or number == MOST_ARCHIVE_MEMBERS:
-            cause = f"it unpacks to more than {limit:,} bytes or {MOST_ARCHIVE_MEMBERS:,} files"
+        if room < 0 or number == MAX_ARCHIVE_MEMBERS:
+            cause = f"it unpacks to more than {limit:,} bytes or {MAX_ARCHIVE_MEMBERS:,} files"
             raise archive.error(None, cause, "If that is right, unpack it and name the folder.")
         # Without "..", "/" and drive letters, no member can be written outside `root`.
         parts = PurePosixPath(name.replace("\\", "/")).parts

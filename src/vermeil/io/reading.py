@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from vermeil.corpus import Corpus, Document
-from vermeil.corpus.absence import asked_only
+from vermeil.corpus.absence import limit_to_labels
 from vermeil.corpus.corpus import BATCH_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
@@ -34,7 +34,7 @@ def open_sources(path: PathName, reading: ReadOptions) -> list[Source]:
     source = Source(path, reading)
     if is_archive(source):
         return select_corpus_files(source.name, list_archive(source))
-    source.forget_head()
+    source.release_buffer()
     return [source]
 
 
@@ -53,7 +53,7 @@ def mark_revisions(parts: Sequence[Part], mapper: Mapper = map) -> None:
 def _peek_format(source: Source) -> str:
     """Identify a file that will be read later, without keeping its start in memory until then."""
     name = identify(source)
-    source.forget_head()
+    source.release_buffer()
     return name
 
 
@@ -91,12 +91,12 @@ def _read_file(source: Source, notes: DataNotes) -> Iterator[Corpus | Document]:
             has_documents = has_documents or isinstance(item, Document) or len(item) > 0
             if source.asked_labels is not None:
                 corpus = item if isinstance(item, Corpus) else Corpus.of([item], source.name)
-                item = asked_only(corpus, source.asked_labels)
+                item = limit_to_labels(corpus, source.asked_labels)
             yield item
     if not has_documents:
         source.note("Found no document in {}", "file")
     source.note_guessed_encoding()
-    source.forget_head()
+    source.release_buffer()
 
 
 class _BatchBuilder:

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from vermeil.corpus import Corpus, SpanTable
-from vermeil.corpus.absence import asked_only
+from vermeil.corpus.absence import limit_to_labels
 from vermeil.corpus.corpus import BATCH_CHARACTERS
-from vermeil.corpus.relabelling import Spellings, known_labels, renamed
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.relabelling import LabelSpellings, known_labels, rename_labels
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.errors import InputError
 from vermeil.feedback import log
 
@@ -70,12 +70,12 @@ def _relabel(
     Where the layer claims to speak for every label, it is taken to know `only`, or else its `own`
     labels: silence from a list of diseases says nothing about genes.
     """
-    spelt = Spellings(sorted(own)).of
+    spelt = LabelSpellings(sorted(own)).of
     renaming = {old if old in own else spelt(old): new for old, new in renaming.items()}
     if unknown := sorted(renaming.keys() - own):
         known = ", ".join(sorted(own)) or "none"
         log.warning(f"There is no label {', '.join(unknown)} to map. The member has: {known}.")
-    wanted = Spellings(only)
+    wanted = LabelSpellings(only)
 
     def new_name(label: str) -> str | None:
         name = renaming.get(label, label)
@@ -85,11 +85,11 @@ def _relabel(
 
     # The labels of `only` that the member never uses, but which it is taken to know.
     unused = set(only) - set(map(new_name, own)) - renaming.keys()
-    result = asked_only(layer, sorted({*own, *unused, *(renaming if only else ())}))
+    result = limit_to_labels(layer, sorted({*own, *unused, *(renaming if only else ())}))
     answered = zip(result.asked, result.annotated.tolist(), strict=True)
     result = replace(result, asked=[regions if done else None for regions, done in answered])
     if renaming or only:
-        result = renamed(result, new_name, own, renaming)[0]
+        result = rename_labels(result, new_name, own, renaming)[0]
         result = replace(result, spans=_merge_duplicates(result.spans, add_scores))
     if own and not known_labels(result):
         raise InputError(

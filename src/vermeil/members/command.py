@@ -21,7 +21,7 @@ from typing import IO, Self
 import orjson
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import learn_conventions, segment
+from vermeil.corpus.segmentation.segmenter import learn_conventions, segment
 from vermeil.digests import path_digest
 from vermeil.errors import InputError, UsageError, VermeilError
 from vermeil.formats import native
@@ -171,7 +171,7 @@ def _write(path: Path, batches: Sequence[Corpus], gold: Corpus) -> None:
     with path.open("wb") as stream:
         for batch in batches:
             tokens = segment(batch, conventions)
-            table = batch.table_at(
+            table = batch.table_from_positions(
                 tokens.start, tokens.end, tokens.given_pos(), batch.tokens.labels
             )
             stream.write(

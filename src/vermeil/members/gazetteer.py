@@ -15,14 +15,15 @@ from typing import Self
 
 import numpy as np
 
-from vermeil.arrays import Bools, Hashes, Ints, bounds_of
+from vermeil.arrays import Bools, Hashes, Ints, run_bounds
 from vermeil.compiled.hashing import build_table, find_all, hash_ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.characters import FOLDED, LOWER, MARK, NEWLINE, UNSPACED, UPPER
 from vermeil.corpus.corpus import number_labels
-from vermeil.corpus.relabelling import Spellings
+from vermeil.corpus.relabelling import LabelSpellings
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
-from vermeil.corpus.segmentation.tokens import Tokens, learn_conventions, learnt_cuts
+from vermeil.corpus.segmentation.segmenter import learn_conventions, learnt_cuts
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import count_noun, log
 from vermeil.files.source import Source
@@ -77,7 +78,7 @@ class Gazetteer(BatchMember):
         if not terms:
             raise InputError.at(path, None, "there are no terms", "Put one term on each line.")
         label, written = number_labels(names)
-        respelt, known = number_labels(list(map(Spellings().of, written)))
+        respelt, known = number_labels(list(map(LabelSpellings().of, written)))
         label = respelt[label]
         if len(known) > MAX_LABELS:
             cause = f"the label column holds {len(known):,} different values, such as {known[0]!r}"
@@ -199,7 +200,7 @@ class TermIndex:
         start, end, label = map(np.concatenate, zip(*found, strict=True))
         whole = ~(_cuts_given_token(corpus, start) | _cuts_given_token(corpus, end))
         whole |= conventions.overrides_given
-        spans = corpus.table_at(start[whole], end[whole], label[whole], self.labels)
+        spans = corpus.table_from_positions(start[whole], end[whole], label[whole], self.labels)
         return spans.flattened()
 
     def _matches(self, corpus: Corpus, atoms: _Atoms) -> list[tuple[Ints, Ints, Ints]]:
@@ -207,7 +208,7 @@ class TermIndex:
         may_follow = np.ones(len(atoms.start) + 1, bool)
         may_follow[atoms.bounds] = False
         may_follow[np.searchsorted(atoms.start, corpus.positions(corpus.sentences)[0])] = False
-        lower_before = bounds_of((corpus.kinds == LOWER).view(np.uint8))
+        lower_before = run_bounds((corpus.kinds == LOWER).view(np.uint8))
         first = last = np.arange(len(atoms.start))
         exact = folded = np.zeros(len(first), np.uint64)
         found = [(first[:0], first[:0], first[:0])]

@@ -13,11 +13,11 @@ from vermeil.corpus.alignment import align, transfer
 from vermeil.corpus.asked import region_table, regions_by_document
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.relabelling import known_labels
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.files.notes import DataNotes
-from vermeil.io.label_options import Relabelling
+from vermeil.io.labels import Relabelling
 from vermeil.io.reading import open_sources, read_sources
 from vermeil.members.base import BatchMember, spans_in_documents
 from vermeil.members.protocol import NotCovered
@@ -87,7 +87,9 @@ def _by_document(layer: Corpus, text: Corpus) -> Corpus:
 def _by_sentence(layer: Corpus, text: Corpus) -> Corpus:
     """Return a layer that covers each sentence of `text` that `layer` has anywhere."""
     tokens = segment(layer)
-    theirs = cut(layer, tokens.joined_across(*tokens.token_ranges(layer.spans)).sentence_table())
+    theirs = cut(
+        layer, tokens.join_sentences_across(*tokens.token_ranges(layer.spans)).sentence_table()
+    )
     sentences = segment(text).sentence_table()
     own = cut(text, sentences)
     rows = find_all(build_table(theirs.fingerprints), own.fingerprints)

@@ -18,7 +18,7 @@ from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.corpus import number_labels
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
-from vermeil.corpus.segmentation.tokens import learn_conventions, learnt_cuts, segment
+from vermeil.corpus.segmentation.segmenter import learn_conventions, learnt_cuts, segment
 from vermeil.errors import UsageError, VermeilError
 from vermeil.feedback import count_noun, log
 from vermeil.files.source import Source
@@ -207,7 +207,7 @@ def _examples(gold: Corpus, labels: Sequence[str], count: int, seed: int) -> Cor
     """Choose fully annotated sentences that cover the labels evenly, and one with no span."""
     tokens = segment(gold)
     first, last = tokens.token_ranges(gold.spans)
-    sentences = tokens.joined_across(first, last).sentence_table()
+    sentences = tokens.join_sentences_across(first, last).sentence_table()
     usable = asked_mask(gold, *gold.positions(sentences), labels).all(axis=1)
     short = usable & (sentences.end - sentences.start <= MAX_EXAMPLE_CHARACTERS)
     pool = cut(gold, sentences[np.flatnonzero(short if short.any() else usable)])

@@ -160,6 +160,6 @@ def _validate_layer(member: Member, layer: object, text: Corpus) -> Corpus:
         asked=layer.asked,
         annotators=[member.name] * len(text),
     )
-    if fault := checked.first_fault():
+    if fault := checked.first_offset_error():
         raise VermeilError(f"in {text.describe(fault[0])}, {fault[1]}. {OFFSET_ADVICE}")
     return replace(checked, name=member.name)

@@ -8,7 +8,7 @@ import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, Region, Span
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
 from vermeil.merging.judgments import Judgments, Verdict
@@ -40,7 +40,7 @@ def worst_disputes(judgments: Judgments, verdict: Verdict, limit: int) -> list[D
         return []
     tokens = segment(judgments.documents)
     first, last = tokens.token_ranges(judgments.table(spans))
-    sentences = tokens.joined_across(first, last).sentence_table()
+    sentences = tokens.join_sentences_across(first, last).sentence_table()
     start, end = judgments.documents.positions(sentences)
     sentence = np.searchsorted(end, spans.start, side="right").clip(max=len(end) - 1)
     wrong = np.where(verdict.kept, 1 - spans.score, spans.score)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
-from vermeil.arrays import Bools, Floats, Ints, bounds_of, ranges
+from vermeil.arrays import Bools, Floats, Ints, ranges, run_bounds
 from vermeil.merging.judgments import Judgments
 
 _ITERATIONS = 100
@@ -57,7 +57,7 @@ class VotePatterns:
 
     def pairs(self, one: Floats | Bools, other: Floats | Bools) -> sparse.csr_array:
         """Sum the product of the values over all candidates, for each two annotators."""
-        bounds = bounds_of(np.bincount(self.pattern, minlength=len(self.count)))
+        bounds = run_bounds(np.bincount(self.pattern, minlength=len(self.count)))
         left, right = (
             sparse.csr_array((1.0 * own, self.annotator, bounds), (len(self.count), self.shape[0]))
             for own in (one * self.count[self.pattern], other)

@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from vermeil.arrays import Bools, Floats, Ints, bounds_of
+from vermeil.arrays import Bools, Floats, Ints, run_bounds
 from vermeil.corpus import Corpus
-from vermeil.corpus.asked import joined, regions_by_document
+from vermeil.corpus.asked import merge_touching_ranges, regions_by_document
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
@@ -39,7 +39,7 @@ class VoteTable:
     @cached_property
     def bounds(self) -> Ints:
         """Candidate `c` has the ballots from `bounds[c]` to `bounds[c + 1]`."""
-        return bounds_of(np.bincount(self.candidate, minlength=len(self.candidates)))
+        return run_bounds(np.bincount(self.candidate, minlength=len(self.candidates)))
 
     @cached_property
     def label(self) -> Ints:
@@ -108,7 +108,7 @@ class Judgments(AlignedLayers):
         parts: list[SpanArray] = []
         for label in np.unique(asked.label).tolist():
             own = asked.label == label
-            start, end = joined(self.documents, asked.start[own], asked.end[own])
+            start, end = merge_touching_ranges(self.documents, asked.start[own], asked.end[own])
             part = SpanArray.of(start, end, np.full(len(start), label))
             has_general = parts and NO_LABEL in parts[0].label
             if has_general:  # a region inside one that asks about every label adds nothing

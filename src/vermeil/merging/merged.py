@@ -12,9 +12,9 @@ from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.span_array import SpanArray
 from vermeil.feedback import count_noun, log
 from vermeil.merging.disputes import Dispute, worst_disputes
-from vermeil.merging.gathering import gather
 from vermeil.merging.judgments import Judgments, Method, Verdict
-from vermeil.merging.methods import method_named
+from vermeil.merging.methods import get_method
+from vermeil.merging.preparation import prepare_judgments
 from vermeil.merging.ratings import (
     AnnotatorRating,
     annotator_table,
@@ -119,8 +119,10 @@ def merge_layers(
 
 def run_merge(layers: Sequence[Corpus], gold: Corpus | None, settings: MergeSettings) -> Merged:
     """Align the layers, let the method decide, and apply `gold` wherever it was asked."""
-    method = method_named(settings.method, settings.threshold, settings.tune)
-    judgments, documents = gather(layers, gold, settings.trim, settings.weights, settings.seed)
+    method = get_method(settings.method, settings.threshold, settings.tune)
+    judgments, documents = prepare_judgments(
+        layers, gold, settings.trim, settings.weights, settings.seed
+    )
     del layers  # large layers are worth freeing
     verdict = _apply_gold(judgments, method.decide(judgments), judgments.documents.base[documents])
     if settings.flat:

@@ -7,7 +7,7 @@ import numpy as np
 
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.sampling import random_order, rows_within
-from vermeil.corpus.splitting import assign_folds, document_groups, is_dominant, sections
+from vermeil.corpus.splitting import assign_folds, cut_into_sections, document_groups, is_dominant
 from vermeil.feedback import muted, track
 from vermeil.taggers import ProbabilisticTagger
 
@@ -31,7 +31,7 @@ def out_of_fold(
     too_long = is_dominant(corpus, groups) | (corpus.lengths > max_characters // 2)
     if too_long.any():
         characters = min(corpus.size, max_characters) // _SECTIONS + 1
-        passages, places = sections(corpus, too_long, characters)
+        passages, places = cut_into_sections(corpus, too_long, characters)
         groups = document_groups(passages)
     order = random_order(len(passages), seed)
     fold = assign_folds(groups, folds, seed, passages.lengths)[order]

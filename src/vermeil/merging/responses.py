@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from vermeil.arrays import Bools, Floats, Ints, bounds_of
+from vermeil.arrays import Bools, Floats, Ints, run_bounds
 from vermeil.compiled import kernel
 from vermeil.corpus.span_array import SpanArray
 
@@ -51,7 +51,7 @@ class Responses:
 
     def matrix(self, column: Ints, columns: int, values: Floats) -> sparse.csr_array:
         """Return a row for each candidate, with each response's value in its `column`."""
-        bounds = bounds_of(np.bincount(self.candidate, minlength=len(self.candidates)))
+        bounds = run_bounds(np.bincount(self.candidate, minlength=len(self.candidates)))
         shape = (len(self.candidates), columns)
         table = sparse.csr_array(
             (values.astype(np.float32), column.astype(np.int32), bounds), shape
@@ -63,7 +63,7 @@ class Responses:
 def collect_responses(candidates: SpanArray, marks: SpanArray, asked: SpanArray) -> Responses:
     """Compare sorted candidates with sorted marks, of which no two by one annotator overlap."""
     candidate, annotator = asked.asked_annotators(candidates)
-    bounds = bounds_of(np.bincount(candidate, minlength=len(candidates)))
+    bounds = run_bounds(np.bincount(candidate, minlength=len(candidates)))
     first = np.searchsorted(np.maximum.accumulate(marks.end), candidates.start, side="right")
     found = _compare(
         candidates.start, candidates.end, bounds, annotator, first,

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from vermeil.arrays import Bools, Ints, bounds_of
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.arrays import Bools, Ints, run_bounds
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
 from vermeil.merging.judgments import Judgments
@@ -65,7 +65,7 @@ def _is_seldom_confirmed(judgments: Judgments) -> Bools:
 def _first_regions(asked: SpanArray) -> SpanArray:
     """Return the start of what each annotator was asked, for any label."""
     asked = asked[np.lexsort((asked.start, asked.annotator))]
-    before = bounds_of(asked.end - asked.start)[:-1]
+    before = run_bounds(asked.end - asked.start)[:-1]
     room = (
         _MAX_TESTED_CHARACTERS - before + before[np.searchsorted(asked.annotator, asked.annotator)]
     )
@@ -79,7 +79,7 @@ def _number_words(judgments: Judgments, regions: SpanArray) -> tuple[SpanArray, 
     docs = np.unique(np.searchsorted(judgments.documents.base, regions.start, side="right") - 1)
     part = judgments.documents[docs]
     tokens = segment(part)
-    table = part.table_at(tokens.start, tokens.end)
+    table = part.table_from_positions(tokens.start, tokens.end)
     start, end = judgments.documents.positions(replace(table, doc=docs[table.doc]))
-    word = np.unique(part.fingerprints_of(table), return_inverse=True)[1]
+    word = np.unique(part.span_fingerprints(table), return_inverse=True)[1]
     return SpanArray.of(start, end, np.zeros(len(start))), word

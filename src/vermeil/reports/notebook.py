@@ -7,7 +7,7 @@ from vermeil.corpus import Corpus, Document
 from vermeil.feedback import count_noun
 from vermeil.reports import blocks
 from vermeil.reports.page import Page
-from vermeil.reports.view import view_of
+from vermeil.reports.view import build_view
 from vermeil.scoring import Scores
 
 _MAX_DOCUMENTS = 5
@@ -53,7 +53,7 @@ def _scores_page(scores: Scores) -> Page:
 
 
 def _highlighted_page(corpus: Corpus, lead: str) -> Page:
-    view = view_of([corpus], _MAX_DOCUMENTS)
+    view = build_view([corpus], _MAX_DOCUMENTS)
     left_out = len(view.sentences.table) - len(view.shown)
     more = f"Not shown: {count_noun(left_out, 'more sentence')}." if left_out else ""
     return Page("", lead, [view.highlighted(False, corpus.spans.labels), blocks.paragraph(more)])

@@ -7,7 +7,7 @@ from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import Group, passages
-from vermeil.reports.sentences import title_of
+from vermeil.reports.sentences import document_title
 from vermeil.results import percent
 from vermeil.workflows.selection import Selected
 
@@ -62,6 +62,6 @@ def asked_examples(selection: Corpus, unit: str) -> Block:
         if len(text) > _MAX_EXAMPLE_CHARACTERS:
             text = text[:_MAX_EXAMPLE_CHARACTERS] + "…"
         question = Document(text, asked=[Region(labels=region.labels)])
-        groups.append((title_of(selection, doc), [[question]]))
+        groups.append((document_title(selection, doc), [[question]]))
     about = f"{len(drawn):,} of {count_noun(len(asked), unit)}, drawn at random."
     return blocks.section("What annotators will see", passages(groups), about=about)

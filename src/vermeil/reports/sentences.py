@@ -9,14 +9,14 @@ import numpy as np
 from vermeil.arrays import Floats, Ints, ranges
 from vermeil.corpus import Corpus, Document, Region, Span, SpanTable
 from vermeil.corpus.layers import AlignedLayers
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import NO_LABEL
 from vermeil.reports.passages import Group, Passage
 
 _MAX_TOKENS = 200  # a longer sentence is shown in parts
 
 
-def title_of(documents: Corpus, doc: int) -> str:
+def document_title(documents: Corpus, doc: int) -> str:
     """Return a document's id, or its number if it has none."""
     return documents.ids[doc] or f"document {doc + 1:,}"
 
@@ -30,7 +30,7 @@ class SentenceIndex:
     @cached_property
     def table(self) -> SpanTable:
         tokens = segment(self.layers.documents)
-        tokens = tokens.joined_across(*tokens.token_ranges(self.layers.span_table))
+        tokens = tokens.join_sentences_across(*tokens.token_ranges(self.layers.span_table))
         first, last = tokens.sentence_bounds[:-1], tokens.sentence_bounds[1:]
         opens = tokens.opens.copy()
         for long in np.flatnonzero(last - first > _MAX_TOKENS).tolist():
@@ -53,7 +53,9 @@ class SentenceIndex:
 
     def groups(self, which: Ints) -> list[Group]:
         """Return each of some distinct sentences under its document's title."""
-        titles = (title_of(self.layers.documents, doc) for doc in self.table.doc[which].tolist())
+        titles = (
+            document_title(self.layers.documents, doc) for doc in self.table.doc[which].tolist()
+        )
         return [(title, [own]) for title, own in zip(titles, self.passages(which), strict=True)]
 
     def passages(self, which: Ints) -> list[Passage]:

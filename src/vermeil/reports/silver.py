@@ -9,7 +9,7 @@ from vermeil.reports import blocks, charts
 from vermeil.reports.agree import pair_map
 from vermeil.reports.merge import disputes_section, label_chart, score_histogram
 from vermeil.reports.page import Block, Page
-from vermeil.reports.view import view_of
+from vermeil.reports.view import build_view
 from vermeil.results import percent
 from vermeil.workflows.silver import Silver
 from vermeil.workflows.silver.result import STUDENT, Comparison, ExpectedScores
@@ -135,7 +135,7 @@ def _examples(result: Silver) -> Block:
     drawn = corpus[sample_rows(docs, _EXAMPLE_DOCUMENTS)]
     return blocks.section(
         "Examples",
-        view_of([drawn], _EXAMPLE_DOCUMENTS).highlighted(
+        build_view([drawn], _EXAMPLE_DOCUMENTS).highlighted(
             filters=False, labels=result.sample.labels
         ),
         about="These are random documents of the silver. Point at a span for its score and voters.",

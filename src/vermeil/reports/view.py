@@ -18,7 +18,7 @@ from vermeil.files.output import PathName
 from vermeil.reports import blocks
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, passages
-from vermeil.reports.sentences import SentenceIndex, title_of
+from vermeil.reports.sentences import SentenceIndex, document_title
 from vermeil.results import Result, Table
 from vermeil.scoring.agreement import count_dissent
 from vermeil.settings.scoring import ViewSettings
@@ -53,13 +53,13 @@ class View(Result):
         layers, docs = self.sentences.layers, self.sentences.table.doc[self.shown].tolist()
         pairs = zip(docs, self.sentences.passages(self.shown), strict=True)
         groups = [
-            (title_of(layers.documents, doc), [passage for _, passage in own])
+            (document_title(layers.documents, doc), [passage for _, passage in own])
             for doc, own in groupby(pairs, itemgetter(0))
         ]
         return passages(groups, [*layers.labels, *labels], filters=filters)
 
 
-def view_of(
+def build_view(
     corpora: Sequence[Corpus],
     limit: int = ViewSettings.limit,
     labels: Sequence[str] = (),
@@ -108,7 +108,7 @@ def _filter_sentences(
         return np.arange(len(sentences.table)), ""
     spans = layers.span_table[count_dissent(layers)[0] > 0] if disagreements else layers.span_table
     if labels:
-        spans = spans[spans.label_in(labels) >= 0]
+        spans = spans[spans.label_indices(labels) >= 0]
     words = ["a", "disputed" if disagreements else "", " or ".join(labels), "span"]
     return np.unique(sentences.locate(spans)), " ".join(filter(None, words))
 

@@ -119,7 +119,7 @@ class Agreement(Result):
         return f"<Agreement of {len(self.annotators)}: f1 {self.f1:.3f}, kappa {self.kappa:.3f}>"
 
 
-def agreement(corpora: Sequence[Corpus], trim: bool = False) -> Agreement:
+def measure_agreement(corpora: Sequence[Corpus], trim: bool = False) -> Agreement:
     """Compare the annotators of some corpora. A corpus's name stands in for a missing annotator."""
     layers = AlignedLayers.from_corpora(corpora).drop_unasked().normalise(trim)
     names = layers.annotators

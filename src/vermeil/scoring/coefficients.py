@@ -15,7 +15,7 @@ from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints, ranges
 from vermeil.corpus.layers import AlignedLayers
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import NO_LABEL
 
 SparseMatrix = Any  # of 0 and 1: annotators by runs of tokens that nobody divides

@@ -51,9 +51,9 @@ def analyse_errors(scores: Scores) -> ErrorAnalysis:
     labels = list(scores.labels)
     none = len(labels)
     confusion = np.zeros((none + 1, none + 1), np.int64)
-    predicted_label = np.append(predicted.label_in(labels), none)[partner]
-    np.add.at(confusion, (gold.label_in(labels), predicted_label), 1)
-    np.add.at(confusion[none], spurious.label_in(labels), 1)
+    predicted_label = np.append(predicted.label_indices(labels), none)[partner]
+    np.add.at(confusion, (gold.label_indices(labels), predicted_label), 1)
+    np.add.at(confusion[none], spurious.label_indices(labels), 1)
     return ErrorAnalysis({**by_kind, "spurious": spurious}, labels, confusion)
 
 

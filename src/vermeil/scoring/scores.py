@@ -17,7 +17,7 @@ from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 from vermeil.results import Result, Table, percent
 from vermeil.scoring.matching import find_identical
-from vermeil.scoring.units import ResamplingUnits, units_of
+from vermeil.scoring.units import ResamplingUnits, resampling_units
 
 CORRECT, PREDICTED, GOLD = range(3)  # the columns of an array of counts
 
@@ -88,7 +88,7 @@ class Scores(Result):
     def only(self, labels: Sequence[str]) -> "Scores":
         """Return the scores on some of the labels together."""
         gold, predicted, unanswered, unjudged = (
-            table.label_in(labels) >= 0
+            table.label_indices(labels) >= 0
             for table in (self.gold_spans, self.predicted_spans, self.unanswered, self.unjudged)
         )
         return replace(
@@ -160,7 +160,7 @@ def score_layers(
     for regions in () if strict else system_regions:
         answered &= regions.asks_about(spans)
     is_gold = judged & (spans.annotator == 0)
-    units = units_of(documents, table[is_gold], unit)
+    units = resampling_units(documents, table[is_gold], unit)
     gold, unanswered = table[is_gold & answered], table[is_gold & ~answered]
     results = []
     for system in range(1, len(layers.annotators)):

@@ -34,7 +34,9 @@ def effective_number(sizes: Ints) -> float:
     return float(weights.sum() ** 2 / max((weights**2).sum(), 1))
 
 
-def units_of(documents: Corpus, gold: SpanTable, kind: str | None = None) -> ResamplingUnits:
+def resampling_units(
+    documents: Corpus, gold: SpanTable, kind: str | None = None
+) -> ResamplingUnits:
     """Divide a corpus into units, by default into documents, since mistakes recur within one.
 
     Where the file does not show its documents (it is one or two long texts, or a sentence a line),
@@ -51,7 +53,7 @@ def units_of(documents: Corpus, gold: SpanTable, kind: str | None = None) -> Res
                 return units
     elif kind != "sentence":
         return by_document if kind == "document" else by_passage
-    from vermeil.corpus.segmentation.tokens import segment  # slow to import, and seldom needed
+    from vermeil.corpus.segmentation.segmenter import segment  # slow to import, and seldom needed
 
     tokens = segment(documents)
     return ResamplingUnits("sentence", np.append(0, tokens.start[tokens.opens][1:]))

@@ -7,10 +7,10 @@ import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.errors import InputError, UsageError
 from vermeil.scoring import score
-from vermeil.scoring.units import units_of
+from vermeil.scoring.units import resampling_units
 from vermeil.settings.selection import SelectSettings
 from vermeil.settings.study import StudySettings
 from vermeil.studies.design import StudyInputs, fit_tagger, require_enough, sum_by_group
@@ -234,7 +234,7 @@ def _train_and_score(
     """Return the test counts of a tagger trained on `training`, and the size of that set."""
     predicted = fit_tagger(new_tagger(tagger, seed), TrainingData(training)).tag(test)
     scores = score(test, predicted, strict=True)
-    scores = replace(scores, units=units_of(test, test.spans, "document"))
+    scores = replace(scores, units=resampling_units(test, test.spans, "document"))
     return {
         (name,): sum_by_group(test, scores.by_unit),
         (name, "Sentences"): np.array(len(training)),

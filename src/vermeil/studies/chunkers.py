@@ -14,12 +14,12 @@ from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.alignment import first_difference, transfer
 from vermeil.corpus.sampling import random_generator, random_order, sample_rows
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import EMPTY
 from vermeil.errors import InputError
 from vermeil.merging import merge_layers
 from vermeil.scoring import score
-from vermeil.scoring.units import units_of
+from vermeil.scoring.units import resampling_units
 from vermeil.settings.study import StudySettings
 from vermeil.studies.design import Design, StudyInputs, fit_tagger, split_by_group, sum_by_group
 from vermeil.studies.sentences import without_pos
@@ -104,7 +104,7 @@ class EvaluationSet:
         self.gold, self.labels, self.trim, self.corpus_labels = gold, labels, trim, corpus_labels
         # A POS tagger caches its output for as long as it is given the same batch objects.
         self._batches = list(gold.unannotated().batches(_BATCH_CHARACTERS))
-        self._units = units_of(gold, gold.spans, "document")
+        self._units = resampling_units(gold, gold.spans, "document")
 
     def tag(self, tagger: Tagger, name: str = "") -> Corpus:
         """Return a tagger's layer. A rule chunker abstains on the labels that it does not know."""
@@ -123,7 +123,7 @@ class EvaluationSet:
         """Keep the spans with enough votes. By default that is half of those who know the label."""
         trim = self.trim if trim is None else trim
         merged = merge_layers(list(layers.values()), "vote", trim=trim, threshold=threshold).corpus
-        spans = merged.spans[merged.spans.label_in(self.corpus_labels) >= 0]
+        spans = merged.spans[merged.spans.label_indices(self.corpus_labels) >= 0]
         return self.gold.with_spans(replace(spans, extras=None))
 
     def score(
@@ -224,7 +224,7 @@ class SilverDesign(Design):
 
 
 def train_pos_tagger(gold: Corpus, seed: int) -> PosTagger:
-    return PosTagger.fit(segment(gold).by_character_where_unspaced(), seed)
+    return PosTagger.fit(segment(gold).split_unspaced_words(), seed)
 
 
 def train_chunkers(corpus: Corpus, pos: PosTagger, seed: int) -> dict[str, Tagger]:

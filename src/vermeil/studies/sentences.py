@@ -12,7 +12,7 @@ from vermeil.arrays import Bools, Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.sampling import random_generator, random_order, sample_rows
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.splitting import document_groups, is_dominant
 from vermeil.corpus.table import NO_LABEL
 from vermeil.feedback import count_noun
@@ -102,7 +102,7 @@ def has_spans(sentences: Corpus) -> Bools:
 
 def has_label(sentences: Corpus, label: str) -> Bools:
     spans = sentences.spans
-    return np.bincount(spans.doc[spans.label_in([label]) >= 0], minlength=len(sentences)) > 0
+    return np.bincount(spans.doc[spans.label_indices([label]) >= 0], minlength=len(sentences)) > 0
 
 
 def yes_no_counts(test: Corpus, predicted: Bools, truth: Bools) -> Ints:

@@ -12,7 +12,7 @@ import numpy as np
 from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.sampling import random_generator
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.errors import UsageError
 from vermeil.feedback import count_noun
 from vermeil.settings.study import StudySettings

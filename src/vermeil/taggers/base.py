@@ -11,8 +11,9 @@ import numpy as np
 from vermeil.arrays import Floats, Ints
 from vermeil.corpus import Corpus, Span, SpanTable
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
-from vermeil.corpus.segmentation.tokens import Tokens, segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.sentence_digests import sentence_digests
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import UsageError
 from vermeil.taggers.decoding.spans import DecoderOutput, TokenSpans, drop_overlaps, state_count
 from vermeil.taggers.model_state import State
@@ -94,7 +95,7 @@ class TokenTagger(Tagger):
 
     def segment(self, corpus: Corpus) -> Tokens:
         """Return the tokens and sentences that this tagger uses for a corpus."""
-        return segment(corpus, self.conventions).by_character_where_unspaced()
+        return segment(corpus, self.conventions).split_unspaced_words()
 
     def find_spans(self, batch: Corpus) -> SpanTable:
         tokens = self.segment(batch)

@@ -10,8 +10,8 @@ from vermeil.compiled.simd import padded
 from vermeil.corpus import Corpus, schemes
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.segmentation.conventions import Conventions
-from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
-from vermeil.corpus.segmentation.tokens import Tokens, learn_conventions, segment
+from vermeil.corpus.segmentation.segmenter import learn_conventions, segment
+from vermeil.corpus.tokens import Tokens, fit_to_tokens
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.taggers.decoding.spans import MAX_LABELS, roles_and_labels, state_count, state_of
@@ -102,12 +102,12 @@ def _make_examples(data: TrainingData) -> Examples:
     scored = replace(silver.spans, score=probability)
     likely = scored[probability >= _MIN_SILVER_PROBABILITY]
     corpus = Corpus.concat([gold, replace(silver, spans=likely.flattened(likely.score))])
-    flat = fit_to_tokens(segment(corpus, data.conventions).by_character_where_unspaced())
+    flat = fit_to_tokens(segment(corpus, data.conventions).split_unspaced_words())
     for change in flat.changes:
         log.warning(f"{(gold if len(gold) else silver).name}: {change}.")
     tokens = flat.tokens
     state = state_of(
-        *schemes.encode(flat.first, flat.last, flat.spans.label_in(labels), len(tokens))
+        *schemes.encode(flat.first, flat.last, flat.spans.label_indices(labels), len(tokens))
     )
     asked = asked_mask(corpus, tokens.start, tokens.end, labels)
     targets = _allowed_states(state, asked)
@@ -129,7 +129,7 @@ def _make_examples(data: TrainingData) -> Examples:
         spans = (
             first[usable],
             last[usable],
-            candidates.label_in(labels)[usable],
+            candidates.label_indices(labels)[usable],
             probability[usable],
         )
         _fill_soft_targets(targets, rows, *spans, len(labels))

@@ -28,22 +28,22 @@ def round_up_share(count: int, share: float) -> int:
     return math.ceil(round(count * share, 6))
 
 
-def judgments_for(amount: float, price: float) -> int:
+def affordable_judgments(amount: float, price: float) -> int:
     """Return how many judgments `amount` pays for. Rounding lets 0.3 pay for three at 0.1."""
     return math.floor(round(min(amount / price, 2**60), 6))
 
 
 def first_round_limit(amount: float, price: float) -> int:
     """Return how many judgments the first round may take."""
-    return round_up_share(judgments_for(amount, price), 1 - FOLLOW_UP_SHARE)
+    return round_up_share(affordable_judgments(amount, price), 1 - FOLLOW_UP_SHARE)
 
 
-def check_judgments(project_sizes: Iterable[int], workers: int, checks: float) -> int:
+def check_question_judgments(project_sizes: Iterable[int], workers: int, checks: float) -> int:
     """Return the most judgments that check questions add to projects of these sizes."""
     return workers * sum(round_up_share(size, checks) for size in project_sizes)
 
 
-def most_within(limit: int, count: int, judgments: Callable[[int], int]) -> int:
+def largest_count_within(limit: int, count: int, judgments: Callable[[int], int]) -> int:
     """Return the largest n up to `count` for which `judgments(n)` is within `limit`, or else 0.
 
     This is a binary search, so `judgments` must never decrease as n grows.
@@ -61,7 +61,7 @@ class RecordedBudget:
     whole_documents: bool
 
 
-def with_budget(selection: Corpus, budget: RecordedBudget | None) -> Corpus:
+def attach_budget(selection: Corpus, budget: RecordedBudget | None) -> Corpus:
     """Return the selection with `budget` in place of any earlier one.
 
     Each document's share is in proportion to the number of questions that it asks.

@@ -17,7 +17,7 @@ from vermeil.corpus import Corpus, Region, SpanTable
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.excerpts import cut
 from vermeil.errors import InputError
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 FIELD = "drawn"
 RANDOM, SELECT, PREEMPT, PREDICTED_EMPTY = "random", "select", "preempt", "predicted-empty"
@@ -107,7 +107,7 @@ def lost_record_warning(output: object) -> str:
     )
 
 
-def drawn_at_random(units: Units) -> Bools:
+def drawn_at_random(units: TextUnits) -> Bools:
     """Return whether each unit is part of a random sample. A document with no record is."""
     corpus = units.corpus
     regions = (

@@ -10,12 +10,13 @@ from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
-from vermeil.corpus.segmentation.tokens import Tokens, segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import EMPTY
+from vermeil.corpus.tokens import Tokens
 
 
 @dataclass(frozen=True, eq=False)
-class Units:
+class TextUnits:
     """The sentences or documents of a corpus, without the empty ones.
 
     Unit `u` holds tokens `bounds[u]` to `bounds[u + 1]`. `conventions` come from
@@ -33,12 +34,12 @@ class Units:
         corpus: Corpus,
         whole_documents: bool = False,
         conventions: Conventions = DEFAULT_CONVENTIONS,
-    ) -> "Units":
+    ) -> "TextUnits":
         tokens = segment(corpus, conventions)
         bounds = np.unique(tokens.doc_bounds) if whole_documents else tokens.sentence_bounds
         return cls(tokens, bounds, conventions)
 
-    def split_like_raw_text(self) -> "Units":
+    def split_like_raw_text(self) -> "TextUnits":
         """Also split these units where the splitter would, as a given "sentence" may be a tweet."""
         found = segment(replace(self.corpus, sentences=EMPTY), self.conventions).sentence_bounds
         return replace(self, bounds=np.union1d(self.bounds, found))
@@ -65,7 +66,7 @@ class Units:
 
     @cached_property
     def table(self) -> SpanTable:
-        return self.corpus.table_at(self.start, self.end)
+        return self.corpus.table_from_positions(self.start, self.end)
 
     def sum_tokens(self, tokens: Tokens, values: Floats) -> Floats:
         """Sum `values` within each unit. They have a row for each of `tokens`, which may be
@@ -81,7 +82,7 @@ class Units:
         spans = self.corpus.spans
         start, end = self.corpus.positions(spans)
         first, last = np.searchsorted(self.end, start, "right"), np.searchsorted(self.start, end)
-        label = spans.label_in(labels)
+        label = spans.label_indices(labels)
         wanted = (label >= 0) & (first < last)
         changes = np.zeros((len(self) + 1, len(labels)), np.int64)
         np.add.at(changes, (first[wanted], label[wanted]), 1)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Bools, Hashes, Ints, bounds_of, ranges, run_numbers
+from vermeil.arrays import Bools, Hashes, Ints, ranges, run_bounds, run_numbers
 from vermeil.compiled import inlined, kernel
 from vermeil.compiled.hashing import SEED, Hash, build_table, find_all, hash_range, mix
 from vermeil.corpus.characters import (
@@ -22,9 +22,9 @@ from vermeil.corpus.characters import (
     UPPER,
     is_space,
 )
-from vermeil.corpus.segmentation.flat_spans import Tokens, Vocabulary
 from vermeil.corpus.segmentation.sentences import MAX_SENTENCE_TOKENS, line_breaks
 from vermeil.corpus.segmentation.tokeniser import folded_hash
+from vermeil.corpus.tokens import Tokens, Vocabulary
 
 # The contexts of a position inside a word, and of a sentence break. Both start with the exact one.
 _EXACT, _PREFIX, _PREFIX_AND_NEXT, _SUFFIX, _SUFFIX_AND_PREVIOUS, _CHANGE_OF_CLASS = range(6)
@@ -43,7 +43,7 @@ def apply_cuts(tokens: Tokens, rules: Hashes) -> Tokens:
     """Divide the tokens wherever a rule in the hash table applies. Each word is looked up once."""
     words = tokens.vocabulary
     cut = _matching_rows(rules, _word_contexts(words))
-    inner = bounds_of(words.end - words.start - 1)
+    inner = run_bounds(words.end - words.start - 1)
     word = np.searchsorted(inner, cut, side="right") - 1
     bounds = np.searchsorted(cut, inner)
     size = len(tokens) + int(words.counts[word].sum())
@@ -75,7 +75,7 @@ def learn_cuts(tokens: Tokens, judged: Bools) -> frozenset[int]:
     if not len(cuts):
         return frozenset()
     words = tokens.vocabulary
-    contexts, inner = _word_contexts(words), bounds_of(words.end - words.start - 1)
+    contexts, inner = _word_contexts(words), run_bounds(words.end - words.start - 1)
     holder = np.searchsorted(tokens.start, cuts) - 1
     needed = contexts[inner[words.ids[holder]] + cuts - tokens.start[holder] - 1]
     occurrences = np.bincount(words.ids[judged], minlength=len(words))[run_numbers(inner)]

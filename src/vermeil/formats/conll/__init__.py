@@ -2,6 +2,6 @@
 
 from vermeil.formats.conll.layout import has_bare_tokens, has_tags
 from vermeil.formats.conll.reading import read
-from vermeil.formats.conll.writing import HOLDS, write
+from vermeil.formats.conll.writing import CAPABILITIES, write
 
-__all__ = ["HOLDS", "has_bare_tokens", "has_tags", "read", "write"]
+__all__ = ["CAPABILITIES", "has_bare_tokens", "has_tags", "read", "write"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from vermeil.corpus.schemes import parse_tag
-from vermeil.files.limits import MOST_COLUMNS
+from vermeil.files.limits import MAX_COLUMNS
 from vermeil.files.source import Source
 from vermeil.formats.shared.sheets import normalise_name
 from vermeil.formats.shared.tags import are_bare_labels
@@ -126,7 +126,7 @@ class _ColumnSample:
                 or (bool(judged) and {*judged} <= {"B", "I", "O"})
             )
 
-        later = range(1, self.width) if self.width <= MOST_COLUMNS else ()
+        later = range(1, self.width) if self.width <= MAX_COLUMNS else ()
         found = [i for i in later if holds_tags(self.columns[i])]
         if any(UNJUDGED in self.columns[i] for i in found):  # an annotator may start further down
             found = sorted({*found, *(i for i in later if {*self.columns[i]} == {UNJUDGED})})
@@ -178,9 +178,9 @@ def _word_column(sample: _ColumnSample) -> int:
 def find_layout(source: Source) -> ColumnLayout:
     """Return the layout of a CoNLL file."""
     sample = _cached_sample(source)
-    if sample.width > MOST_COLUMNS:
+    if sample.width > MAX_COLUMNS:
         raise source.error(
-            None, f"it has more than {MOST_COLUMNS:,} columns", "Check `from_format=...`."
+            None, f"it has more than {MAX_COLUMNS:,} columns", "Check `from_format=...`."
         )
     columns, word = sample.columns, _word_column(sample)
     tags = _tag_columns_by_annotator(sample, source)

@@ -10,15 +10,15 @@ from itertools import pairwise
 
 import numpy as np
 
-from vermeil.arrays import Bools, Ints, bounds_of
+from vermeil.arrays import Bools, Ints, run_bounds
 from vermeil.compiled import kernel
-from vermeil.compiled.hashing import code_points, hash_ranges, number_keys, text_of
+from vermeil.compiled.hashing import code_points, decode_code_points, hash_ranges, number_keys
 from vermeil.corpus import Corpus
-from vermeil.corpus.characters import is_space, kinds_of
+from vermeil.corpus.characters import character_kinds, is_space
 from vermeil.corpus.corpus import UNDERSCORE
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
-from vermeil.files.limits import LONGEST_WITH_MARKUP
+from vermeil.files.limits import MAX_MARKUP_CHARACTERS
 from vermeil.files.source import Source
 from vermeil.formats.conll.layout import (
     ABSENT,
@@ -70,8 +70,8 @@ def _document_blocks(source: Source, layout: ColumnLayout) -> Iterator[tuple[int
             pending, pending_line = [], line + block.count("\n", 0, cut)
             block = block[cut:]
         pending.append(block)
-        if sum(map(len, pending)) > LONGEST_WITH_MARKUP:
-            raise source.too_long(pending_line, "the document", LONGEST_WITH_MARKUP)
+        if sum(map(len, pending)) > MAX_MARKUP_CHARACTERS:
+            raise source.too_long(pending_line, "the document", MAX_MARKUP_CHARACTERS)
     yield pending_line, "".join(pending)
 
 
@@ -140,7 +140,7 @@ class _ColumnBlock:
             self.slot_of[column] = slot
         self.widths, self.start, self.end = _split(
             self.codes,
-            kinds_of(self.codes),
+            character_kinds(self.codes),
             text.count("\n"),
             layout.separator != " ",
             self.slot_of,
@@ -228,8 +228,8 @@ class _ColumnBlock:
         start, end = self.start[_WORD, lines], self.end[_WORD, lines]
         if len(blank := lines[start == end]):
             self.source.note("Read {} as _", "blank token", len(blank), self.first_line + blank[0])
-        placed = bounds_of(np.maximum(end - start, 1) + 1)
-        joined = text_of(_join(self.codes, start, end, opens, placed))
+        placed = run_bounds(np.maximum(end - start, 1) + 1)
+        joined = decode_code_points(_join(self.codes, start, end, opens, placed))
         edges = [*placed[firsts].tolist(), len(joined)]
         corpus = Corpus.of_texts([joined[a : b - 1] for a, b in pairwise(edges)], self.source.name)
         pos, names = None, list[str]()
@@ -241,8 +241,8 @@ class _ColumnBlock:
         sentences = placed[np.append(np.flatnonzero(opens), len(lines))]
         return replace(
             corpus,
-            tokens=corpus.table_at(placed[:-1], placed[1:] - 1, pos, names),
-            sentences=corpus.table_at(sentences[:-1], sentences[1:] - 1),
+            tokens=corpus.table_from_positions(placed[:-1], placed[1:] - 1, pos, names),
+            sentences=corpus.table_from_positions(sentences[:-1], sentences[1:] - 1),
         )
 
 

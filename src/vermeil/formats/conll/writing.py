@@ -7,7 +7,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, run_numbers
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 from vermeil.files.notes import DataNotes
@@ -17,7 +17,7 @@ from vermeil.formats.shared.losses import ASSUME_ADVICE, Capabilities, asked_lab
 from vermeil.formats.shared.tags import TaggedTokens, encode_tags
 from vermeil.settings.files import WriteOptions
 
-HOLDS = Capabilities(ids=False, tokens=True, pos=True, partial=True, tags=True)
+CAPABILITIES = Capabilities(ids=False, tokens=True, pos=True, partial=True, tags=True)
 _SPACES = re.compile(r"\s+")
 
 

@@ -5,7 +5,7 @@ from vermeil.formats.native.writing import region_record, span_record, to_lines,
 from vermeil.formats.shared.json_records import Record
 from vermeil.formats.shared.losses import EVERYTHING
 
-HOLDS = EVERYTHING
+CAPABILITIES = EVERYTHING
 
 __all__ = [
     "Record",

@@ -43,7 +43,7 @@ _SPAN_ADVICE = 'Write each span as {"start": 0, "end": 3, "label": "PER"}.'
 
 def read(source: Source) -> Iterator[Corpus]:
     if not json_records.is_json_lines(source):
-        records = [record for _, record in json_records.records(source)]
+        records = [record for _, record in json_records.read_records(source)]
         yield from from_records(records, source.reading, source.name, source.notes).batches()
         return
     for first_line, block in source.blocks():
@@ -101,7 +101,7 @@ def _parse_lines(lines: list[str]) -> list[Record]:
 def _to_corpus(records: list[Record], resolver: SpanResolver) -> Corpus:
     """Convert records to a corpus, and check its offsets."""
     corpus = _extract_columns(records, resolver)
-    if fault := corpus.first_fault():
+    if fault := corpus.first_offset_error():
         given = corpus.ids[fault[0]]
         place = f"in document {given!r}, " if given else ""
         raise _MalformedRecord(place + fault[1], OFFSET_ADVICE)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from vermeil.arrays import Ints, bounds_of
+from vermeil.arrays import Ints, run_bounds
 from vermeil.compiled import inlined, kernel
 from vermeil.corpus import Corpus, Region, Span, SpanTable
 from vermeil.corpus.corpus import (
@@ -24,7 +24,7 @@ from vermeil.corpus.corpus import (
 from vermeil.errors import InputError
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
-from vermeil.files.source import suffix_of
+from vermeil.files.source import file_suffix
 from vermeil.formats.shared import json_records
 from vermeil.formats.shared.json_records import Record
 from vermeil.settings.files import WriteOptions
@@ -39,7 +39,7 @@ def write(
     batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
     with atomic_write(output) as stream:
-        if suffix_of(Path(output)) == ".json":  # other programs expect one value there
+        if file_suffix(Path(output)) == ".json":  # other programs expect one value there
             json_records.write_list((r for batch in batches for r in to_records(batch)), stream)
         else:
             stream.writelines(map(to_lines, batches))
@@ -150,7 +150,7 @@ def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
     )
     size = len(starts) + len(ends) + len(scores) + sizes[label].sum() + sizes[ending].sum()
     text = np.empty(size + len(spans) * sizes[:_PLAIN_ENDING].sum() + 2 * documents, np.uint8)
-    joined = np.frombuffer(b"".join(pieces), np.uint8), bounds_of(sizes)
+    joined = np.frombuffer(b"".join(pieces), np.uint8), run_bounds(sizes)
     bounds = _assemble(starts, ends, scores, joined, label, ending, spans.bounds(documents), text)
     written = text[: bounds[-1]].tobytes()
     return [written[first:last] for first, last in pairwise(bounds.tolist())]

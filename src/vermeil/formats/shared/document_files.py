@@ -17,9 +17,9 @@ from vermeil.files.output import (
     atomic_folder,
     atomic_write,
     check_replaceable,
-    written_before,
+    recorded_files,
 )
-from vermeil.files.source import Source, suffix_of
+from vermeil.files.source import Source, file_suffix
 
 # `%` is escaped too, so that the id can be recovered from the name.
 _UNSAFE = re.compile(
@@ -50,7 +50,7 @@ def is_folder_name(output: PathName) -> bool:
     """Return whether `output` names a folder rather than a file."""
     name = os.fspath(output)
     return name != "-" and (
-        name.endswith(("/", os.sep)) or Path(name).is_dir() or not suffix_of(Path(name))
+        name.endswith(("/", os.sep)) or Path(name).is_dir() or not file_suffix(Path(name))
     )
 
 
@@ -71,7 +71,7 @@ def write_document_files(
         return
     name_counts: Counter[str] = Counter()
     # A tool such as brat adds its own files to the folder, and they must not stop a rerun.
-    is_rerun = bool(written_before(output))
+    is_rerun = bool(recorded_files(output))
     with atomic_folder(
         output, lambda entry: is_rerun or entry.is_file(), keep_others=True
     ) as folder:
@@ -115,7 +115,7 @@ def _write_single(
     for companion, content in companions.items():
         if (
             companion.exists()
-            and not written_before(companion)
+            and not recorded_files(companion)
             and companion.read_bytes() != content
         ):
             cause = "it belongs with the output, but exists and holds something else"

@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import orjson
 
-from vermeil.files.limits import LONGEST_LINE
+from vermeil.files.limits import MAX_LINE_CHARACTERS
 from vermeil.files.source import Source
 
 Record = dict[str, Any]
@@ -27,11 +27,11 @@ def is_json_lines(source: Source) -> bool:
     if not head.startswith("{"):
         return False
     with source.text() as stream:
-        lines = filter(None, map(str.strip, iter(lambda: stream.readline(LONGEST_LINE), "")))
+        lines = filter(None, map(str.strip, iter(lambda: stream.readline(MAX_LINE_CHARACTERS), "")))
         return next(lines, "").endswith("}") and next(lines, "").startswith("{")
 
 
-def records(source: Source) -> Iterator[tuple[int | None, Record]]:
+def read_records(source: Source) -> Iterator[tuple[int | None, Record]]:
     """Yield each object in the file with its line number, which is None outside JSON Lines."""
     if is_json_lines(source):
         for number, line in source.lines():
@@ -43,16 +43,16 @@ def records(source: Source) -> Iterator[tuple[int | None, Record]]:
         yield None, _require_object(record, None, source)
 
 
-def sample(source: Source) -> list[Record]:
+def sample_records(source: Source) -> list[Record]:
     """Return the first objects, to identify the format. Invalid lines are left for the reader."""
     if not is_json_lines(source):
-        return [record for _, record in records(source)][:_SAMPLE_RECORDS]
+        return [record for _, record in read_records(source)][:_SAMPLE_RECORDS]
     found = []
     for line in source.head_lines()[:_SAMPLE_RECORDS]:
         with suppress(orjson.JSONDecodeError):
             found.append(loads(line))
     if not found and source.head.strip():
-        return [record for _, record in islice(records(source), 1)]
+        return [record for _, record in islice(read_records(source), 1)]
     return [record for record in found if type(record) is dict]
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus import Corpus, Region
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.corpus import MADE_ID_PREFIX
+from vermeil.corpus.corpus import GENERATED_ID_PREFIX
 from vermeil.corpus.relabelling import known_labels
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
@@ -58,7 +58,7 @@ EVERYTHING = Capabilities(
 )
 
 
-def fitted(
+def restrict_to_capabilities(
     batches: Iterable[Corpus],
     capabilities: Capabilities,
     output: PathName,
@@ -166,7 +166,7 @@ def _count_losses(batch: Corpus, capabilities: Capabilities, notes: DataNotes) -
         notes.add(f"cannot hold the {what} of {{}}", noun, 0 if held else count)
 
     extras = [] if batch.spans.extras is None else list(filter(None, batch.spans.extras))
-    given_ids = sum(not name.startswith(MADE_ID_PREFIX) for name in filter(None, batch.ids))
+    given_ids = sum(not name.startswith(GENERATED_ID_PREFIX) for name in filter(None, batch.ids))
     tokens = batch.tokens
     count_loss(capabilities.ids, "id", "document", given_ids)
     count_loss(capabilities.annotators, "annotator", "document", sum(map(bool, batch.annotators)))

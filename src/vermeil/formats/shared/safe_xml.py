@@ -7,7 +7,7 @@ from typing import Any
 from lxml import etree
 
 from vermeil.errors import InputError, UsageError
-from vermeil.files.limits import LARGEST_WHOLE_FILE, LONGEST_WITH_MARKUP
+from vermeil.files.limits import MAX_MARKUP_CHARACTERS, MAX_WHOLE_FILE_SIZE
 from vermeil.files.notes import DataNotes
 from vermeil.files.source import Source
 
@@ -29,7 +29,7 @@ def _named_encoding(source: Source) -> str | None:
 
 
 def _parse_events(
-    source: Source, event: str, tags: tuple[str, ...] | None, limit: int = LARGEST_WHOLE_FILE
+    source: Source, event: str, tags: tuple[str, ...] | None, limit: int = MAX_WHOLE_FILE_SIZE
 ) -> Iterator[Element]:
     """Parse the file in pieces, and yield the element of each `event`.
 
@@ -102,7 +102,7 @@ def parse_root(source: Source, expected: str) -> Element:
 
 def iter_elements(source: Source, *tags: str) -> Iterator[Element]:
     """Yield each element with one of `tags`. To save memory, it is cleared before the next one."""
-    for element in _parse_events(source, "end", tags, LONGEST_WITH_MARKUP):
+    for element in _parse_events(source, "end", tags, MAX_MARKUP_CHARACTERS):
         yield element
         element.clear()
         while element.getprevious() is not None:

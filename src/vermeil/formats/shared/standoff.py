@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vermeil.arrays import Ints, bounds_of
+from vermeil.arrays import Ints, run_bounds
 from vermeil.compiled.hashing import code_points
 from vermeil.corpus import Span
 from vermeil.errors import InputError
@@ -52,7 +52,7 @@ def offset_table(text: str, unit: str) -> Sequence[int]:
     """Return a table that converts an offset in code points to the same offset in `unit`."""
     if unit == CODE_POINTS or text.isascii():
         return range(len(text) + 1)
-    return bounds_of(_character_widths(code_points(text), unit)).tolist()
+    return run_bounds(_character_widths(code_points(text), unit)).tolist()
 
 
 def _table_converter(table: Ints) -> OffsetConverter:
@@ -67,7 +67,7 @@ def offset_converter(text: str, unit: str) -> OffsetConverter:
     """Return a function that converts an offset in `unit` to code points."""
     if unit == CODE_POINTS or text.isascii():
         return lambda offset: offset if 0 <= offset <= len(text) else -1
-    return _table_converter(bounds_of(_character_widths(code_points(text), unit)))
+    return _table_converter(run_bounds(_character_widths(code_points(text), unit)))
 
 
 def _alternative_converters(text: str) -> Iterator[OffsetConverter]:
@@ -83,7 +83,7 @@ def _alternative_converters(text: str) -> Iterator[OffsetConverter]:
     marks = [0, 1] if len(text) else [0]
     for mark, line_end, unit in product(marks, line_ends, UNITS):
         mark_width = mark * (3 if unit == UTF8 else 1)
-        yield _table_converter(bounds_of(_character_widths(codes, unit) + line_end) + mark_width)
+        yield _table_converter(run_bounds(_character_widths(codes, unit) + line_end) + mark_width)
 
 
 def _normalise(text: str) -> str:

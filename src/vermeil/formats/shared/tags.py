@@ -8,10 +8,10 @@ import numpy as np
 
 from vermeil.arrays import Bools, Ints
 from vermeil.corpus import Corpus, Document, schemes
-from vermeil.corpus.asked import is_fully_judged, regions_by_document
+from vermeil.corpus.asked import is_fully_annotated, regions_by_document
 from vermeil.corpus.corpus import BATCH_CHARACTERS, number_labels
-from vermeil.corpus.segmentation.flat_spans import FlatSpans, fit_to_tokens
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
+from vermeil.corpus.tokens import FlatSpans, fit_to_tokens
 from vermeil.files.notes import DataNotes
 from vermeil.formats.shared.losses import asked_labels, note_lost_label_lists
 from vermeil.settings.files import WriteOptions
@@ -71,7 +71,7 @@ class TagReader:
             self._invalid[name] += len(invalid)
             if len(invalid) and lines is not None:
                 self._first_invalid.setdefault(name, f", line {lines[first[invalid[0]]]}")
-        spans = corpus.table_at(start[first], end[last - 1], span_label, labels)
+        spans = corpus.table_from_positions(start[first], end[last - 1], span_label, labels)
         corpus = replace(corpus, spans=spans, annotated=np.ones(len(corpus), bool))
         return corpus if known.all() else restrict_to_tokens(corpus, known)
 
@@ -121,7 +121,9 @@ def restrict_to_tokens(corpus: Corpus, known: Bools) -> Corpus:
     continues_run = np.zeros(len(known) + 1, bool)
     continues_run[1:-1] = known[1:] & known[:-1] & (doc[1:] == doc[:-1])
     start, end = corpus.positions(corpus.tokens)
-    runs = corpus.table_at(start[known & ~continues_run[:-1]], end[known & ~continues_run[1:]])
+    runs = corpus.table_from_positions(
+        start[known & ~continues_run[:-1]], end[known & ~continues_run[1:]]
+    )
     has_known = np.bincount(doc[known], minlength=len(corpus)) > 0
     has_unknown = np.bincount(doc[~known], minlength=len(corpus)) > 0
     regions = regions_by_document(runs[has_unknown[runs.doc]], corpus.lengths)
@@ -145,7 +147,7 @@ class TaggedTokens:
 
 def encode_tags(batch: Corpus, options: WriteOptions, notes: DataNotes) -> TaggedTokens:
     """Encode a batch's spans as tags, and count the spans that had to change."""
-    scheme = schemes.scheme_named(options.get("scheme") or "iob2")
+    scheme = schemes.get_scheme(options.get("scheme") or "iob2")
     flat = fit_to_tokens(segment(batch))
     for what, count in flat.counts.items():
         notes.add(f"{{}} {what}", "span", count)
@@ -160,7 +162,7 @@ def encode_tags(batch: Corpus, options: WriteOptions, notes: DataNotes) -> Tagge
         merged = touching & (flat.spans.label[1:] == flat.spans.label[:-1])
         notes.add("IO tags merged {} into the one before", "span", int(merged.sum()))
     known = np.ones(len(tokens), bool)
-    if not is_fully_judged(batch):
+    if not is_fully_annotated(batch):
         asked = asked_labels(batch, tokens.start, tokens.end).all(axis=1)
         known = asked | (role != schemes.OUTSIDE)
         note_lost_label_lists(batch, notes)

@@ -21,7 +21,7 @@ METHODS: dict[str, Callable[[], Method]] = {
 }
 
 
-def method_named(
+def get_method(
     method: str | Method, threshold: Thresholds | None = None, tune: bool = False
 ) -> Method:
     """Return the built-in method with this name, or `method` itself if it is not a name."""

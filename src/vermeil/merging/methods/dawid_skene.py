@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from vermeil.arrays import Bools, Floats, Ints, bounds_of, ranges
+from vermeil.arrays import Bools, Floats, Ints, ranges, run_bounds
 from vermeil.corpus import schemes
-from vermeil.corpus.segmentation.tokens import Tokens, segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
+from vermeil.corpus.tokens import Tokens
 from vermeil.merging.judgments import Judgments, Verdict
 
 _SMOOTHING = 0.01  # added to every count of the confusion matrices and the prior
@@ -143,4 +144,4 @@ def _min_tag_probability(
     first, last = _token_ranges(tokens, spans)
     token, _, tag = _token_tags(tokens, spans)
     certainty = posterior[np.searchsorted(items, token).clip(max=len(items) - 1), tag]
-    return np.minimum.reduceat(np.append(certainty, 1), bounds_of(last - first)[:-1])
+    return np.minimum.reduceat(np.append(certainty, 1), run_bounds(last - first)[:-1])

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 
 from vermeil.arrays import Ints
-from vermeil.compiled.hashing import text_of
+from vermeil.compiled.hashing import decode_code_points
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS
-from vermeil.corpus.segmentation.tokens import Tokens, learn_conventions
+from vermeil.corpus.segmentation.segmenter import learn_conventions
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.classic.english_pos import RuleBasedPosTagger, english_pos
 from vermeil.taggers.decoding.spans import TokenSpans
@@ -83,7 +84,7 @@ class BarrierChunker(TokenTagger):
         letters[position] = self.letters(tokens)
         phrases = [
             (*match.span(), match.lastgroup == "VP")
-            for match in self.pattern.finditer(text_of(letters))
+            for match in self.pattern.finditer(decode_code_points(letters))
         ]
         start, end, label = np.array(phrases, np.int64).reshape(-1, 3).T
         return TokenSpans(

@@ -13,7 +13,7 @@ import numpy as np
 
 from vermeil.arrays import Ints
 from vermeil.compiled.hashing import hash_strings
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.classic.rewrite_rules import TAG, RewriteRules, apply_rules
 from vermeil.taggers.features.lexicon import (
     CAN_BE_NOUN,

@@ -10,7 +10,7 @@ import re
 import numpy as np
 
 from vermeil.arrays import Bools, Ints
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.classic.barrier import BarrierChunker, letters_by_tag
 
 _LETTER_BY_TAG = letters_by_tag(

@@ -6,7 +6,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from vermeil.arrays import Floats, Ints
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.classic.history_classifier import CLASS, HistoryClassifier
 from vermeil.taggers.classic.pos import PosTagger

@@ -15,7 +15,7 @@ from vermeil.arrays import Floats, Hashes, Ints
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import find, mix
 from vermeil.compiled.simd import LANES, largest, load, maximum, padded, splat, store, total
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.feedback import track
 from vermeil.taggers.adagrad import AdaGradWeights, adagrad_step, list_features, sum_rows
 from vermeil.taggers.decoding.lattice import max_sentence_length, set_potentials, state_mask

@@ -9,7 +9,7 @@ from vermeil.compiled import inlined, kernel
 from vermeil.compiled.hashing import SEED, Hash, build_table, find, mix, number_keys
 from vermeil.corpus import schemes
 from vermeil.corpus.schemes import BEGIN, END, INSIDE, OUTSIDE, SINGLE
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.decoding.lattice import (

@@ -8,7 +8,7 @@ import numpy as np
 from vermeil.arrays import Hashes, Ints
 from vermeil.compiled.simd import padded
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.classic.english_pos import RuleBasedPosTagger, english_pos
 from vermeil.taggers.classic.history_classifier import CLASS, HistoryClassifier, train_maxent
 from vermeil.taggers.decoding.lattice import transition_matrix

@@ -8,7 +8,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, Hashes, Ints
 from vermeil.compiled.hashing import build_table, find_all, number_keys
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.feedback import track
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.classic.pos import PosTagger

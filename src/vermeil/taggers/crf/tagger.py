@@ -11,7 +11,7 @@ from vermeil.compiled import kernel
 from vermeil.compiled.simd import aligned_empty, padded
 from vermeil.corpus import Corpus
 from vermeil.corpus.characters import UPPER
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import UsageError
 from vermeil.taggers.base import ProbabilisticTagger, TokenTagger
 from vermeil.taggers.crf.training import TrainingSettings, train_crf, weight_columns

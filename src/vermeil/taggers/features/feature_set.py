@@ -14,7 +14,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Hashes, Ints
 from vermeil.compiled import inner_kernel
 from vermeil.compiled.hashing import hash_strings, mix, number_keys
-from vermeil.corpus.segmentation.flat_spans import Tokens, Vocabulary
+from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.features.templates import (
     MAX_OFFSET,
     MAX_WORD_OFFSET,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.errors import InputError, is_out_of_room, require
 from vermeil.feedback import log
 from vermeil.taggers.features.lexicon import is_english

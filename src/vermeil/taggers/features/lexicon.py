@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vermeil.arrays import Hashes, Ints, bounds_of
+from vermeil.arrays import Hashes, Ints, run_bounds
 from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.hashing import (
     SEED,
@@ -27,8 +27,8 @@ from vermeil.compiled.hashing import (
 )
 from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, UPPER, is_letter
 from vermeil.corpus.segmentation.conventions import PUBMED_STOPWORDS
-from vermeil.corpus.segmentation.flat_spans import Tokens, Vocabulary
 from vermeil.corpus.segmentation.tokeniser import code_tuple, folded_hash
+from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.features.spelling import HYPHEN
 from vermeil.taggers.model_state import State, require_valid
 
@@ -119,7 +119,7 @@ def english_lexicon() -> Lexicon:
     tags = np.array(
         [number.get(tag) or number.get(tag.split("|")[0], 0) for tag in fields[1::2]], np.uint8
     )
-    codes, bounds = code_points("".join(words)), bounds_of(np.array(list(map(len, words))))
+    codes, bounds = code_points("".join(words)), run_bounds(np.array(list(map(len, words))))
     keys, values = [hash_ranges(codes, bounds[:-1], bounds[1:])], [tags]
     # An unlisted word takes the tag that is commonest among listed words with its longest suffix.
     plain = np.array([word.isalpha() and word.islower() for word in words])

@@ -31,7 +31,7 @@ from vermeil.compiled.simd import (
     store,
     two_blocks,
 )
-from vermeil.corpus.segmentation.flat_spans import Tokens, Vocabulary
+from vermeil.corpus.tokens import Tokens, Vocabulary
 from vermeil.taggers.decoding.lattice import max_sentence_length
 from vermeil.taggers.features.feature_set import (
     FeatureSet,

@@ -6,7 +6,7 @@ from vermeil.arrays import Hashes, Ints
 from vermeil.compiled import inlined, kernel
 from vermeil.compiled.hashing import SEED, Hash, hash_range, mix
 from vermeil.corpus.characters import DIGIT, FOLDED, MARK, PUNCTUATION
-from vermeil.corpus.segmentation.flat_spans import Vocabulary
+from vermeil.corpus.tokens import Vocabulary
 
 _AFFIXES = 5
 _MAX_LENGTH = 12

@@ -17,7 +17,7 @@ import numpy as np
 from vermeil.arrays import Bools, Hashes, Ints
 from vermeil.compiled import inlined, kernel
 from vermeil.compiled.hashing import hash_strings, mix
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.model_state import require_valid
 
 MAX_OFFSET = 3  # No template looks further from the token.

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from vermeil.arrays import Floats, Hashes
-from vermeil.corpus.segmentation.flat_spans import Vocabulary
+from vermeil.corpus.tokens import Vocabulary
 from vermeil.taggers.features.lexicon import LEXICON_ATTRIBUTES, Lexicon
 from vermeil.taggers.features.spelling import (
     LOWER_CASE,

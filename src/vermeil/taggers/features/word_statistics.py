@@ -14,7 +14,7 @@ import numpy as np
 from vermeil.arrays import Floats, Hashes, Ints
 from vermeil.compiled.hashing import build_table, find_all, number_keys
 from vermeil.corpus.characters import LOWER, UPPER
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.features.spelling import LOWER_CASE, SPELLING_ATTRIBUTES, spelling_attributes
 from vermeil.taggers.model_state import State, require_valid
 

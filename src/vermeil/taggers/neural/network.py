@@ -9,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 import orjson
 
-from vermeil.arrays import Floats, bounds_of
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.arrays import Floats, run_bounds
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError, require
 from vermeil.taggers.model_state import State, require_valid
 from vermeil.taggers.neural.subwords import SubwordBatch, SubwordTokenizer, batches_by_length
@@ -118,7 +118,7 @@ class Network:
         recased = self.subwords.encode_truecased([words[number] for number in capitals])
         for number, truecased in zip(capitals, recased, strict=True):
             pieces[number] = truecased
-        offsets = bounds_of(np.fromiter(map(len, pieces), np.int64, len(pieces)))[:-1]
+        offsets = run_bounds(np.fromiter(map(len, pieces), np.int64, len(pieces)))[:-1]
         flat = np.fromiter(chain.from_iterable(pieces), np.int64)
         table = self.model.get_input_embeddings().weight.detach().cpu()
         return torch.nn.functional.embedding_bag(

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Bools, Ints, bounds_of, ranges, run_numbers
+from vermeil.arrays import Bools, Ints, ranges, run_bounds, run_numbers
 from vermeil.corpus.characters import LOWER
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 
 _MAX_PIECES = 16  # Only a word's first piece is labelled, and a URL can have hundreds.
 _MAX_WORD_LENGTH = 99  # WordPiece treats a word of more than 100 characters as unknown.
@@ -89,10 +89,10 @@ class SubwordTokenizer:
         all_caps_words, position = np.unique(ids[all_caps], return_inverse=True)
         ids[all_caps] = len(words) + position
         by_word = self.encode(words) + self.encode_truecased([words[w] for w in all_caps_words])
-        word_bounds = bounds_of(np.fromiter(map(len, by_word), np.int64, len(by_word)))
+        word_bounds = run_bounds(np.fromiter(map(len, by_word), np.int64, len(by_word)))
         start, end = word_bounds[ids], word_bounds[ids + 1]
         pieces = np.fromiter(chain.from_iterable(by_word), np.int64)[ranges(start, end)]
-        bounds = bounds_of(end - start)
+        bounds = run_bounds(end - start)
 
         first, last = tokens.sentence_bounds[:-1], tokens.sentence_bounds[1:]
         fits = bounds[last] - bounds[first] <= self.capacity
@@ -125,7 +125,7 @@ class SubwordTokenizer:
         label_first, label_last = windows.label_first[chosen], windows.label_last[chosen]
         tokens, row = (
             ranges(label_first, label_last),
-            run_numbers(bounds_of(label_last - label_first)),
+            run_numbers(run_bounds(label_last - label_first)),
         )
         column = lead + windows.bounds[tokens] - start[row]
         return SubwordBatch(ids, np.arange(ids.shape[1]) < used[:, None], tokens, row, column)
@@ -143,7 +143,7 @@ def batches_by_length(lengths: Ints, order: Ints, max_pieces: int) -> list[Ints]
 
 
 def _is_in_all_caps_sentence(tokens: Tokens) -> Bools:
-    lower_before = bounds_of((tokens.corpus.kinds == LOWER).view(np.uint8))
+    lower_before = run_bounds((tokens.corpus.kinds == LOWER).view(np.uint8))
     bounds = tokens.sentence_bounds
     has_lower_case = (
         lower_before[tokens.end[bounds[1:] - 1]] > lower_before[tokens.start[bounds[:-1]]]

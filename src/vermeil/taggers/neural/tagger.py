@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from scipy.special import softmax
 
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError
 from vermeil.files.output import PathName
 from vermeil.taggers.base import ProbabilisticTagger

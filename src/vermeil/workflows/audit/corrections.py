@@ -11,7 +11,7 @@ import numpy as np
 
 from vermeil.arrays import Bools
 from vermeil.corpus import Corpus, Document, Region, Span
-from vermeil.corpus.corpus import MADE_ID_PREFIX
+from vermeil.corpus.corpus import GENERATED_ID_PREFIX
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 from vermeil.results import Result
@@ -40,7 +40,7 @@ def distinct_ids(corpus: Corpus) -> list[str]:
     counts: Counter[tuple[str, str | None]] = Counter()
     ids = []
     for id, annotator in zip(corpus.written_ids(), corpus.annotators, strict=True):
-        counts[id, annotator] += id.startswith(MADE_ID_PREFIX)
+        counts[id, annotator] += id.startswith(GENERATED_ID_PREFIX)
         ids.append(f"{id}~{counts[id, annotator]}" if counts[id, annotator] > 1 else id)
     return ids
 

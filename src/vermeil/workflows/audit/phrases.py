@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vermeil.arrays import Hashes, Ints, bounds_of
+from vermeil.arrays import Hashes, Ints, run_bounds
 from vermeil.compiled.hashing import build_table, find_all
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.segmentation.flat_spans import FlatSpans
-from vermeil.corpus.segmentation.tokens import Tokens
 from vermeil.corpus.span_array import SpanArray
+from vermeil.corpus.tokens import FlatSpans, Tokens
 
 _MAX_PHRASE_TOKENS = 8
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -45,12 +44,12 @@ def _without_labels(spans: SpanArray) -> SpanArray:
 
 def find_phrases(flat: FlatSpans, labels: list[str]) -> PhraseOccurrences:
     """Find every occurrence of each span's words, by rolling hashes of token n-grams."""
-    tokens, own_label = flat.tokens, flat.spans.label_in(labels)
+    tokens, own_label = flat.tokens, flat.spans.label_indices(labels)
     words = tokens.vocabulary.hashes[tokens.vocabulary.ids]
     marked = np.zeros(len(tokens) + 1, np.int64)
     marked[flat.first] += 1
     marked[flat.last] -= 1
-    covered = bounds_of(np.cumsum(marked))
+    covered = run_bounds(np.cumsum(marked))
     parts, keys, grams = [], [], words
     for length in range(1, _MAX_PHRASE_TOKENS + 1):
         own = flat.last - flat.first == length

@@ -12,9 +12,9 @@ from scipy.special import expit
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus, Span
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.segmentation.flat_spans import fit_to_tokens
-from vermeil.corpus.segmentation.tokens import Tokens, learn_conventions, segment
+from vermeil.corpus.segmentation.segmenter import learn_conventions, segment
 from vermeil.corpus.span_array import SpanArray
+from vermeil.corpus.tokens import Tokens, fit_to_tokens
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log
 from vermeil.merging.out_of_fold import out_of_fold
@@ -57,7 +57,9 @@ def audit_corpus(
     if nested := len(corpus.spans.distinct()) - len(flat.spans):
         log.warning(f"Not audited: {count_noun(nested, 'span')} inside another or with no text.")
     spans = SpanArray.of(
-        flat.tokens.start[flat.first], flat.tokens.end[flat.last - 1], flat.spans.label_in(labels)
+        flat.tokens.start[flat.first],
+        flat.tokens.end[flat.last - 1],
+        flat.spans.label_indices(labels),
     )
     predicted = _predict_held_out(replace(corpus, spans=flat.spans), labels, settings, tagger)
     phrases = find_phrases(flat, labels)
@@ -96,7 +98,7 @@ def audit_corpus(
         score = expit(by_phrase + _PRIOR_WITHOUT_TAGGER)
         score[usage == 0] = 0
 
-    stated = SpanArray.of(*corpus.positions(corpus.spans), corpus.spans.label_in(labels))
+    stated = SpanArray.of(*corpus.positions(corpus.spans), corpus.spans.label_indices(labels))
     asked = asked_mask(corpus, candidates.start, candidates.end, labels)
     usable = is_annotated | (
         asked[np.arange(len(is_annotated)), candidates.label] & (stated.find(candidates) < 0)
@@ -137,7 +139,7 @@ def _predict_held_out(
         found = out_of_fold(
             corpus, train, settings.folds, settings.seed, _MAX_TRAINING_CHARACTERS, _MIN_PROBABILITY
         )
-    return SpanArray.of(*corpus.positions(found), found.label_in(labels), score=found.score)
+    return SpanArray.of(*corpus.positions(found), found.label_indices(labels), score=found.score)
 
 
 def _best_per_place(

@@ -10,7 +10,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
 from vermeil.taggers.model_state import State
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 ANY = "any"
 
@@ -29,12 +29,12 @@ class DetectionTargets:
     def names(self) -> Sequence[str]:
         return self.labels if self.per_label else (ANY,)
 
-    def answers(self, gold: Units) -> Bools:
+    def answers(self, gold: TextUnits) -> Bools:
         """Return, per unit and target, whether the gold has such a span."""
         has_span = gold.has_span(self.labels)
         return has_span if self.per_label else np.asarray(has_span.any(axis=1, keepdims=True))
 
-    def is_judged(self, gold: Units) -> Bools:
+    def is_judged(self, gold: TextUnits) -> Bools:
         """Return, per unit and target, whether the annotation settles the answer."""
         judged = gold.is_judged(self.labels)
         return judged if self.per_label else np.asarray(judged.all(axis=1, keepdims=True))
@@ -67,11 +67,11 @@ class Detector(ABC):
         """Learn, once for all folds, whatever does not depend on the gold's spans."""
 
     @abstractmethod
-    def fit(self, gold: Units, targets: DetectionTargets) -> Self:
+    def fit(self, gold: TextUnits, targets: DetectionTargets) -> Self:
         """Train on the gold, replacing what an earlier call learnt."""
 
     @abstractmethod
-    def score(self, units: Units) -> Floats:
+    def score(self, units: TextUnits) -> Floats:
         """Return a score for each unit and target."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from vermeil.parallel import ordered_map
 from vermeil.workflows.drawn import drawn_at_random
 from vermeil.workflows.preempting.calibration import MIN_DOCUMENTS
 from vermeil.workflows.preempting.detector import DetectionTargets, Detector
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 _SMALL_GOLD_FOLDS, _LARGE_GOLD_FOLDS = 10, 5
 _LARGE_GOLD_TOKENS = 40_000  # From this size on, leaving a fifth out changes a model little.
@@ -40,9 +40,9 @@ class HeldOutScores(NamedTuple):
 def cross_validate(
     detector: Detector,
     gold: Corpus,
-    divide: Callable[[Corpus], Units],
+    divide: Callable[[Corpus], TextUnits],
     targets: DetectionTargets,
-    raw_sample: Units,
+    raw_sample: TextUnits,
     jobs: int | None,
 ) -> HeldOutScores:
     """Return held-out scores for the gold, which `divide` divides into units.
@@ -77,7 +77,9 @@ def cross_validate(
         with muted():
             model = copy.copy(detector).fit(divide(pieces[~held]), targets)
         text = pieces[held]
-        own = model.score(divide(text) if pieces is gold else Units.of(text, whole_documents=True))
+        own = model.score(
+            divide(text) if pieces is gold else TextUnits.of(text, whole_documents=True)
+        )
         if final is not None:
             own = np.column_stack(
                 list(map(_match_quantiles, own.T, model.score(raw_sample).T, final.T))
@@ -100,7 +102,7 @@ def _match_quantiles(scores: Floats, before: Floats, after: Floats) -> Floats:
     return np.interp(scores, steps, np.sort(after)[rank]) + beyond
 
 
-def _is_narrow(gold: Units, fold_of_unit: Ints, raw: Units) -> bool:
+def _is_narrow(gold: TextUnits, fold_of_unit: Ints, raw: TextUnits) -> bool:
     """Return whether unknown words are much rarer in a held-out fold than in the raw text.
 
     This reveals dependence that the groups miss, such as the shuffled lines of a few articles.

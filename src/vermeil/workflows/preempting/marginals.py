@@ -7,7 +7,7 @@ import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import ProbabilisticTagger, TrainingData
 from vermeil.taggers.crf.tagger import CRF, PHRASE_TEMPLATES
 from vermeil.taggers.decoding.spans import start_probabilities
@@ -15,7 +15,7 @@ from vermeil.taggers.features.templates import atoms_of
 from vermeil.taggers.model_state import State
 from vermeil.taggers.storage import restore_tagger, tagger_state
 from vermeil.workflows.preempting.detector import ANY, DetectionTargets, Detector
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 MAX_RAW_SAMPLE = 8_000_000  # characters of raw text, from which a tagger learns about words
 # More epochs make a better tagger, but hardly rank the sentences better.
@@ -28,15 +28,15 @@ _ANY_SPAN_TEMPLATES = (
 )
 
 
-def tagger_tokens(tagger: ProbabilisticTagger, units: Units) -> Tokens:
+def tagger_tokens(tagger: ProbabilisticTagger, units: TextUnits) -> Tokens:
     """Return the tagger's tokens for `units`. Given tokens are reused instead of found again."""
     corpus = units.corpus
     if len(corpus.tokens) == len(units.tokens) and not tagger.conventions.cuts:
-        return units.tokens.by_character_where_unspaced()
+        return units.tokens.split_unspaced_words()
     return tagger.segment(corpus)
 
 
-def _is_partly_asked(gold: Units, targets: DetectionTargets) -> bool:
+def _is_partly_asked(gold: TextUnits, targets: DetectionTargets) -> bool:
     """Return whether some text was judged for only some labels, which one label cannot express."""
     judged = gold.is_judged(targets.labels)
     return bool((judged.any(axis=1) & ~judged.all(axis=1)).any())
@@ -82,7 +82,7 @@ class TaggerDetector(Detector):
     def prepare(self, gold: Corpus, raw: Corpus) -> None:
         self.tagger = self.tagger.prepared(TrainingData(gold=gold, raw=raw))
 
-    def fit(self, gold: Units, targets: DetectionTargets) -> Self:
+    def fit(self, gold: TextUnits, targets: DetectionTargets) -> Self:
         self.targets, self.tagger_ = targets, None
         if not gold.corpus.labels:
             return self
@@ -96,13 +96,13 @@ class TaggerDetector(Detector):
         self.tagger_ = tagger.fit(TrainingData(corpus))
         return self
 
-    def score(self, units: Units) -> Floats:
+    def score(self, units: TextUnits) -> Floats:
         if self.tagger_ is None:
             return np.zeros((len(units), len(self.targets.names)))
         tokens = tagger_tokens(self.tagger_, units)
         return self.expected_spans(units, tokens, self.tagger_.marginals(tokens))
 
-    def expected_spans(self, units: Units, tokens: Tokens, marginals: Floats) -> Floats:
+    def expected_spans(self, units: TextUnits, tokens: Tokens, marginals: Floats) -> Floats:
         """Return the scores, by summing the marginals of the states that start a span."""
         expected = units.sum_tokens(tokens, start_probabilities(marginals))
         if not self.targets.per_label:

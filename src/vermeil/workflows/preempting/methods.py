@@ -20,7 +20,7 @@ from vermeil.workflows.preempting.ngrams import (
     NgramDetector,
     SVMDetector,
 )
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 _PROPER_NOUN_TAGS = frozenset(
     ("NNP", "NNPS", "PROPN", "NP")
@@ -42,7 +42,7 @@ class ProperNounDetector(Detector):
     def __init__(self, seed: int = 0):
         self.seed = seed
 
-    def fit(self, gold: Units, targets: DetectionTargets) -> Self:
+    def fit(self, gold: TextUnits, targets: DetectionTargets) -> Self:
         tagger, self.targets = PosTagger.fit(gold.tokens, self.seed), targets
         has_proper_nouns = (tagger.classifier or tagger.english) and _PROPER_NOUN_TAGS.intersection(
             tagger.tags
@@ -50,7 +50,7 @@ class ProperNounDetector(Detector):
         self.tagger_ = tagger if has_proper_nouns else None
         return self
 
-    def score(self, units: Units) -> Floats:
+    def score(self, units: TextUnits) -> Floats:
         tokens = units.tokens
         if self.tagger_:
             proper = np.isin(self.tagger_.tags, list(_PROPER_NOUN_TAGS))[
@@ -83,14 +83,14 @@ class RandomDetector(Detector):
     def __init__(self, seed: int = 0):
         self.seed = seed
 
-    def fit(self, gold: Units, targets: DetectionTargets) -> Self:
+    def fit(self, gold: TextUnits, targets: DetectionTargets) -> Self:
         is_judged = targets.is_judged(gold)
         self.shares_ = (targets.answers(gold) & is_judged).sum(axis=0) / np.maximum(
             is_judged.sum(axis=0), 1
         )
         return self
 
-    def score(self, units: Units) -> Floats:
+    def score(self, units: TextUnits) -> Floats:
         drawn = [
             hash_uniform(units.corpus, units.start, units.end, f"chance {self.seed} {target}")
             for target in range(len(self.shares_))

@@ -12,13 +12,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from vermeil.arrays import Bools, Floats, Hashes, Ints, ranges, run_numbers
-from vermeil.compiled.hashing import build_table, find_all, hash_strings, number_keys, text_of
+from vermeil.compiled.hashing import (
+    build_table,
+    decode_code_points,
+    find_all,
+    hash_strings,
+    number_keys,
+)
 from vermeil.corpus.characters import DIGIT, LOWER, MARK, SPACE, UNCASED, UNSPACED, UPPER
 from vermeil.errors import UsageError
 from vermeil.settings.selection import MAX_LISTED_FEATURES
 from vermeil.taggers.model_state import State, require_valid
 from vermeil.workflows.preempting.detector import DetectionTargets, Detector
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 GROUPS = ("character", "shape", "token")
 LENGTHS = (1, 2, 3)
@@ -69,7 +75,7 @@ def _check_features(groups: Sequence[str], lengths: Sequence[int]) -> None:
         raise UsageError("Keep at least one feature group, and one n-gram length of 1, 2 and 3.")
 
 
-def _symbols(units: Units, group: str) -> SymbolSequences:
+def _symbols(units: TextUnits, group: str) -> SymbolSequences:
     tokens, corpus = units.tokens, units.corpus
     if group == "character":
         codes = corpus.codes[ranges(units.start, units.end)]
@@ -77,20 +83,22 @@ def _symbols(units: Units, group: str) -> SymbolSequences:
         unit = np.repeat(np.arange(len(units)), units.end - units.start)
         return SymbolSequences(
             (np.cumsum(occurs) - 1)[codes],
-            text_of(np.flatnonzero(occurs).astype(np.uint32)),
+            decode_code_points(np.flatnonzero(occurs).astype(np.uint32)),
             unit,
             "",
         )
     words, names = tokens.vocabulary, tokens.words
     if group == "shape":
-        shapes = text_of(_SHAPE_OF[corpus.kinds])
+        shapes = decode_code_points(_SHAPE_OF[corpus.kinds])
         bounds = zip(words.start.tolist(), words.end.tolist(), strict=True)
         lines = "\n".join([shapes[start:end].replace("~", "") for start, end in bounds])
         names = _RUN.sub(r"\1", lines).split("\n")
     return SymbolSequences(words.ids, names, run_numbers(units.bounds), " ")
 
 
-def extract_ngrams(units: Units, groups: Sequence[str], lengths: Sequence[int]) -> Iterator[Ngrams]:
+def extract_ngrams(
+    units: TextUnits, groups: Sequence[str], lengths: Sequence[int]
+) -> Iterator[Ngrams]:
     for group in groups:
         symbols = _symbols(units, group)
         hashes = hash_strings(symbols.names)[symbols.ids]
@@ -136,7 +144,7 @@ class NgramDetector(Detector):
     def _fit_classifier(self, features: Any, answers: Bools) -> Any:
         """Return a fitted scikit-learn classifier."""
 
-    def fit(self, gold: Units, targets: DetectionTargets) -> Self:
+    def fit(self, gold: TextUnits, targets: DetectionTargets) -> Self:
         from sklearn.exceptions import ConvergenceWarning
 
         ngrams = list(extract_ngrams(gold, self.groups, self.lengths))
@@ -178,7 +186,7 @@ class NgramDetector(Detector):
     def _set_keys(self, keys: Hashes) -> None:
         self.keys_, self._table = keys, build_table(keys)
 
-    def score(self, units: Units) -> Floats:
+    def score(self, units: TextUnits) -> Floats:
         shape = (len(units), len(self.keys_))
         return self.bias_ + sum(
             presence_matrix(grams, self._table, shape) @ self.weights_

@@ -9,10 +9,10 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
-from vermeil.corpus.relabelling import Spellings
+from vermeil.corpus.relabelling import LabelSpellings
 from vermeil.corpus.sampling import systematic_sample
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
-from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
+from vermeil.corpus.segmentation.segmenter import learn_sentence_conventions
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import count_noun, muted
 from vermeil.files.output import PathName
@@ -24,7 +24,7 @@ from vermeil.workflows.preempting.detector import DetectionTargets, Detector
 from vermeil.workflows.preempting.folds import cross_validate
 from vermeil.workflows.preempting.methods import DEFAULT_METHOD, METHODS, new_detector
 from vermeil.workflows.preempting.ngrams import NgramDetector, WeightedNgram
-from vermeil.workflows.units import Units, unit_name
+from vermeil.workflows.units import TextUnits, unit_name
 
 DEFAULT_RECALL = 0.95
 OWN_RULE: Literal["own"] = "own"
@@ -50,7 +50,7 @@ def labels_among(gold: Corpus, wanted: Sequence[str]) -> tuple[str, ...]:
     if not gold.labels:
         remedy = "Give annotated text; if the tags are in another column, give `column=...`."
         raise InputError.at(gold.name, None, "there are no spans to learn from", remedy)
-    wanted = list(map(Spellings(gold.labels).of, wanted))
+    wanted = list(map(LabelSpellings(gold.labels).of, wanted))
     for label in wanted:
         if label not in gold.labels:
             remedy = f"Choose from: {', '.join(gold.labels)}."
@@ -121,7 +121,7 @@ class Preempter:
         # The promise holds only if the gold's units are made as the raw text's will be.
         split = len(raw) > 0 and not len(raw.sentences) and not self.whole_documents
 
-        def divide(corpus: Corpus) -> Units:
+        def divide(corpus: Corpus) -> TextUnits:
             units = self.units(corpus)
             return units.split_like_raw_text() if split and len(corpus.sentences) else units
 
@@ -161,10 +161,10 @@ class Preempter:
             return np.full(len(self.names), self.detector.own_threshold)
         return np.array([calibration.threshold(self.recall) for calibration in self.calibrations_])
 
-    def units(self, corpus: Corpus) -> Units:
-        return Units.of(corpus, self.whole_documents, self.conventions_)
+    def units(self, corpus: Corpus) -> TextUnits:
+        return TextUnits.of(corpus, self.whole_documents, self.conventions_)
 
-    def score_units(self, units: Units) -> Floats:
+    def score_units(self, units: TextUnits) -> Floats:
         return self.detector.score(units) if len(units) else np.zeros((0, len(self.names)))
 
     def score(self, corpus: Corpus) -> Floats:

@@ -9,21 +9,21 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
-from vermeil.corpus.relabelling import Spellings
-from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
+from vermeil.corpus.relabelling import LabelSpellings
+from vermeil.corpus.segmentation.segmenter import learn_sentence_conventions
 from vermeil.errors import UsageError
 from vermeil.feedback import count_noun, progress
 from vermeil.results import Result, Table
 from vermeil.settings.selection import SelectSettings
 from vermeil.taggers import ProbabilisticTagger
-from vermeil.workflows.costing import RecordedBudget, with_budget
+from vermeil.workflows.costing import RecordedBudget, attach_budget
 from vermeil.workflows.preempting.marginals import MAX_RAW_SAMPLE, TaggerDetector, tagger_tokens
 from vermeil.workflows.preempting.preempter import Preempter, labels_among
 from vermeil.workflows.selection.budget import Budget
 from vermeil.workflows.selection.coverage import token_uncertainty
 from vermeil.workflows.selection.pool import UnitPool, read_pool
 from vermeil.workflows.selection.selector import Selector
-from vermeil.workflows.units import Units, unit_name
+from vermeil.workflows.units import TextUnits, unit_name
 
 
 @dataclass(eq=False)
@@ -131,7 +131,7 @@ def select_batch(
 
     Copies of `tagger`, by default a CRF, are trained on `gold`. Without gold, all is random.
     """
-    labels: Sequence[str] = sorted(set(map(Spellings(gold.labels).of, settings.labels)))
+    labels: Sequence[str] = sorted(set(map(LabelSpellings(gold.labels).of, settings.labels)))
     budget = Budget.from_settings(settings, len(labels or gold.labels))
     preempter = None
     if len(gold) and not settings.random and settings.random_share < 1:
@@ -182,7 +182,7 @@ def _trained_detector(preempter: Preempter) -> TaggerDetector:
 
 
 def _score_units(
-    preempter: Preempter, per_label: bool, units: Units
+    preempter: Preempter, per_label: bool, units: TextUnits
 ) -> tuple[Floats, Bools | bool]:
     """Return each unit's uncertainty and the labels worth asking, from one pass of the tagger."""
     detector = _trained_detector(preempter)
@@ -204,7 +204,7 @@ def _make_result(selector: Selector, settings: SelectSettings, warnings: list[st
         if not len(chosen):
             warnings.append(f"A budget of {settings.budget:g} does not pay for one {unit}.")
     return Selected(
-        with_budget(selector.selection(chosen, settings.cut), recorded),
+        attach_budget(selector.selection(chosen, settings.cut), recorded),
         selector.budget,
         selector.budget.to_amount(selector.spent),
         unit,

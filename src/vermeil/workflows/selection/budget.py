@@ -58,9 +58,9 @@ class Budget:
         if self.price is None:
             return min(math.floor(self.amount), _MAX_COST)
         if not self.label_count:
-            return costing.judgments_for(self.amount, self.price)
+            return costing.affordable_judgments(self.amount, self.price)
         limit = costing.first_round_limit(self.amount, self.price)
-        return self.workers * costing.most_within(limit, limit, self._worst_case_judgments)
+        return self.workers * costing.largest_count_within(limit, limit, self._worst_case_judgments)
 
     def _worst_case_judgments(self, tasks: int) -> int:
         if self.per_label:
@@ -72,7 +72,7 @@ class Budget:
     def first_round_judgments(self, tasks_by_label: Iterable[int]) -> int:
         """Return the judgments that `tasks export` makes of these tasks, with check questions."""
         sizes = list(tasks_by_label)
-        checks = costing.check_judgments(sizes, self.workers, costing.DEFAULT_CHECKS)
+        checks = costing.check_question_judgments(sizes, self.workers, costing.DEFAULT_CHECKS)
         return self.workers * sum(sizes) + checks
 
     @property

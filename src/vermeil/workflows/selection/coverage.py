@@ -14,7 +14,7 @@ from vermeil.arrays import Floats, Ints
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import number_keys
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import ProbabilisticTagger
 from vermeil.taggers.features.templates import (
     Conjunctions,

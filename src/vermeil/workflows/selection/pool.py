@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from vermeil.arrays import Bools, Floats, Hashes, Ints, bounds_of
+from vermeil.arrays import Bools, Floats, Hashes, Ints, run_bounds
 from vermeil.compiled.hashing import hash_ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.excerpts import cut
@@ -14,12 +14,12 @@ from vermeil.corpus.segmentation.conventions import Conventions
 from vermeil.feedback import count_noun, log, track
 from vermeil.parallel import ordered_map
 from vermeil.workflows.drawn import drawn_at_random
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 MAX_POOL_CHARACTERS = 250_000_000
 
 # Returns each unit's uncertainty, and which labels it is worth asking about (True for all).
-UnitScorer = Callable[[Units], tuple[Floats, Bools | bool]]
+UnitScorer = Callable[[TextUnits], tuple[Floats, Bools | bool]]
 
 
 def read_pool(
@@ -73,7 +73,7 @@ class UnitPool:
         self._batches = list(text.batches())
 
         def index(batch: Corpus) -> tuple[SpanTable, tuple[np.ndarray, ...]]:
-            units = Units.of(batch, whole_documents, conventions)
+            units = TextUnits.of(batch, whole_documents, conventions)
             available = units.is_available(labels) if labels else units.is_any_available()[:, None]
             uncertainty, kept = (
                 scorer(units) if scorer and len(units) else (1.0 * units.sizes, True)
@@ -93,7 +93,7 @@ class UnitPool:
             track(ordered_map(index, text.batches(), jobs), "Reading", len(self._batches))
         )
         self._tables = [table for table, _ in indexed]
-        self._batch_bounds = bounds_of(np.array([len(table) for table in self._tables]))
+        self._batch_bounds = run_bounds(np.array([len(table) for table in self._tables]))
         columns = zip(*(arrays for _, arrays in indexed), strict=True)
         (
             self.sizes,

@@ -12,7 +12,7 @@ from vermeil.compiled.hashing import number_keys
 from vermeil.corpus import Corpus
 from vermeil.corpus.duplicates import DuplicateFilter
 from vermeil.corpus.sampling import random_order
-from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
+from vermeil.corpus.segmentation.segmenter import learn_sentence_conventions
 from vermeil.feedback import muted
 from vermeil.taggers import ProbabilisticTagger, TrainingData
 from vermeil.taggers.features.word_features import WordFeatures
@@ -21,7 +21,7 @@ from vermeil.workflows.drawn import RANDOM, SELECT, ChosenUnits, as_selection
 from vermeil.workflows.selection.budget import Budget
 from vermeil.workflows.selection.coverage import GreedyCoverage, Shortlist
 from vermeil.workflows.selection.pool import UnitPool, read_pool
-from vermeil.workflows.units import Units
+from vermeil.workflows.units import TextUnits
 
 BATCH_SHORTLIST_TOKENS = 2_000_000
 INTERACTIVE_SHORTLIST_TOKENS = 150_000
@@ -175,10 +175,10 @@ class Selector:
 
     def _judged_texts(self, gold: Corpus) -> list[str]:
         """Return the annotated text, divided in each way that the pool might be divided."""
-        sentences = Units.of(gold, conventions=self.pool.conventions)
+        sentences = TextUnits.of(gold, conventions=self.pool.conventions)
         divisions = [sentences, sentences.split_like_raw_text()]
         if self.pool.whole_documents:
-            divisions.append(Units.of(gold, whole_documents=True))
+            divisions.append(TextUnits.of(gold, whole_documents=True))
         return [
             text
             for units in divisions

@@ -15,7 +15,7 @@ import numpy as np
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.sampling import sample_documents
-from vermeil.corpus.splitting import assign_folds, document_groups, sections
+from vermeil.corpus.splitting import assign_folds, cut_into_sections, document_groups
 from vermeil.feedback import count_noun, muted
 from vermeil.scoring import Difference, Interval, Scores, score
 from vermeil.scoring.scores import CORRECT, GOLD, PREDICTED
@@ -85,7 +85,7 @@ class Folds:
             return cls(gold, groups, [], single)
         if groups.max() + 1 < _FOLD_COUNT:
             characters = max(int(gold.lengths.sum()) // _SECTION_COUNT, 1)
-            gold, places = sections(gold, np.ones(len(gold), bool), characters)
+            gold, places = cut_into_sections(gold, np.ones(len(gold), bool), characters)
             groups, split_groups = groups[places.doc], document_groups(gold)
         parts = _SINGLE_FOLD_PARTS if single else _FOLD_COUNT
         spans = np.bincount(gold.spans.doc, minlength=len(gold))

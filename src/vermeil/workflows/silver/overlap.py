@@ -10,7 +10,7 @@ from vermeil.arrays import Bools, Hashes
 from vermeil.corpus import Corpus, Region, SpanTable
 from vermeil.corpus.asked import asked_mask, regions_by_document
 from vermeil.corpus.segmentation.conventions import Conventions
-from vermeil.corpus.segmentation.tokens import learn_conventions, segment
+from vermeil.corpus.segmentation.segmenter import learn_conventions, segment
 from vermeil.corpus.table import NO_LABEL
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun, log, muted
@@ -103,7 +103,7 @@ class OverlapFilter:
         parts, counts = [], np.zeros(2, np.int64)
         for batch in raw.unannotated().batches():
             sentences = segment(batch, self.conventions).sentence_table()
-            own, whole = batch.fingerprints_of(sentences), batch.fingerprints[sentences.doc]
+            own, whole = batch.span_fingerprints(sentences), batch.fingerprints[sentences.doc]
             found = np.array(
                 [
                     [np.isin(own, texts) | np.isin(whole, texts) for texts in by_label]
@@ -127,7 +127,7 @@ def _asked_fingerprints(
     ranges = SpanTable.concat(tables, [0, 0, 0])
     asked, fingerprints = (
         asked_mask(corpus, *corpus.positions(ranges), labels),
-        corpus.fingerprints_of(ranges),
+        corpus.span_fingerprints(ranges),
     )
     return [fingerprints[column] for column in asked.T]
 
@@ -171,7 +171,7 @@ def numbered_gold(gold: Corpus) -> Corpus:
 
 def restrict_layer(layer: Corpus, labels: list[str], selection: Corpus | None = None) -> Corpus:
     """Limit a layer to `labels`, and to what a `selection` of the same documents asks about."""
-    spans = layer.spans[layer.spans.label_in(labels) >= 0]
+    spans = layer.spans[layer.spans.label_indices(labels) >= 0]
     if selection is None or selection.asked.count(None) == len(selection):
         return replace(layer, spans=spans)
     mask = asked_mask(selection, *layer.positions(spans), labels, answered=False)
@@ -180,7 +180,7 @@ def restrict_layer(layer: Corpus, labels: list[str], selection: Corpus | None = 
         for own, limit, text in zip(layer.asked, selection.asked, layer.texts, strict=True)
     ]
     return replace(
-        layer, spans=spans[mask[np.arange(len(spans)), spans.label_in(labels)]], asked=asked
+        layer, spans=spans[mask[np.arange(len(spans)), spans.label_indices(labels)]], asked=asked
     )
 
 

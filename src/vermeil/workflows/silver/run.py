@@ -16,7 +16,7 @@ from vermeil.members import Member
 from vermeil.merging import Merged
 from vermeil.parallel import ordered_map
 from vermeil.scoring import Scores, score
-from vermeil.scoring.agreement import Agreement, agreement
+from vermeil.scoring.agreement import Agreement, measure_agreement
 from vermeil.settings.silver import SilverSettings
 from vermeil.taggers import Tagger
 from vermeil.workflows.silver.committee import Committee, FoldLayers, choose_voters
@@ -224,6 +224,8 @@ def _merge_sample(
     with muted():
         merged = merger.merge(shown, sample(raw))
         try:
-            return merged, agreement(list(map(numbered, shown.values())), merger.settings.trim)
+            return merged, measure_agreement(
+                list(map(numbered, shown.values())), merger.settings.trim
+            )
         except InputError:  # No two members judged the same label.
             return merged, None

@@ -9,7 +9,7 @@ import numpy as np
 from vermeil.arrays import Bools
 from vermeil.corpus import Corpus
 from vermeil.corpus.sampling import sample_documents
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.feedback import muted
 from vermeil.members import Member, word_vectors
 from vermeil.parallel import ordered_map
@@ -40,7 +40,7 @@ def learn_raw_word_features(
     word vectors. The gold's text is left out, so that held-out gold is as new as any other text.
     """
     sample = sample_documents(inputs.raw, MAX_RAW_CHARACTERS, seed)
-    tokens = segment(sample, inputs.overlap.conventions).by_character_where_unspaced()
+    tokens = segment(sample, inputs.overlap.conventions).split_unspaced_words()
     annotated = inputs.annotated
     english = is_english(segment(next(annotated.batches())) if len(annotated) else tokens)
     features = WordFeatures(

@@ -14,7 +14,7 @@ from vermeil.corpus import Corpus, SpanTable, schemes
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.characters import FOLDED
 from vermeil.corpus.sampling import sample_documents
-from vermeil.corpus.segmentation.tokens import Tokens
+from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import TrainingData
 from vermeil.taggers.classic.english_pos import english_pos
 from vermeil.taggers.crf.tagger import CRF

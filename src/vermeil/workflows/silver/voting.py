@@ -8,15 +8,15 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats
 from vermeil.corpus import Corpus
-from vermeil.corpus.absence import asked_only
-from vermeil.corpus.relabelling import Spellings, known_labels, renamed
+from vermeil.corpus.absence import limit_to_labels
+from vermeil.corpus.relabelling import LabelSpellings, known_labels, rename_labels
 from vermeil.corpus.sampling import sample_documents
 from vermeil.feedback import muted, track
 from vermeil.members import Member, gives_candidates, is_slow, run_member
 from vermeil.members.protocol import segments_like_gold
 from vermeil.merging import Merged, merge_layers
-from vermeil.merging.gathering import gather
-from vermeil.merging.methods import method_named
+from vermeil.merging.methods import get_method
+from vermeil.merging.preparation import prepare_judgments
 from vermeil.scoring import score
 from vermeil.settings.silver import SilverSettings
 from vermeil.taggers import ProbabilisticTagger
@@ -68,9 +68,9 @@ class Voter:
     def annotate(self, text: Corpus, gold: Corpus, store: Path | None = None) -> Corpus:
         """Run the member, and return its layer under this voter's name."""
         layer = run_member(self.member, text, self.training_data(gold), store)
-        spellings, own_labels = Spellings(self.labels), sorted(known_labels(layer))
+        spellings, own_labels = LabelSpellings(self.labels), sorted(known_labels(layer))
         if any(spellings.of(label) != label for label in own_labels):
-            layer = renamed(layer, spellings.of, own_labels)[0]
+            layer = rename_labels(layer, spellings.of, own_labels)[0]
         return replace(layer, name=self.name, annotators=[self.name] * len(layer))
 
     def best_spans(self, layer: Corpus) -> Corpus:
@@ -97,7 +97,7 @@ class LayerMerger:
     @property
     def is_weighted(self) -> bool:
         """Whether the method takes a weighted mean of the members' span probabilities."""
-        return bool(getattr(method_named(self.settings.method), "averages_span_scores", False))
+        return bool(getattr(get_method(self.settings.method), "averages_span_scores", False))
 
     def restrict(self, layer: Corpus, text: Corpus | None = None) -> Corpus:
         """Limit a layer to the task's labels, and to the regions that `text` asks about."""
@@ -125,8 +125,10 @@ class LayerMerger:
         silver = replace(merged.corpus, name="silver")
         if self.labels:  # The members' other labels were dropped, so the silver must not deny them.
             if not (known := known_labels(silver)) <= set(self.labels):
-                silver = renamed(silver, {label: label for label in self.labels}.get, known)[0]
-            silver = asked_only(silver, self.labels)
+                silver = rename_labels(silver, {label: label for label in self.labels}.get, known)[
+                    0
+                ]
+            silver = limit_to_labels(silver, self.labels)
         return replace(merged, corpus=silver)
 
     def merge_in_batches(self, layers: Mapping[str, Corpus], text: Corpus) -> tuple[Corpus, Corpus]:
@@ -215,7 +217,7 @@ def _learn_weights(
     member gets almost no weight, however many like it there are. The overall weights are in turn
     the prior for each label, so a label with little gold stays close to them.
     """
-    judgments, _ = gather(layers, gold, trim, None, 0)
+    judgments, _ = prepare_judgments(layers, gold, trim, None, 0)
     ballots, names, truth = judgments.ballots, judgments.annotators, judgments.truth
     asked, probability = np.zeros((2, len(truth), len(names)))
     asked[ballots.candidate, ballots.annotator] = 1

@@ -18,7 +18,7 @@ from vermeil.corpus import Corpus, Span
 from vermeil.corpus.segmentation.conventions import Conventions
 from vermeil.errors import InputError
 from vermeil.files.output import PathName, atomic_folder, check_replaceable, remove_output
-from vermeil.files.provenance import HOUSEKEEPING
+from vermeil.files.provenance import HIDDEN_FOLDERS
 from vermeil.formats import native
 from vermeil.io.reading import open_sources, read_sources
 
@@ -190,7 +190,7 @@ def _batch_file_test(folder: PathName) -> Callable[[Path], bool]:
         batch_files = set()
 
     def is_batch_file(path: Path) -> bool:
-        if path.name in HOUSEKEEPING:
+        if path.name in HIDDEN_FOLDERS:
             return True
         return all(map(is_batch_file, path.iterdir())) if path.is_dir() else path in batch_files
 

@@ -16,7 +16,7 @@ import numpy as np
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.segmentation.conventions import Conventions
-from vermeil.corpus.segmentation.tokens import learn_sentence_conventions
+from vermeil.corpus.segmentation.segmenter import learn_sentence_conventions
 from vermeil.corpus.trimming import trim_spans
 from vermeil.workflows.tasks.batch import AnnotatedExample, Task, TaskSpan
 from vermeil.workflows.tasks.passages import (

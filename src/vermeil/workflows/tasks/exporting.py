@@ -8,9 +8,9 @@ from random import Random
 import numpy as np
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.relabelling import Spellings
+from vermeil.corpus.relabelling import LabelSpellings
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
-from vermeil.corpus.segmentation.tokens import learn_conventions, learn_sentence_conventions
+from vermeil.corpus.segmentation.segmenter import learn_conventions, learn_sentence_conventions
 from vermeil.digests import bytes_digest
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import count_noun, log
@@ -171,11 +171,11 @@ def _cut_to_budget(
     def judgments(count: int) -> int:
         projects = first_passages(count).values()
         workers = [task.workers for task in chain(*projects)]
-        checks = costing.check_judgments(map(len, projects), max(workers), check_share)
+        checks = costing.check_question_judgments(map(len, projects), max(workers), check_share)
         return sum(workers) + checks
 
     limit = costing.first_round_limit(settings.budget, settings.price)
-    count = costing.most_within(limit, len(positions), judgments)
+    count = costing.largest_count_within(limit, len(positions), judgments)
     if not count:
         raise UsageError(
             f"A budget of {settings.budget:,.10g} is too small: one passage takes "
@@ -207,7 +207,7 @@ def _choose_labels(
             raise UsageError(f'{source.name} names no labels. Give them, as in `labels=["PER"]`.')
         return sorted(named | known)
     given = [settings.labels] if isinstance(settings.labels, str) else settings.labels
-    labels = list(map(Spellings([*sorted(named), *sorted(known)]).of, given))
+    labels = list(map(LabelSpellings([*sorted(named), *sorted(known)]).of, given))
     for label in labels:
         if not label or not label.isprintable():
             raise UsageError(f"{label!r} cannot be a label. Use printable characters.")
@@ -240,7 +240,7 @@ def _add_suggestions(
         return
     spans = source.spans if model is None else model.tag(source.documents).spans
     for labels, tasks in groups.items():
-        flat = spans[spans.label_in(labels) >= 0].flattened()
+        flat = spans[spans.label_indices(labels) >= 0].flattened()
         for task, suggested in zip(tasks, spans_by_task(tasks, flat, labels), strict=True):
             task.suggested = suggested
 

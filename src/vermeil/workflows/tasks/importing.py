@@ -212,8 +212,10 @@ def _plan_follow_up(
     if batch.budget is not None and batch.price:
         budget_left = round(batch.budget - answers.paid.total() * batch.price, 6)
         pending.sort(key=lambda pair: (len(respondents(pair[0])), -pair[1]))
-        limit = costing.judgments_for(budget_left, batch.price)
-        count = costing.most_within(limit, count, lambda n: follow_up_batch(pending[:n]).judgments)
+        limit = costing.affordable_judgments(budget_left, batch.price)
+        count = costing.largest_count_within(
+            limit, count, lambda n: follow_up_batch(pending[:n]).judgments
+        )
     follow_up = replace(follow_up_batch(pending[:count]), budget=budget_left) if count else None
     return BatchProgress(
         finished=states["finished"],

@@ -17,7 +17,7 @@ from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.alignment import align
 from vermeil.corpus.asked import region_table
 from vermeil.corpus.segmentation.conventions import Conventions
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import NO_LABEL
 from vermeil.errors import InputError
 from vermeil.workflows.costing import is_budget_field
@@ -54,7 +54,7 @@ class PassageSplitter:
             return self.tasks_with_context(self.table[np.unique(rows)])
         start = np.maximum(passage_start[rows], np.repeat(start, last - first))
         end = np.minimum(passage_end[rows], np.repeat(end, last - first))
-        tasks = self.tasks_with_context(self.corpus.table_at(start, end))
+        tasks = self.tasks_with_context(self.corpus.table_from_positions(start, end))
         return [task for task in tasks if task.text.strip()]
 
     def tasks_with_context(self, parts: SpanTable) -> list[Task]:
@@ -109,7 +109,7 @@ def spans_by_task(
     tasks: Sequence[Task], spans: SpanTable, labels: Sequence[str]
 ) -> list[TaskSpans]:
     """Return, for each task, the spans with one of `labels` that lie inside it."""
-    spans = spans[spans.label_in(labels) != NO_LABEL].sorted()
+    spans = spans[spans.label_indices(labels) != NO_LABEL].sorted()
     # A document and an offset make one sortable number, so one search finds every task's rows.
     stride = int(spans.end.max(initial=0)) + 1
     edges = [
@@ -139,7 +139,7 @@ def word_offsets(tasks: Sequence[Task], conventions: Conventions) -> list[WordOf
         for offset in (span.start, span.end)
     ]
     tokens = segment(corpus, conventions).cut_at(np.array(edges, np.int64))
-    table = corpus.table_at(tokens.start, tokens.end)
+    table = corpus.table_from_positions(tokens.start, tokens.end)
     pairs = np.column_stack([table.start, table.end]).tolist()
     return [pairs[first:last] for first, last in pairwise(tokens.doc_bounds.tolist())]
 
@@ -168,7 +168,7 @@ class ExportInput:
 
     def tasks_for_labels(self, labels: Sequence[str]) -> list[Task]:
         """Return a task for each passage in which any of `labels` is asked."""
-        asked = (self.regions.label == NO_LABEL) | (self.regions.label_in(labels) != NO_LABEL)
+        asked = (self.regions.label == NO_LABEL) | (self.regions.label_indices(labels) != NO_LABEL)
         return self.passages.tasks_for_regions(self.regions[asked])
 
     def unfiltered_size(self, tasks: Sequence[Task]) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.corpus import Corpus
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import NO_SPANS, SpanArray, run_starts
 from vermeil.merging.judgments import Judgments
 from vermeil.merging.methods.auto.settings import TextModelSettings
@@ -56,7 +56,7 @@ def predict_spans(
         settings.min_probability,
     )
     start, end = judgments.documents.positions(found)
-    return SpanArray.of(start, end, found.label_in(judgments.labels), score=found.score)
+    return SpanArray.of(start, end, found.label_indices(judgments.labels), score=found.score)
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
     def line(task: Task) -> bytes:
         fields = {KEY_FIELD: task.key, **task_notes(task, project)}
         spans = [Span(*span) for span in task.suggested]
-        return json_line(doccano.record_of(Document(task.text, spans, extras=fields)))
+        return json_line(doccano.to_record(Document(task.text, spans, extras=fields)))
 
     uploads = group_by_workers(project, batch, ".jsonl")
     return {name: b"".join(map(line, tasks)) for name, tasks in uploads.items()} | {
@@ -31,7 +31,7 @@ def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
     """Read an export. It has a file for each member, which also lists the texts they never read."""
     for source in sources:
         member = source.name if source.path.stem == "all" else source.path.stem
-        for line, record in json_records.records(source):
+        for line, record in json_records.read_records(source):
             yield WorkerAnswer(
                 record.get(KEY_FIELD),
                 member,
@@ -44,4 +44,4 @@ def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
 
 
 def _read_spans(record: Record, task: Task) -> list[Span]:
-    return doccano.spans_of(record, SPAN_RESOLVER)
+    return doccano.parse_spans(record, SPAN_RESOLVER)

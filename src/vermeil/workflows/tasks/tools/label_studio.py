@@ -44,7 +44,7 @@ def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
 
 def _task_record(task: Task, project: Project) -> Record:
     def prediction(name: str, choice_spans: TaskSpans) -> Record:
-        result = label_studio.result_of([Span(*span) for span in choice_spans], task.text)
+        result = label_studio.to_result([Span(*span) for span in choice_spans], task.text)
         return {"model_version": name, "result": result}
 
     data: Record = {
@@ -100,7 +100,7 @@ def _labelling_config(project: Project) -> bytes:
 
 def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
     """Read JSON exports, and name each worker by e-mail address where one is given."""
-    exports = {s: [task for _, task in json_records.records(s)] for s in sources}
+    exports = {s: [task for _, task in json_records.read_records(s)] for s in sources}
     emails: dict[str, str] = {}
     postings: dict[str, set[str]] = {}
     for source, tasks in exports.items():
@@ -132,7 +132,9 @@ def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
 def task_answers(task: Record, location: str, unnamed: str = "anonymous") -> Iterator[WorkerAnswer]:
     """Yield the annotations and drafts of one task. A worker with no name is called `unnamed`."""
     data, posting = task["data"], str(task.get("id", ""))
-    for given, annotation in zip(label_studio.answers_of(task), _annotations(task), strict=True):
+    for given, annotation in zip(
+        label_studio.parse_annotations(task), _annotations(task), strict=True
+    ):
         yield WorkerAnswer(
             data.get(KEY_FIELD),
             given.worker or unnamed,
@@ -159,7 +161,7 @@ def _read_spans(annotation: Record, task: Task) -> Sequence[Span | TaskSpan]:
     values = [item.get("value", {}) for item in result]
     if any("start" in value and not value.get("labels") for value in values):
         raise InputError("a span has no label")
-    spans = label_studio.spans_of(result, task.text, SPAN_RESOLVER)
+    spans = label_studio.parse_spans(result, task.text, SPAN_RESOLVER)
     chosen = [
         choice_spans
         for names, choice_spans in distinct_choices(task.choices).items()

@@ -29,7 +29,7 @@ def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
         fields = {KEY_FIELD: task.key, "meta": task_notes(task, project)}
         spans = [Span(*span) for span in task.suggested]
         document = Document(task.text, spans, tokens=[(a, b) for a, b in words], extras=fields)
-        record = prodigy.record_of(document, accepted=False)
+        record = prodigy.to_task(document, accepted=False)
         return json_line(record | {"_input_hash": task_hash, "_task_hash": task_hash})
 
     return {
@@ -40,7 +40,7 @@ def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
 
 def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
     for source in sources:
-        for line, record in json_records.records(source):
+        for line, record in json_records.read_records(source):
             yield WorkerAnswer(
                 record.get(KEY_FIELD),
                 str(record.get("_annotator_id") or record.get("_session_id") or source.name),
@@ -53,4 +53,4 @@ def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
 
 
 def _read_spans(record: Record, task: Task) -> Sequence[Span]:
-    return prodigy.document_of(record, SPAN_RESOLVER).spans or ()
+    return prodigy.parse_task(record, SPAN_RESOLVER).spans or ()

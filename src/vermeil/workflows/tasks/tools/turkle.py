@@ -82,7 +82,7 @@ def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
         if not all(column in source.head for column in _RESULT_COLUMNS):
             cause = f"these are not Turkle's results, which have {', '.join(_RESULT_COLUMNS)}"
             raise source.error(None, cause, "Download the results CSV of the Turkle batch.")
-        for line, row in delimited.records(source, f"Input.{KEY_FIELD}"):
+        for line, row in delimited.read_named_rows(source, f"Input.{KEY_FIELD}"):
             cells = defaultdict(str, {name: cell.strip() for name, cell in row.items()})
             is_rejected = cells["AssignmentStatus"].lower() == "rejected" or cells["Reject"]
             yield WorkerAnswer(

@@ -9,10 +9,10 @@ import numpy as np
 from vermeil.arrays import Floats, Ints, ranges
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.alignment import Alignment, align, non_space_positions
-from vermeil.corpus.asked import joined
-from vermeil.corpus.corpus import MADE_ID_PREFIX
+from vermeil.corpus.asked import merge_touching_ranges
+from vermeil.corpus.corpus import GENERATED_ID_PREFIX
 from vermeil.corpus.layers import AlignedLayers, name_annotators, trim_edges
-from vermeil.corpus.segmentation.tokens import segment
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray, run_starts
 from vermeil.corpus.table import NO_LABEL
 from vermeil.errors import InputError, UsageError
@@ -21,7 +21,7 @@ from vermeil.merging.judgments import Judgments
 from vermeil.settings.merging import Weights
 
 
-def gather(
+def prepare_judgments(
     corpora: Sequence[Corpus],
     gold: Corpus | None = None,
     trim: bool = False,
@@ -93,7 +93,9 @@ def _join_regions(documents: Corpus, asked: SpanArray, labels: int) -> SpanArray
     cuts = [*np.flatnonzero(run_starts(asked.annotator, asked.label)).tolist(), len(asked)]
     parts = []
     for first, last in pairwise(cuts):
-        start, end = joined(documents, asked.start[first:last], asked.end[first:last])
+        start, end = merge_touching_ranges(
+            documents, asked.start[first:last], asked.end[first:last]
+        )
         label = np.full(len(start), asked.label[first])
         parts.append(SpanArray.of(start, end, label, asked.annotator[first]))
     return SpanArray.concat(parts)
@@ -137,7 +139,7 @@ def _place_gold_sentences(
         [
             doc
             for doc, id in enumerate(documents.ids[document_count:], document_count)
-            if id is None or id.startswith(MADE_ID_PREFIX) or "#" in id
+            if id is None or id.startswith(GENERATED_ID_PREFIX) or "#" in id
         ],
         np.int64,
     )
@@ -151,7 +153,7 @@ def _place_gold_sentences(
         np.arange(document_count), np.zeros(document_count), documents.lengths[:document_count]
     )
     places = SpanTable.concat([segment(documents[:document_count]).sentence_table(), whole], [0, 0])
-    wanted = documents.fingerprints_of(places)
+    wanted = documents.span_fingerprints(places)
     low, high = (
         np.searchsorted(unmatched_texts[order], wanted, side) for side in ("left", "right")
     )

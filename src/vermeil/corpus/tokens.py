@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from vermeil.arrays import Bools, Floats, Hashes, Ints, bounds_of, ranges
-from vermeil.compiled.hashing import hash_ranges, number_keys, text_of
+from vermeil.arrays import Bools, Floats, Hashes, Ints, ranges, run_bounds
+from vermeil.compiled.hashing import decode_code_points, hash_ranges, number_keys
 from vermeil.corpus.characters import UNSPACED
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.table import NO_LABEL, SpanTable
@@ -84,7 +84,7 @@ class Tokens:
     @cached_property
     def words(self) -> list[str]:
         """The vocabulary as strings. Token `t` is `words[vocabulary.ids[t]]`."""
-        text, vocabulary = text_of(self.corpus.codes), self.vocabulary
+        text, vocabulary = decode_code_points(self.corpus.codes), self.vocabulary
         bounds = zip(vocabulary.start.tolist(), vocabulary.end.tolist(), strict=True)
         return [text[start:end] for start, end in bounds]
 
@@ -113,7 +113,9 @@ class Tokens:
         score: Floats | None = None,
     ) -> SpanTable:
         """Return ranges of tokens as character spans."""
-        return self.corpus.table_at(self.start[first], self.end[last - 1], label, labels, score)
+        return self.corpus.table_from_positions(
+            self.start[first], self.end[last - 1], label, labels, score
+        )
 
     def token_ranges(self, spans: SpanTable) -> tuple[Ints, Ints]:
         """Return the range of tokens that each span touches. If it has none, `first >= last`."""
@@ -135,13 +137,13 @@ class Tokens:
         start, end = np.insert(self.start, after, cuts), np.insert(self.end, after - 1, cuts)
         return Tokens(self.corpus, start, end, np.insert(self.opens, after, False))
 
-    def joined_across(self, first: Ints, last: Ints) -> "Tokens":
+    def join_sentences_across(self, first: Ints, last: Ints) -> "Tokens":
         """Return these tokens with no sentence break inside any of the token ranges."""
         opens = self.opens.copy()
         opens[ranges(first + 1, np.maximum(last, first + 1))] = False
         return replace(self, opens=opens)
 
-    def by_character_where_unspaced(self) -> "Tokens":
+    def split_unspaced_words(self) -> "Tokens":
         """Return these tokens with words in scripts such as Chinese divided by character."""
         if not len(self.corpus.tokens):
             return self
@@ -198,10 +200,10 @@ def fit_to_tokens(tokens: Tokens) -> FlatSpans:
     cutting = tokens.is_inside_token(start) | tokens.is_inside_token(end)
     tokens = tokens.cut_at(np.concatenate([start[cutting], end[cutting]]))
     first, last = tokens.token_ranges(spans)
-    sentence = bounds_of(tokens.opens.view(np.uint8))
+    sentence = run_bounds(tokens.opens.view(np.uint8))
     crossing = sentence[last] != sentence[first + 1]
     if crossing.any():
-        tokens = tokens.joined_across(first[crossing], last[crossing])
+        tokens = tokens.join_sentences_across(first[crossing], last[crossing])
     counts = {
         "cut a token, which was divided there": int(cutting.sum()),
         "crossed a sentence end, so the sentences were joined": int(crossing.sum()),

@@ -10,8 +10,8 @@ from itertools import chain, groupby
 from pathlib import Path
 
 from vermeil.corpus import Corpus
-from vermeil.corpus.absence import LabelProfile, asked_only, unasked_labels
-from vermeil.corpus.relabelling import Spellings, known_labels, label_key, renamed
+from vermeil.corpus.absence import LabelProfile, limit_to_labels, unasked_labels
+from vermeil.corpus.relabelling import LabelSpellings, known_labels, label_key, rename_labels
 from vermeil.errors import UsageError
 from vermeil.files.notes import DataNotes
 from vermeil.files.source import Source
@@ -49,7 +49,7 @@ class Relabelling:
         self.kept = _split_commas(reading.get("keep_labels"))
         self.dropped = _split_commas(reading.get("drop_labels"))
         self.met: set[str] = set()  # the labels found in the data so far
-        self._spellings = Spellings([*self.label_map, *self.label_map.values()])
+        self._spellings = LabelSpellings([*self.label_map, *self.label_map.values()])
 
     @property
     def has_options(self) -> bool:
@@ -96,7 +96,7 @@ class Relabelling:
                     f'`map_labels="{label}={label},{spelling}={spelling}"`'
                 )
                 notes.add(message, "span", counts.get(label, 0), batch.name)
-        result, asked_in_part = renamed(batch, self.name_for, known, self.label_map)
+        result, asked_in_part = rename_labels(batch, self.name_for, known, self.label_map)
         notes.add("Left out {} with unwanted labels", "span", len(batch.spans) - len(result.spans))
         for name in sorted(asked_in_part):
             message = (
@@ -206,11 +206,11 @@ def limit_labels(parts: list[Part], reading: ReadOptions, notes: DataNotes) -> l
             each.count_labels(chain([first], batches))
         for part in each.parts:
             if isinstance(part, Source):
-                part.forget_head()
+                part.release_buffer()
     for each, asked in find_asked_labels(sets, Relabelling(reading), notes):
         for place, part in enumerate(each.parts):
             if isinstance(part, Source):
                 part.asked_labels = asked
             else:
-                each.parts[place] = asked_only(part, asked)
+                each.parts[place] = limit_to_labels(part, asked)
     return [part for each in sets for part in each.parts]

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Unpack
 
 from vermeil.corpus import Corpus, Document
-from vermeil.corpus.absence import asked_only
+from vermeil.corpus.absence import limit_to_labels
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import log
 from vermeil.files.invocation import current_invocation, is_within
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, refuse_replacing
-from vermeil.files.provenance import HOUSEKEEPING, PendingShards
+from vermeil.files.provenance import HIDDEN_FOLDERS, PendingShards
 from vermeil.files.source import Source
 from vermeil.formats.registry import FORMATS, format_for
-from vermeil.formats.shared.losses import fitted
+from vermeil.formats.shared.losses import restrict_to_capabilities
 from vermeil.io.folders import is_companion
-from vermeil.io.label_options import Relabelling, annotation_sets, find_asked_labels
+from vermeil.io.labels import Relabelling, annotation_sets, find_asked_labels
 from vermeil.io.reading import Part, mark_revisions, open_sources, read_sources
 from vermeil.settings.files import ReadOptions, WriteOptions
 
@@ -37,11 +37,11 @@ def as_list(inputs: Inputs | None) -> list[PathName | Corpus]:
     documents = [item for item in items if isinstance(item, Document)]
     others = [item for item in items if not isinstance(item, Document)]
     if len(others) > 1:  # Python's `glob("*")`, unlike the shell's, lists hidden folders
-        others = [o for o in others if isinstance(o, Corpus) or Path(o).name not in HOUSEKEEPING]
+        others = [o for o in others if isinstance(o, Corpus) or Path(o).name not in HIDDEN_FOLDERS]
     return [*others, Corpus.of(documents)] if documents else others
 
 
-def paths_in(*inputs: Inputs | None) -> list[PathName]:
+def path_inputs(*inputs: Inputs | None) -> list[PathName]:
     """Return the inputs that are paths."""
     return [item for group in inputs for item in as_list(group) if not isinstance(item, Corpus)]
 
@@ -50,7 +50,7 @@ def check_output(output: PathName | None, *inputs: Inputs | None) -> None:
     """Refuse, before any work is done, an output that would replace an input."""
     if output is None:
         return
-    paths = paths_in(*inputs)
+    paths = path_inputs(*inputs)
     refuse_replacing(output, paths)
     target = Path(output).resolve()
     for folder in paths:
@@ -98,7 +98,7 @@ class _CopiedPipe(os.PathLike[str]):
         return self.name
 
 
-def rereadable(inputs: Inputs | None, reading: ReadOptions) -> list[PathName | Corpus]:
+def make_rereadable(inputs: Inputs | None, reading: ReadOptions) -> list[PathName | Corpus]:
     """Return the inputs in a form in which standard input and pipes too can be read again."""
     items = as_list(inputs)
     for place, item in enumerate(items):
@@ -134,7 +134,9 @@ def _is_read_with_another(path: Path, named: set[Path]) -> bool:
     return is_companion(path) and (path.suffix != ".txt" or path.with_suffix(".ann") in named)
 
 
-def read_noting(inputs: Inputs | None, reading: ReadOptions, notes: DataNotes) -> Iterator[Corpus]:
+def read_batches_with_notes(
+    inputs: Inputs | None, reading: ReadOptions, notes: DataNotes
+) -> Iterator[Corpus]:
     """Do what `read_batches` does, and also leave what happened to the data in `notes`."""
     parts, labels = open_inputs(inputs, reading), Relabelling(reading)
     mark_revisions(parts)
@@ -160,7 +162,7 @@ def read_batches(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Iterator[Cor
     Example:
         >>> documents = sum(len(batch) for batch in vermeil.read_batches("pubmed/"))
     """
-    return read_noting(inputs, reading, DataNotes())
+    return read_batches_with_notes(inputs, reading, DataNotes())
 
 
 def read(inputs: Inputs | None, **reading: Unpack[ReadOptions]) -> Corpus:
@@ -214,7 +216,7 @@ def read_together(
         for each in compared:
             each.count_labels(each.batches)
         for each, asked in find_asked_labels(compared, labels, notes):
-            each.batches = [asked_only(batch, asked) for batch in each.batches]
+            each.batches = [limit_to_labels(batch, asked) for batch in each.batches]
 
     corpora = []
     for items, sets in zip(item_lists, sets_by_group, strict=True):
@@ -281,7 +283,7 @@ def write_batches(
     if writing.get("scheme") and (not format.capabilities.tags or format is FORMATS["docbin"]):
         losses.add("did not use `scheme=...` for {}, since this format has no tags", "file")
     try:
-        writable = fitted(batches, format.capabilities, output, writing, losses)
+        writable = restrict_to_capabilities(batches, format.capabilities, output, writing, losses)
         format.write(writable, output, writing, losses)
     except UnicodeEncodeError as error:
         cause = f"{error.object[max(0, error.start - 20) : error.end]!r} is not valid Unicode"

@@ -11,10 +11,10 @@ from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, PUNCTUATION, UNCASED
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.segmentation import boundaries
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, SIDES, Conventions
-from vermeil.corpus.segmentation.flat_spans import Tokens as Tokens
 from vermeil.corpus.segmentation.sentences import find_sentence_starts
 from vermeil.corpus.segmentation.tokeniser import tokenise
 from vermeil.corpus.table import SpanTable
+from vermeil.corpus.tokens import Tokens
 
 _MAX_LEARNING_CHARACTERS = 3_000_000  # Joins and abbreviations are learnt from this much text.
 
@@ -105,7 +105,7 @@ def _add_boundary_rules(conventions: Conventions, corpus: Corpus) -> Conventions
     edges = np.concatenate(corpus.positions(corpus.spans))
     cut = np.searchsorted(tokens.start, edges[tokens.is_inside_token(edges)]) - 1
     first, last = tokens.token_ranges(corpus.spans)
-    crossed = np.flatnonzero(tokens.opens & ~tokens.joined_across(first, last).opens)
+    crossed = np.flatnonzero(tokens.opens & ~tokens.join_sentences_across(first, last).opens)
     if not len(cut) and not len(crossed):
         return conventions
     judged = np.asarray(asked_mask(corpus, tokens.start, tokens.end, corpus.labels).any(axis=1))
