@@ -11,6 +11,8 @@ from markupsafe import Markup
 
 from vermeil.errors import InputError
 from vermeil.files.output import PathName, atomic_write
+from vermeil.reports.conclusion import Conclusion
+from vermeil.reports.terms import explain_terms
 
 _FOLDER = Path(__file__).parent / "templates"
 TEMPLATES = Environment(
@@ -26,21 +28,26 @@ Block = Markup | None  # A page leaves out None, so a block can be conditional.
 
 @dataclass(frozen=True)
 class Page:
-    """A report with a title, an opening paragraph (`lead`) and a sequence of blocks."""
+    """A report with a title, a line that says what it is about (`lead`) and a sequence of blocks.
+
+    Its `conclusion` is shown before the blocks. Only a notebook's fragments go without one.
+    """
 
     title: str
     lead: str
     blocks: Sequence[Block]
+    conclusion: Conclusion | None = None
 
     def html(self, whole: bool = True) -> str:
         """Return an HTML document or, if not `whole`, a fragment with scoped styles for a notebook."""
         script = (_FOLDER / "filters.js").read_text("utf-8")
-        return TEMPLATES.get_template("page.html" if whole else "content.html").render(
+        html = TEMPLATES.get_template("page.html" if whole else "content.html").render(
             page=self,
             style=Markup((_FOLDER / "style.css").read_text("utf-8")),
             script=Markup(script),
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         )
+        return explain_terms(html)
 
     def write(self, path: PathName) -> None:
         """Write the page. It never replaces a file whose name does not end in `.html`."""
