@@ -38,7 +38,7 @@ def escape_formula(cell: str) -> str:
     return "'" + cell if _FORMULA.match(cell) else cell
 
 
-def _unescape_formula(cell: str) -> str:
+def unescape_formula(cell: str) -> str:
     """Remove the quote that protects a formula."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
@@ -167,7 +167,7 @@ def _read_annotated(rows: Iterator[tuple[int, list[str]]], source: Source) -> It
         parsed = []
         for line, row in (pair for pair in batch if any(pair[1])):
             record: dict[str, Any] = dict(
-                zip(_WRITTEN_COLUMNS, map(_unescape_formula, row), strict=False)
+                zip(_WRITTEN_COLUMNS, map(unescape_formula, row), strict=False)
             )
             with source.expecting("JSON", line):
                 record |= {name: orjson.loads(record.get(name) or "null") for name in _JSON_COLUMNS}

@@ -15,7 +15,7 @@ def _cell_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _read_sheets(source: Source) -> list[list[list[str]]]:
+def read_sheets(source: Source) -> list[list[list[str]]]:
     """Return the cells of each sheet that is not empty."""
     calamine = require("python_calamine", "excel")
     with source.expecting("Excel data", also=(calamine.CalamineError, zipfile.BadZipFile)):
@@ -35,7 +35,7 @@ def _read_sheets(source: Source) -> list[list[list[str]]]:
 
 
 def read(source: Source) -> Iterator[Document]:
-    tables = _read_sheets(source)
+    tables = read_sheets(source)
     headers = [sheets.find_header(table, source.reading) for table in tables]
     if tables and not any(headers):
         headers[0] = sheets.default_header(tables[0], source)
