@@ -6,6 +6,7 @@ from vermeil.api.runs import writes_from
 from vermeil.corpus.schemes import get_scheme
 from vermeil.execution import Written, is_sharded, stream
 from vermeil.files.output import PathName
+from vermeil.formats.registry import per_span_format
 from vermeil.io.corpora import Inputs, as_list, check_output
 from vermeil.settings.converting import ConvertSettings
 from vermeil.settings.files import ReadOptions
@@ -32,6 +33,8 @@ def convert(
         >>> vermeil.convert("corpus.pubtator", "corpus.conll", scheme="bioes").losses
     """
     inputs, writing = as_list(inputs), settings.write_options
+    if settings.per_span:
+        writing["to_format"] = per_span_format(output, settings.to_format)
     get_scheme(settings.scheme or "iob2")  # refuses an unknown scheme before any work is done
     if not is_sharded(output, writing):
         check_output(output, inputs)

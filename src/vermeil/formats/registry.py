@@ -75,6 +75,10 @@ FORMATS = {
     "token-json": Format("huggingface", (".jsonl", ".json"), writable=False, variant="json"),
     "csv": Format("delimited", (".csv", ".tsv", ".tab")),
     "excel": Format("excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), writable=False),
+    "csv-spans": Format("span_table", (".csv",), variant="csv"),
+    "tsv-spans": Format("span_table", (".tsv", ".tab"), variant="tsv"),
+    "excel-spans": Format("span_table", (".xlsx",), variant="excel"),
+    "parquet-spans": Format("span_table", (".parquet",), variant="parquet"),
     "pubmed": Format("pubmed", (".xml",), writable=False, variant="xml"),
     "medline": Format("pubmed", (".nbib", ".medline"), writable=False, variant="medline"),
     "penn": Format("treebank", (".mrg", ".tree", ".trees", ".ptb"), writable=False, variant="penn"),
@@ -113,6 +117,19 @@ def canonical_name(name: str) -> str:
     if key not in FORMATS:
         raise UsageError.unknown("format", name, FORMATS)
     return key
+
+
+def per_span_format(output: PathName, name: str | None) -> str:
+    """Return the name of the format with a row for each span, for the file type that is meant."""
+    is_unnamed = os.fspath(output) == "-" or os.fspath(output).endswith(("/", os.sep))
+    kind = (name or ("csv" if is_unnamed else file_suffix(Path(output)))).lower().lstrip(".")
+    for key, format in FORMATS.items():
+        names = (key, format.variant, *(suffix[1:] for suffix in format.suffixes))
+        if format.module_name == "span_table" and kind.removesuffix(".gz") in names:
+            return key + (".gz" if kind.endswith(".gz") else "")
+    raise UsageError(
+        "`per_span=True` writes a table. Give the output the extension .csv, .tsv, .xlsx or .parquet."
+    )
 
 
 def format_for(output: PathName, name: str | None) -> Format:

@@ -56,7 +56,10 @@ def is_archive(source: Source) -> bool:
 def identify(source: Source) -> str:
     """Return the name of the file's format. It is detected once, and kept in `source.format`."""
     if source.format is None:
-        source.format = _detect_format(source)
+        name = _detect_format(source)
+        is_table = name in ("csv", "excel", "parquet")
+        has_span_rows = is_table and FORMATS["csv-spans"].module.is_span_table(source, name)
+        source.format = f"{name}-spans" if has_span_rows else name
     return source.format
 
 

@@ -7,6 +7,9 @@ from vermeil.errors import UsageError
 from vermeil.settings.files import WriteOptions
 from vermeil.settings.options import Jobs, Option, Seed
 
+PerSpan = Annotated[
+    bool, Option("Write a table with one row for each span: .csv, .tsv, .xlsx or .parquet.")
+]
 _Scheme = Annotated[
     str | None,
     Option("The tag scheme to write, such as iob1, bioes or bilou. The default is iob2.", "NAME"),
@@ -20,6 +23,7 @@ class ConvertSettings:
     to_format: Annotated[
         str | None, Option("The output format. By default, the extension decides.", "FORMAT")
     ] = None
+    per_span: PerSpan = False
     scheme: _Scheme = None
     assume_outside: Annotated[
         bool, Option("Write text that nobody annotated as having no entities.")

@@ -30,6 +30,7 @@ def command(
 
     These formats are read and written: jsonl, conll, conllu, brat, bioc-xml, bioc-json, pubtator,
     xmi, gate-xml, bdocjs, docbin, prodigy, doccano, label-studio, parquet, arrow, csv, lines, text.
+    With --per-span, they are csv-spans, tsv-spans, excel-spans and parquet-spans.
 
     These are only read: pubmed, medline, excel, token-json, paragraphs, and the treebanks penn and
     genia, which become phrase chunks.
