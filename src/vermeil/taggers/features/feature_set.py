@@ -139,7 +139,9 @@ class FeatureSet:
         return [
             t
             for t in templates
-            for _ in range(self.word_features.dimensions if "vector" in t else 1)
+            for _ in range(
+                self.word_features.dimensions_at(atoms_of(t)[0][1]) if "vector" in t else 1
+            )
         ]
 
     @cached_property
@@ -189,10 +191,24 @@ class FeatureSet:
         """Return a column's row in the result of `attribute_values`."""
         return self.token_attribute_count + self._token_inputs[1].index(column)
 
-    def word_keys(self, vocabulary: Vocabulary) -> WordKeys:
-        attributes, vectors = self.word_features.describe(vocabulary)
+    @cached_property
+    def without_vectors(self) -> "FeatureSet":
+        return replace(self, templates=tuple(t for t in self.templates if "vector" not in t))
+
+    @cached_property
+    def vector_keys(self) -> tuple[Hashes, Ints]:
+        """The key of each dimension at each offset, and bounds that divide them by offset."""
         conjunctions, dimension = self._word_conjunctions
-        count, rows = len(vocabulary) + 1, self._token_inputs[0]
+        is_vector = np.flatnonzero(dimension >= 0)
+        return conjunctions.seeds[is_vector], np.searchsorted(is_vector, self.offset_bounds)
+
+    def word_keys(self, vocabulary: Vocabulary) -> WordKeys:
+        return self.keys_of(*self.word_features.describe(vocabulary))
+
+    def keys_of(self, attributes: Hashes, vectors: Floats) -> WordKeys:
+        """Return the features of the words that `WordFeatures.describe` has described."""
+        conjunctions, dimension = self._word_conjunctions
+        count, rows = len(vectors) + 1, self._token_inputs[0]
         # NumPy allocates these because, unlike Numba, it asks for huge pages.
         words = WordKeys(
             np.empty((count, len(rows)), np.uint64),

@@ -82,9 +82,13 @@ class WordScores(NamedTuple):
         self, words: Vocabulary, first: int, features: FeatureSet, weights: WeightTable
     ) -> None:
         """Score `words` and store them from index `first` on, followed by the padding."""
-        word_keys = features.word_keys(words)
+        attributes, vectors = features.word_features.describe(words)
+        binary, summed = features.without_vectors, self.summed[first * WINDOW :]
+        word_keys = binary.keys_of(attributes, vectors)
         self.attributes[first : first + len(words) + 1] = word_keys.attributes
-        _sum_word_weights(word_keys, features.offset_bounds, weights, self.summed[first * WINDOW :])
+        _sum_word_weights(word_keys, binary.offset_bounds, weights, summed)
+        if len(features.vector_keys[0]):
+            _add_vector_scores(vectors, *features.vector_keys, weights, summed)
 
 
 class Scorer(NamedTuple):
@@ -254,6 +258,31 @@ def _sum_word_weights(
             for feature in range(offset_bounds[offset], offset_bounds[offset + 1]):
                 keys = words.keys[feature, first : first + _BLOCK]
                 _add_rows(weights, keys, words.values[feature, first:], lookups, rows, WINDOW)
+
+
+@kernel
+def _add_vector_scores(
+    vectors: Floats, keys: Hashes, bounds: Ints, weights: WeightTable, summed: Floats
+) -> None:
+    """Add the product of each word's vector and the weights of each offset to the word's rows."""
+    dense = np.zeros((len(keys), summed.shape[1]), np.float32)
+    for feature in range(len(keys)):
+        row = find(weights.table, keys[feature])
+        for k in range(0, summed.shape[1] if row >= 0 else 0, LANES):
+            store(dense, feature, k, load(weights.matrix, row, k))
+    for word in range(len(vectors)):
+        for offset in range(WINDOW):
+            first, target = bounds[offset], word * WINDOW + offset
+            count = min(bounds[offset + 1] - first, vectors.shape[1])
+            for k in range(0, summed.shape[1] if count else 0, 2 * LANES):
+                a, b = two_blocks(summed, k)
+                x, y = load(summed, target, a), load(summed, target, b)
+                for d in range(count):
+                    value = vectors[np.uint64(word), np.uint64(d)]
+                    x += value * load(dense, first + d, a)
+                    y += value * load(dense, first + d, b)
+                store(summed, target, a, x)
+                store(summed, target, b, y)
 
 
 @inner_kernel

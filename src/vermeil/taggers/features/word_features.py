@@ -8,12 +8,7 @@ import numpy as np
 from vermeil.arrays import Floats, Hashes
 from vermeil.corpus.tokens import Vocabulary
 from vermeil.taggers.features.lexicon import LEXICON_ATTRIBUTES, Lexicon
-from vermeil.taggers.features.spelling import (
-    LOWER_CASE,
-    SPELLING_ATTRIBUTES,
-    WORD,
-    spelling_attributes,
-)
+from vermeil.taggers.features.spelling import LOWER_CASE, SPELLING_ATTRIBUTES, spelling_attributes
 from vermeil.taggers.features.vectors import WordVectors
 from vermeil.taggers.features.word_statistics import DISTRIBUTIONAL_ATTRIBUTES, WordStatistics
 from vermeil.taggers.model_state import State
@@ -28,7 +23,7 @@ class WordFeatures:
     Args:
         lexicon: A lexicon of POS tags.
         statistics: The clusters, vectors and capitalisation that were learnt from raw text.
-        pretrained: Word vectors from another model.
+        pretrained: Word vectors and clusters from another model.
     """
 
     lexicon: Lexicon | None = None
@@ -39,13 +34,18 @@ class WordFeatures:
     def names(self) -> tuple[str, ...]:
         """The names of the attributes that `describe` returns, in order."""
         lexical = LEXICON_ATTRIBUTES if self.lexicon else ()
-        return (
-            SPELLING_ATTRIBUTES + lexical + (DISTRIBUTIONAL_ATTRIBUTES if self.statistics else ())
-        )
+        distributional = DISTRIBUTIONAL_ATTRIBUTES if self.statistics else ()
+        pretrained = self.pretrained.names if self.pretrained else ()
+        return SPELLING_ATTRIBUTES + lexical + distributional + pretrained
 
     @property
     def dimensions(self) -> int:
-        return sum(part.vectors.shape[1] for part in (self.statistics, self.pretrained) if part)
+        return self.dimensions_at(0)
+
+    def dimensions_at(self, offset: int) -> int:
+        """Return how many leading dimensions are read of the vector of the word at `offset`."""
+        learnt = self.statistics.vectors.shape[1] if self.statistics else 0
+        return learnt + (self.pretrained.dimensions_at(offset) if self.pretrained else 0)
 
     def without_singletons(self) -> "WordFeatures":
         return replace(self, statistics=self.statistics and self.statistics.without_singletons())
@@ -61,7 +61,9 @@ class WordFeatures:
             rows.append(self.statistics.values[:, word_rows])
             vectors.append(self.statistics.vectors[word_rows])
         if self.pretrained:
-            vectors.append(self.pretrained.of(rows[0][WORD]))
+            clusters, pretrained = self.pretrained.describe(words)
+            rows.append(clusters)
+            vectors.append(pretrained)
         return np.concatenate(rows), np.concatenate(vectors, axis=1, dtype=np.float32)
 
     def state(self) -> State:

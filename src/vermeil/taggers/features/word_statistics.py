@@ -15,6 +15,7 @@ from vermeil.arrays import Floats, Hashes, Ints
 from vermeil.compiled.hashing import build_table, find_all, number_keys
 from vermeil.corpus.characters import LOWER, UPPER
 from vermeil.corpus.tokens import Tokens
+from vermeil.taggers.features.clustering import cluster, unit_length
 from vermeil.taggers.features.spelling import LOWER_CASE, SPELLING_ATTRIBUTES, spelling_attributes
 from vermeil.taggers.model_state import State, require_valid
 
@@ -26,7 +27,7 @@ _MAX_WORDS = 100_000
 _CONTEXT_WORDS = 2000  # A neighbour outside the commonest words is represented by its shape.
 _MAX_SHAPES = 200
 _CONTEXT_SMOOTHING = 0.75
-_CLUSTERED_WORDS, _KMEANS_ROUNDS = 10_000, 10
+_CLUSTERED_WORDS = 10_000  # The clusters are fitted to this many of the commonest words.
 _CAPITALISATION_BINS = (0.01, 0.25, 0.6, 0.95)
 _HEADLINE_LOWER_SHARE = 0.25  # In a headline, no more of the words than this are in lower case.
 
@@ -84,7 +85,8 @@ def learn_word_statistics(tokens: Tokens, seed: int = 0) -> WordStatistics:
     shape = number_keys(spelling[SPELLING_ATTRIBUTES.index("shape")])[0][tokens.vocabulary.ids]
     with threadpool_limits(1):  # One thread sums in the same order on any machine.
         vectors = _ppmi_vectors(_context_counts(tokens, word, shape)[:kept], seed)
-        clusters = [_clusters(vectors, count, seed) + 2 for count in CLUSTER_COUNTS]
+        sample = vectors[:_CLUSTERED_WORDS]
+        clusters = [cluster(vectors, sample, count, seed) + 2 for count in CLUSTER_COUNTS]
     values = np.array([_capitalisation(tokens, word)[:kept], *clusters])
     return WordStatistics(
         spelling[LOWER_CASE, first[order[:kept]]],
@@ -141,16 +143,4 @@ def _ppmi_vectors(counts: Any, seed: int) -> Floats:
     left, singular, _ = randomized_svd(
         counts, min(DIMENSIONS, *counts.shape), n_iter=3, random_state=seed
     )
-    vectors = left * np.sqrt(singular)
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-
-
-def _clusters(vectors: Floats, count: int, seed: int) -> Ints:
-    """Run spherical k-means on the commonest words, and return each word's nearest centre."""
-    fitted = vectors[:_CLUSTERED_WORDS]
-    centres = fitted[np.random.default_rng(seed).permutation(len(fitted))[:count]]
-    for _ in range(_KMEANS_ROUNDS):
-        nearest = (fitted @ centres.T).argmax(axis=1)
-        np.add.at(centres, nearest, fitted)
-        centres /= np.maximum(np.linalg.norm(centres, axis=1, keepdims=True), 1e-9)
-    return (vectors @ centres.T).argmax(axis=1)
+    return unit_length(left * np.sqrt(singular))
