@@ -1,5 +1,6 @@
 """The encoder as a tagger and as a member. Importing PyTorch alone takes seconds, so all are slow."""
 
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -136,7 +137,7 @@ def test_the_member_is_fine_tuned_once_for_each_gold(tagger_class, tiny, tmp_pat
 
 def test_word_vectors_are_the_mean_of_the_pieces(tiny, trained):
     vectors = word_vectors(member_from(f"encoder:{tiny}"), ["Ada", "ADA", "Adas", ""])
-    table = trained.network_.model.get_input_embeddings().weight.detach().numpy()
+    table = trained.network_.model.get_input_embeddings().weight.detach().float().numpy()
     ada, s = map(trained.network_.subwords.tokenizer.token_to_id, ["Ada", "##s"])
     assert vectors.shape == (4, 32)
     np.testing.assert_allclose(
@@ -174,3 +175,37 @@ def test_an_encoder_of_every_released_format_still_tags_the_same(tagger_class):
         asked = [Region(labels=vermeil.load(model).labels)]
         assert list(tagged) == [replace(document, asked=asked) for document in expected]
         assert tagged.spans.score == pytest.approx(expected.spans.score, abs=0.01)
+
+
+@pytest.mark.parametrize("architecture", ["deberta", "xlnet"])
+def test_other_architectures_train_where_the_processor_has_bfloat16(
+    tagger_class, architecture, tmp_path, monkeypatch
+):
+    import torch
+
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    source = save_tiny_encoder(tmp_path, architecture)
+    assert found(vermeil.train(GOLD, tagger=tagger_class(source, **TINY)).tag(GOLD)) == found(GOLD)
+
+
+def test_a_folder_laid_out_like_biobert_loads_as_cased(tagger_class, tiny, trained, tmp_path):
+    """It has a vocab.txt, no tokeniser settings, and no model_type in its config."""
+    config = json.loads((tiny / "config.json").read_text())
+    del config["model_type"], config["architectures"]
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    shutil.copy(tiny / "model.safetensors", tmp_path)
+    vocabulary = trained.network_.subwords.tokenizer.get_vocab()
+    (tmp_path / "vocab.txt").write_text("\n".join(sorted(vocabulary, key=vocabulary.get)))
+    model = vermeil.train(GOLD, tagger=tagger_class(tmp_path, **TINY))
+    assert model.network_.subwords.encode(["Ada"]) == [[vocabulary["Ada"]]]
+    assert found(model.tag(GOLD)) == found(GOLD)
+
+
+def test_a_collapsed_run_is_repeated_and_never_returned(tagger_class, tiny, monkeypatch):
+    from vermeil.taggers.neural import tagger
+
+    with pytest.raises(vermeil.VermeilError, match="failed twice"):
+        vermeil.train(GOLD, tagger=tagger_class(tiny, rate=1e20, epochs=3))
+    monkeypatch.setattr(tagger, "_RETRY_RATE_FACTOR", TINY["rate"] / 1e20)
+    model = vermeil.train(GOLD, tagger=tagger_class(tiny, rate=1e20, epochs=30))
+    assert found(model.tag(GOLD)) == found(GOLD)

@@ -44,15 +44,15 @@ def save_tiny_encoder(folder, architecture="bert"):
         pieces += [f"##{letter}" for letter in letters]
         vocabulary = {piece: number for number, piece in enumerate(dict.fromkeys(pieces))}
         tokenizer = transformers.BertTokenizer(vocab=vocabulary, do_lower_case=False)
+    sizes = {"intermediate_size": 64, "max_position_embeddings": 32}
     config = transformers.AutoConfig.for_model(
         architecture,
         vocab_size=len(tokenizer),
         hidden_size=32,
         num_hidden_layers=2,
         num_attention_heads=2,
-        intermediate_size=64,
-        max_position_embeddings=32,
         pad_token_id=tokenizer.pad_token_id,
+        **({"d_inner": 64, "d_head": 16} if architecture == "xlnet" else sizes),
     )
     torch.manual_seed(0)
     transformers.AutoModel.from_config(config).save_pretrained(folder)

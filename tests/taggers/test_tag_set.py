@@ -54,6 +54,7 @@ def test_span_probabilities_match_a_sum_over_every_legal_sequence():
         "I-A I-A B-A O I-B",
         "B-A E-A S-A O S-B",
         "B-A L-A U-A 0 U-B",
+        "B_A I_A B_A O B_B",
     ],
 )
 def test_a_ready_classifier_may_use_any_scheme(sequence):
@@ -64,3 +65,22 @@ def test_a_ready_classifier_may_use_any_scheme(sequence):
 
 def test_tags_with_no_prefix_run_together():
     assert set(spans(np.eye(2)[[1, 1, 0]], ["O", "PER"], 0.5, strict=False)) == {(0, 2, "PER")}
+
+
+@pytest.mark.parametrize(
+    ("tags", "label"),
+    [
+        ("O B I", "ENTITY"),
+        ("O PER-B PER-I", "PER"),
+        ("O B-PER I-PER [PAD] X [CLS] [SEP] <pad>", "PER"),
+    ],
+)
+def test_the_tag_sets_of_published_classifiers(tags, label):
+    tags = tags.split()
+    assert TagSet.of(tags).labels == (label,)
+    sure = np.eye(len(tags))[[1, 2, 1, 0]]
+    assert set(spans(sure, tags, 0.5, strict=False)) == {(0, 2, label), (2, 3, label)}
+
+
+def test_x_is_a_label_among_parts_of_speech():
+    assert TagSet.of(["NOUN", "X"]).labels == ("NOUN", "X")

@@ -27,6 +27,7 @@ from vermeil.io.corpora import (
 from vermeil.io.reading import read_sources
 from vermeil.members import Member, fingerprint, learns, member_from
 from vermeil.members.store import corpus_digest
+from vermeil.members.taggers import TaggerMember
 from vermeil.merging.methods import get_method
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
@@ -37,7 +38,7 @@ from vermeil.workflows.silver.overlap import SilverInputs
 from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS
 
 _SILVER, _SHARDS, _MODEL, _REPORT = "silver.jsonl", "silver", "model", "report.html"
-_STORE = "members"
+_STORE, _TEACHER = "members", "teacher"
 _MIN_SAMPLED_FILES = 12  # With shards, the sample comes from this many files if there are as many.
 
 
@@ -57,8 +58,8 @@ def silver(
 
     Args:
         raw: The text to label.
-        output: The folder for `silver.jsonl`, `model/`, `report.html` and the stored work of slow
-            members. With None, nothing is written.
+        output: The folder for `silver.jsonl`, `model/`, `report.html`, the stored work of slow
+            members and, with an encoder, `teacher/`. With None, nothing is written.
         gold: Annotation from the raw text's own domain.
         source: Annotation from another domain.
         test: Gold to score the model on. It gets no silver.
@@ -81,6 +82,11 @@ def silver(
         spec if spec == DEFAULT_COMMITTEE else member_from(spec, seed=seed, reading=reading)
         for spec in specs
     ]
+    for member in members:
+        if settings.device and isinstance(member, TaggerMember):
+            member.tagger.use_device(settings.device)
+    if settings.encoder and not (annotated[0] or annotated[1]):
+        raise UsageError("The encoder has nothing to learn from. Give `gold=...` or `source=...`.")
     has_learner = any(isinstance(member, str) or learns(member) for member in members)
     if has_learner and not (annotated[0] or annotated[1]):
         raise UsageError(
@@ -89,7 +95,7 @@ def silver(
         )
     folder = None if output is None else Path(output)
     if folder:
-        _check_folder(folder, [raw, *annotated], specs)
+        _check_folder(folder, [raw, *annotated], specs, settings.encoder)
 
     corpora = list(map(_annotated_documents, read_together(annotated, reading), annotated))
     text = _read_sample(raw, reading, seed) if shards else read(raw, **reading)
@@ -109,6 +115,8 @@ def silver(
         ]
 
     storage.save(result.model, folder / _MODEL)
+    if result.teacher:
+        storage.save(result.teacher.model, folder / _TEACHER)
     if shards:
         written = stream(
             raw,
@@ -125,14 +133,18 @@ def silver(
     else:
         write(result.corpus, folder / _SILVER)
     current, other = (_SHARDS, _SILVER) if shards else (_SILVER, _SHARDS)
-    if (folder / other).exists():
-        log.warning(f"{folder / other} is from an earlier run, and does not go with this model.")
+    for stale in [folder / other] if result.teacher else [folder / other, folder / _TEACHER]:
+        if stale.exists():
+            log.warning(f"{stale} is from an earlier run, and does not go with this model.")
     write_report(result, folder / _REPORT)
-    log.info(f"Wrote {folder / current}, {folder / _MODEL} and {folder / _REPORT}.")
+    names = [current, _MODEL, _TEACHER] if result.teacher else [current, _MODEL]
+    log.info(f"Wrote {', '.join(str(folder / name) for name in names)} and {folder / _REPORT}.")
     return result
 
 
-def _check_folder(folder: Path, inputs: Sequence[Inputs], specs: Sequence[object]) -> None:
+def _check_folder(
+    folder: Path, inputs: Sequence[Inputs], specs: Sequence[object], encoder: str | None
+) -> None:
     """Refuse, before any work is done, a folder whose files would replace an input."""
     if folder.exists() and not folder.is_dir():
         raise InputError.at(folder, None, "this is a file", "Name a folder for the output.")
@@ -144,6 +156,9 @@ def _check_folder(folder: Path, inputs: Sequence[Inputs], specs: Sequence[object
     for name in (_SILVER, _MODEL, _REPORT):
         check_output(folder / name, *inputs, member_files)
     storage.check_model_folder(folder / _MODEL)
+    if encoder:
+        check_output(folder / _TEACHER, *inputs, member_files)
+        storage.check_model_folder(folder / _TEACHER)
 
 
 def _all_identified(specs: Sequence[object], members: Sequence[Member | str]) -> bool:

@@ -17,6 +17,7 @@ from vermeil.feedback import log
 from vermeil.members.base import BatchMember
 from vermeil.members.store import short_digest
 from vermeil.taggers import Tagger, TrainingData, storage
+from vermeil.taggers.features import hub
 
 NEURAL_BATCH_CHARACTERS = 50_000  # This takes about half a minute on one core.
 
@@ -117,6 +118,7 @@ class FineTunedEncoder(_EncoderMember):
             with suppress(InputError):  # A damaged model is trained again.
                 stored = storage.load(model_folder)
                 log.info(f"{self.name}: reusing the encoder that was fine-tuned on this gold.")
+                stored.use_device(self.encoder.device)
                 return stored
         encoder = super().trained_tagger(text, gold, None)
         if model_folder is not None:
@@ -134,25 +136,18 @@ class PretrainedEncoder(_EncoderMember):
         self.name, self.learns = f"pretrained:{source}", False
 
     def trained_tagger(self, text: Corpus, gold: Corpus, model_folder: Path | None) -> Tagger:
-        return self.encoder.pretrained(self.encoder.source)
+        tagger = self.encoder.pretrained(self.encoder.source)
+        tagger.use_device(self.encoder.device)
+        return tagger
 
 
 def _revision(source: str) -> str:
-    """Return a folder's digest, or the commit of a hub name (when offline, the cached one)."""
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
-    folder = Path(source).expanduser()
-    if folder.is_dir():
-        if not (folder / "config.json").is_file():
-            cause = "the folder has no config.json"
-            raise InputError.at(source, None, cause, "Give the folder of a Hugging Face model.")
-        files = sorted(
-            path for path in folder.iterdir() if path.is_file()
-        )  # Skip checkpoint folders.
-        return short_digest([(path.name, path_digest(path)) for path in files])
-    try:
-        return Path(hf_hub_download(source, "config.json")).parent.name
-    except (OSError, ValueError, EntryNotFoundError) as error:
-        cause = f"there is no such folder, and the hub gave no such model ({str(error).splitlines()[0]})"
-        raise InputError.at(source, None, cause, "Check the name and the connection.") from error
+    """Return a folder's digest, or the commit of a hub name, which is downloaded if it is not here."""
+    folder = hub.model_folder(source, "encoder")
+    if not (folder / "config.json").is_file():
+        cause = "the folder has no config.json"
+        raise InputError.at(source, None, cause, "Give the folder of a Hugging Face model.")
+    if not Path(source).expanduser().is_dir():
+        return folder.name
+    files = sorted(path for path in folder.iterdir() if path.is_file())  # Skip checkpoint folders.
+    return short_digest([(path.name, path_digest(path)) for path in files])

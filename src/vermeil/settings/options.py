@@ -39,6 +39,12 @@ Seed = Annotated[
     int, Option("The random seed. The same input and seed give the same result.", "N", 0, 2**32 - 1)
 ]
 Jobs = Annotated[int | None, Option("How many cores to use. The default is all of them.", "N", 1)]
+Device = Annotated[
+    str | None,
+    Option(
+        "Where encoders run: cpu, cuda, cuda:N or mps. By default a GPU is used if found.", "NAME"
+    ),
+]
 
 
 class Field(NamedTuple):

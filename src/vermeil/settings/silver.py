@@ -2,20 +2,43 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from vermeil.errors import UsageError
 from vermeil.settings.merging import Thresholds, parse_thresholds
-from vermeil.settings.options import Jobs, Option, Seed
+from vermeil.settings.options import Device, Jobs, Option, Seed
 
 DEFAULT_COMMITTEE = "default"  # Among `members`, this stands for the default committee.
 SPAN_KINDS = ("auto", "names", "chunks")
+ALL_TOKENS = "all"
+DEFAULT_TEACHER_TOKENS = 80_000
+
+
+def _parse_tokens(given: str) -> int | str:
+    return int(digits) if (digits := str(given).replace(",", "")).isdecimal() else given
 
 
 @dataclass(frozen=True, kw_only=True)
 class SilverSettings:
     """How a silver standard is made. In Python, `members` may include taggers and `Member`s."""
 
+    encoder: Annotated[
+        str | None,
+        Option(
+            "Fine-tune a transformer encoder as the teacher: auto, a hub name or a folder. This "
+            "gives the best model, and takes minutes.",
+            "auto|NAME",
+        ),
+    ] = None
+    teacher_tokens: Annotated[
+        int | Literal["all"],
+        Option(
+            "How many tokens the encoder labels. The student labels the rest.",
+            "N|all",
+            parse=_parse_tokens,
+        ),
+    ] = DEFAULT_TEACHER_TOKENS
+    device: Device = None
     members: Annotated[
         Iterable[Any] | None,
         Option(
@@ -65,6 +88,11 @@ class SilverSettings:
     def __post_init__(self) -> None:
         if self.span_kind not in SPAN_KINDS:
             raise UsageError.unknown("kind of span", self.span_kind, SPAN_KINDS)
+        tokens = self.teacher_tokens
+        if tokens != ALL_TOKENS and not (isinstance(tokens, int) and tokens > 0):
+            raise UsageError(f"`teacher_tokens=...` must be a number above 0 or all, not {tokens}.")
+        if tokens != DEFAULT_TEACHER_TOKENS and not self.encoder:
+            raise UsageError("`teacher_tokens=...` is the encoder's budget, so give `encoder=...`.")
 
     @property
     def writes_shards(self) -> bool:

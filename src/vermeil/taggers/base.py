@@ -58,6 +58,9 @@ class Tagger(ABC):
     def restore(cls, state: State) -> Self:
         """Rebuild a trained tagger from its state."""
 
+    def use_device(self, device: str | None) -> None:  # noqa: B027
+        """Run on a device such as "cpu" or "cuda:1". Only an encoder can use a GPU."""
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} for {', '.join(self.labels) or 'no labels yet'}>"
 

@@ -5,6 +5,7 @@ and each label then has a begin class and an inside class. `TagSet` converts a c
 any scheme, to the BIOES states that the span decoder reads.
 """
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -19,6 +20,8 @@ from vermeil.taggers.decoding.spans import TokenSpans, roles_and_labels
 from vermeil.taggers.training_data import Examples
 
 _MIN_POTENTIAL = 1e-6  # This keeps a legal path open, whatever the classifier says.
+_ROLE_LAST = re.compile(r"(.+)[-_]([BIESLU])")
+_SPECIAL_TAG = re.compile(r"\[\w+\]|</?\w+>|_?PAD_?|-100")
 
 
 def iob_tags(labels: tuple[str, ...]) -> list[str]:
@@ -65,6 +68,26 @@ def iob_spans(classes: Ints, opens: Bools, log_probability: Floats | None = None
     return TokenSpans(first, last, label, np.exp(np.minimum(summed[last] - summed[first], 0)))
 
 
+def _parse_classifier_tags(tags: list[str]) -> list[tuple[int, str | None]]:
+    """Return each tag's role and label. A tag for padding or for later subwords has no label."""
+    is_untyped = {"B", "I"} <= set(tags)
+    # X marks the later pieces of a word, except in a set of plain labels such as parts of speech.
+    has_roles = is_untyped or any(
+        parse_tag(tag) or _ROLE_LAST.fullmatch(tag) for tag in tags if tag != "O"
+    )
+
+    def parse(tag: str) -> tuple[int, str | None]:
+        if _SPECIAL_TAG.fullmatch(tag) or (tag == "X" and has_roles):
+            return INSIDE, None
+        if is_untyped and len(tag) == 1 and tag in "BIESLU":
+            tag = f"{tag}-ENTITY"
+        elif not parse_tag(tag) and (match := _ROLE_LAST.fullmatch(tag)):
+            tag = f"{match[2]}-{match[1]}"
+        return parse_tag("O" if tag == "0" else tag) or (INSIDE, tag)  # Some write O as a zero.
+
+    return list(map(parse, tags))
+
+
 @dataclass(frozen=True, eq=False)
 class TagSet:
     """A classifier's tags, in any scheme. A tag with no prefix, such as `PER`, means `I-PER`."""
@@ -75,8 +98,7 @@ class TagSet:
 
     @classmethod
     def of(cls, tags: list[str]) -> Self:
-        # Some models write a zero for outside.
-        parsed = [parse_tag("O" if tag == "0" else tag) or (INSIDE, tag) for tag in tags]
+        parsed = _parse_classifier_tags(tags)
         labels = tuple(sorted({label for _, label in parsed if label}))
         has_label = np.array(
             [[tag_label == label for label in labels] for _, tag_label in parsed], bool

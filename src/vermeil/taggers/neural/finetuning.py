@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 
 from vermeil.arrays import Ints
-from vermeil.errors import VermeilError
 from vermeil.feedback import track
-from vermeil.taggers.decoding.tag_sets import allowed_iob_classes
-from vermeil.taggers.neural.network import Network, torch
+from vermeil.taggers.decoding.tag_sets import allowed_iob_classes, iob_tags
+from vermeil.taggers.neural.hardware import torch
+from vermeil.taggers.neural.network import Network
 from vermeil.taggers.neural.subwords import batches_by_length
 from vermeil.taggers.training_data import Examples
 
-STEPS = 250  # The number of epochs is chosen, within EPOCHS, to give about this many steps.
+EPOCH_SCALE = 48  # The number of epochs is this over the root of the batches in one, within EPOCHS.
 EPOCHS = (3, 30)
 BATCH_PIECES = (192, 1024)  # Within these limits, an epoch has BATCHES_PER_EPOCH batches.
 BATCHES_PER_EPOCH = 100
@@ -26,48 +26,62 @@ BASE_RATE, BASE_WIDTH = 1e-4, 768  # This is the top layer's rate. A wider netwo
 HEAD_RATE_FACTOR = 10
 LAYER_DECAY = 0.9
 WEIGHT_DECAY = 0.01
-FROZEN_SHARE = 0.25
+FROZEN_SHARE = 0.34
 WARM_UP_SHARE = 0.1
 _LENGTH_NOISE = 0.08  # This varies the batches from epoch to epoch, and costs a little padding.
 
 
-def fine_tune(
-    network: Network, examples: Examples, epochs: int | None, rate: float | None, seed: int
-) -> None:
-    """Maximise the probability of the tags that the annotation allows at each token."""
+def fine_tune(network: Network, examples: Examples, batches: list[Ints], rate: float) -> float:
+    """Maximise the probability of the tags that the annotation allows at each token.
+
+    Returns:
+        The share of the tokens in spans that the last steps found to be in a span. It is near 0
+        when a run has collapsed into calling everything outside.
+    """
     windows = network.subwords.windows(examples.tokens)
-    batches = _schedule_batches(windows.lengths, epochs, np.random.default_rng(seed))
     weight = np.repeat(examples.weight, np.diff(examples.tokens.sentence_bounds))
-    is_forbidden = allowed_iob_classes(examples)[:, : len(network.tags)] == 0
+    own_tags = [network.tags.index(tag) for tag in iob_tags(examples.labels)]
+    is_forbidden = np.ones((len(weight), len(network.tags)), bool)
+    is_forbidden[:, own_tags] = allowed_iob_classes(examples)[:, : len(own_tags)] == 0
     forbidden, weights = (
         torch.from_numpy(array).to(network.device) for array in (is_forbidden, weight)
     )
     model = network.model
-    width = getattr(model.config, "hidden_size", BASE_WIDTH)
-    groups = _parameter_groups(model, rate or BASE_RATE * min(BASE_WIDTH / width, 2))
+    groups = _parameter_groups(model, rate)
     trained = [parameter for group in groups for parameter in group["params"]]
     optimiser = torch.optim.AdamW(groups, fused=True)
     warm_up = max(1.0, WARM_UP_SHARE * len(batches))
     schedule = torch.optim.lr_scheduler.LambdaLR(
         optimiser, lambda step: min((step + 1) / warm_up, (len(batches) - step) / len(batches))
     )
-    model.train()
+    is_found = np.zeros(len(weight), bool)
+    network.start_training()
     for chosen in track(batches, "Fine-tuning", len(batches)):
         batch = network.subwords.batch(windows, chosen)
-        tokens = torch.from_numpy(batch.tokens).to(network.device)
-        allowed = network.scores(batch).masked_fill(forbidden[tokens], -math.inf).logsumexp(-1)
+        tokens, scores = torch.from_numpy(batch.tokens).to(network.device), network.scores(batch)
+        is_found[batch.tokens] = scores.argmax(-1).cpu().numpy() > 0
+        allowed = scores.masked_fill(forbidden[tokens], -math.inf).logsumexp(-1)
         (-(allowed * weights[tokens]).mean()).backward()
         if not torch.nn.utils.clip_grad_norm_(trained, 1.0).isfinite():
-            raise VermeilError("Fine-tuning diverged. Give a lower rate.")
+            is_found[:] = False
+            break
         optimiser.step()
         schedule.step()
         optimiser.zero_grad()
+    model.zero_grad()
     model.eval()
+    return float(is_found[examples.state > 0].mean())
 
 
-def _schedule_batches(lengths: Ints, epochs: int | None, random: np.random.Generator) -> list[Ints]:
-    """Return the windows to train on at each step."""
+def default_rate(network: Network) -> float:
+    """Return the learning rate of the top layer."""
+    return BASE_RATE * min(BASE_WIDTH / getattr(network.model.config, "hidden_size", BASE_WIDTH), 2)
+
+
+def schedule_batches(lengths: Ints, epochs: int | None, share: float, seed: int) -> list[Ints]:
+    """Return the windows to train on at each step of a run, or of that `share` of one."""
     max_pieces = int(np.clip(lengths.sum() // BATCHES_PER_EPOCH, *BATCH_PIECES))
+    random = np.random.default_rng(seed)
 
     def epoch() -> list[Ints]:
         order = np.argsort(lengths * random.lognormal(0, _LENGTH_NOISE, len(lengths)))
@@ -75,7 +89,8 @@ def _schedule_batches(lengths: Ints, epochs: int | None, random: np.random.Gener
         return [grouped[number] for number in random.permutation(len(grouped))]
 
     batches = epoch()
-    for _ in range((epochs or int(np.clip(round(STEPS / len(batches)), *EPOCHS))) - 1):
+    full_run = epochs or float(np.clip(EPOCH_SCALE / math.sqrt(len(batches)), *EPOCHS))
+    for _ in range(round(share * full_run) - 1):
         batches += epoch()
     return batches
 

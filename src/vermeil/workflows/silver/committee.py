@@ -21,10 +21,11 @@ from vermeil.settings.silver import SilverSettings
 from vermeil.taggers.classic.grammar import GrammarChunker
 from vermeil.taggers.classic.transformation import TransformationChunker
 from vermeil.taggers.features.word_features import WordFeatures
+from vermeil.workflows.silver.distillation import EncoderTeacher
 from vermeil.workflows.silver.estimate import Folds, fold_sample
 from vermeil.workflows.silver.leakage import Leak, find_leak
 from vermeil.workflows.silver.overlap import SilverInputs
-from vermeil.workflows.silver.student import Baseline
+from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS, Baseline
 from vermeil.workflows.silver.teacher import Teacher, attach_layers, detach_layers
 from vermeil.workflows.silver.voting import LayerMerger, Layers, Voter
 
@@ -67,7 +68,8 @@ def choose_voters(
         if len(source):
             teacher = voter(Teacher("source-crf", word_features, seed, chunking), source)
             chosen.append(replace(teacher, uses_gold=False, is_source_model=True))
-        if len(gold):  # Without gold nothing could weight these, and equal weights would do harm.
+        # Without gold nothing could weight these, and beside an encoder they add nothing.
+        if len(gold) and (settings.members or not settings.encoder):
             chosen.append(voter(Teacher("crf", word_features, seed, chunking), no_source))
             chosen += built_in(["hmm", "maxent"], no_source)
         return chosen
@@ -100,13 +102,15 @@ class FoldLayers:
 
     Attributes:
         training: The gold that they were trained on.
+        raw: The sample of the raw text.
         gold: The held-out gold.
         groups: The independent document that each document of `gold` belongs to.
-        on_raw: Their layers over a sample of the raw text.
+        on_raw: Their layers over that sample.
         on_gold: Their layers over the held-out gold.
     """
 
     training: Corpus
+    raw: Corpus
     gold: Corpus
     groups: Ints
     on_raw: Layers
@@ -132,11 +136,13 @@ class Committee:
 
     A quick learner is cross-validated, and then trained on all the gold. Every other member runs
     once, over the raw text and the gold together. A slow learner is trained without the first
-    fold, which is then the only one.
+    fold, which is then the only one. An `EncoderTeacher` has one fold too, and then goes on to
+    learn from all the gold.
 
     Attributes:
         voters: The members. After `fit`, Vermeil's own cross-validated members are trained.
         merger: Merges the layers of `predict`, with the weights that `fit` learnt.
+        encoder_teacher: The member that `encoder=...` adds, if there is one.
         leaks: The members that had already seen the gold. They take no part in the folds.
         fold_layers: The layers from each fold. There are none if the gold is too small.
         held_out_f1: Each member's F1 on gold that it was not trained on.
@@ -145,6 +151,8 @@ class Committee:
     def __init__(self, voters: Sequence[Voter], settings: SilverSettings, store: Path | None):
         self.voters, self._settings, self._store = list(voters), settings, store
         self.merger = self._fold_merger = LayerMerger(self.voters, settings)
+        members = [voter.member for voter in self.voters]
+        self.encoder_teacher = next((m for m in members if isinstance(m, EncoderTeacher)), None)
         self.leaks: dict[str, Leak] = {}
         self.fold_layers: list[FoldLayers] = []
         self.held_out_f1: dict[str, float] = {}
@@ -155,7 +163,13 @@ class Committee:
     def make_folds(self, gold: Corpus) -> Folds:
         """Divide the gold into as many folds as the members can afford."""
         has_slow_learner = any(v.uses_gold and is_slow(v.member) for v in self.voters)
-        return Folds.from_gold(gold, has_slow_learner, self._settings.seed)
+        folds = Folds.from_gold(
+            gold, has_slow_learner or bool(self.encoder_teacher), self._settings.seed
+        )
+        gives_estimate = self._settings.estimate and not folds.reason_too_small()
+        if self.encoder_teacher and len(self.voters) == 1 and not gives_estimate:
+            return replace(folds, held_out=[])  # There are no weights to learn either.
+        return folds
 
     def fit(self, raw: Corpus, folds: Folds, baseline: Baseline) -> Self:
         """Train and weight the members. The `baseline` helps to find those that saw the gold."""
@@ -181,11 +195,13 @@ class Committee:
         self.merger = self._without_copies_of_gold(self._weighted_by(self.fold_layers))
 
         def train(voter: Voter) -> Voter:
-            if not voter.is_cross_validated:
+            if not voter.is_cross_validated or voter.member is self.encoder_teacher:
                 return voter
             log.info(f"Training {voter.name}.")
             return _train(voter, *texts[voter.name])
 
+        if self.encoder_teacher and len(folds.gold):  # Without gold, it has already run once.
+            self.encoder_teacher.fit()
         self.voters = list(ordered_map(train, self.voters, self._settings.jobs))
         return self
 
@@ -256,12 +272,21 @@ class Committee:
         """Label the `held` gold and a sample of the raw text, without training on that gold."""
 
         def sample(raw: Corpus) -> Corpus:  # Only the estimate needs the raw text.
-            return fold_sample(raw, self._settings.seed) if self._settings.estimate else raw[:0]
+            if not self._settings.estimate:
+                return raw[:0]
+            if self.encoder_teacher:  # A smaller sample would lose most of what it labelled.
+                return sample_documents(raw, MAX_STUDENT_CHARACTERS, self._settings.seed)
+            return fold_sample(raw, self._settings.seed)
+
+        if self.encoder_teacher:  # It runs first, because it uses every core.
+            taught = self.encoder_teacher.fold_layers(self._gold[~held], self._gold[held])
 
         def annotate(voter: Voter) -> tuple[Corpus, Corpus]:
             name, (raw, gold) = voter.name, texts[voter.name]
             if name in self.leaks:
                 return replace(sample(raw), name=name), replace(gold[held].unannotated(), name=name)
+            if voter.member is self.encoder_teacher:
+                return sample(taught[0]), taught[1]
             if not voter.is_cross_validated:
                 return sample(self._on_raw[name]), self._on_gold[name][held]
             raw = sample(raw)
@@ -273,7 +298,9 @@ class Committee:
         made = ordered_map(annotate, self.voters, self._settings.jobs)
         for voter, pair in zip(self.voters, made, strict=True):
             on_raw[voter.name], on_gold[voter.name] = pair
-        return FoldLayers(self._gold[~held], self._gold[held], groups, on_raw, on_gold)
+        return FoldLayers(
+            self._gold[~held], sample(self._raw), self._gold[held], groups, on_raw, on_gold
+        )
 
     def _weighted_by(self, folds: Sequence[FoldLayers]) -> LayerMerger:
         return self._fold_merger.with_learnt_weights(*_pool(folds)) if folds else self._fold_merger
@@ -306,6 +333,8 @@ def _pool(folds: Sequence[FoldLayers]) -> tuple[Corpus, Layers]:
 def _train(voter: Voter, raw: Corpus, gold: Corpus) -> Voter:
     """Return the voter with a trained copy of its member, if that is a quick one of Vermeil's."""
     member = voter.member
+    if isinstance(member, EncoderTeacher) and member.labeller:
+        return replace(voter, member=TaggerMember(member.labeller), source=gold[:0])
     if not isinstance(member, Teacher | TaggerMember) or not member.learns or member.slow:
         return voter
     with muted(), member_errors(member.name):

@@ -106,12 +106,50 @@ class MemberSummary:
 
 
 @dataclass(frozen=True, eq=False)
+class TeacherSummary:
+    """The encoder that was fine-tuned on all the gold, and how it compares with the fast model.
+
+    Attributes:
+        model: The encoder, which is a tagger like any other.
+        source: The hub name or folder that it started from.
+        tokens: About how many tokens of the raw text it labelled.
+        held_out_f1: Its F1 on the held-out gold, before it was trained on that too.
+        test: Its scores on the test set.
+        speed: The tokens that it tagged in a second.
+        student_speed: The same for the fast model, on one core.
+    """
+
+    model: Tagger
+    source: str
+    tokens: int
+    held_out_f1: float | None
+    test: Scores | None
+    speed: float
+    student_speed: float
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "encoder": self.source,
+            "tokens": self.tokens,
+            "held_out_f1": self.held_out_f1,
+            "test": self.test.to_json() if self.test else None,
+            "tokens_per_second": self.speed,
+            "model_tokens_per_second": self.student_speed,
+        }
+
+
+def _percent_or_dash(value: float | None) -> str:
+    return "-" if value is None else percent(value)
+
+
+@dataclass(frozen=True, eq=False)
 class Silver(Result):
     """A silver standard, the model that was trained with it, and their measurements.
 
     Attributes:
         corpus: The silver standard.
         model: The model to deploy.
+        teacher: With `encoder=...`, the fine-tuned encoder and its measurements.
         shipped: "student", or "gold-only" where the silver did not prove to help.
         choice: A sentence that says which model was shipped, and why.
         estimate: The two models' expected scores, from held-out gold.
@@ -124,6 +162,7 @@ class Silver(Result):
 
     corpus: Corpus
     model: Tagger
+    teacher: TeacherSummary | None
     shipped: str
     choice: str
     method: str
@@ -150,6 +189,7 @@ class Silver(Result):
             "members": list(map(asdict, self.members)),
             "agreement": self.agreement.f1 if self.agreement else None,
             "shipped": self.shipped,
+            "teacher": self.teacher.to_json() if self.teacher else None,
             "estimate": self.estimate.to_json() if self.estimate else None,
             "no_estimate": self.no_estimate,
             "test": test,
@@ -176,21 +216,42 @@ class Silver(Result):
             parts.append(self.test_comparison.table("On the test set", self.baseline_name))
         elif self.test:
             parts += ["The model has these scores on the test set.", self.test.label_table()]
+        if self.teacher:
+            parts.append(self._teacher_table(self.teacher))
         return [*parts, self.choice]
 
-    def _member_table(self) -> Table:
-        def share(value: float | None) -> str:
-            return "-" if value is None else percent(value)
+    def _teacher_table(self, teacher: TeacherSummary) -> Table:
+        held_out = None
+        if self.estimate:
+            own = self.estimate.student if self.shipped == STUDENT else self.estimate.baseline
+            held_out = own.held_out.f1 if isinstance(own, ExpectedScores) else None
+        rows = [
+            (
+                name,
+                _percent_or_dash(f1),
+                _percent_or_dash(test.f1 if test else None),
+                round(float(f"{speed:.2g}")),
+            )
+            for name, f1, test, speed in (
+                ("teacher", teacher.held_out_f1, teacher.test, teacher.speed),
+                ("model", held_out, self.test, teacher.student_speed),
+            )
+        ]
+        header = ["Saved as", "Held-out F1", "Test F1", "Tokens a second"]
+        return Table(header, rows, f"The teacher, {teacher.source}, beside the fast model")
 
+    def _member_table(self) -> Table:
         extras = self.sample.corpus.spans.extras
         voters = [(own or {}).get("voters", ()) for own in (() if extras is None else extras)]
         rows = [
             [
                 member.name,
                 sum(member.spans.values()),
-                share(member.held_out_f1),
-                share(member.weight),
-                share(sum(member.name in own for own in voters) / len(voters) if voters else None),
+                _percent_or_dash(member.held_out_f1),
+                _percent_or_dash(member.weight),
+                _percent_or_dash(
+                    sum(member.name in own for own in voters) / len(voters) if voters else None
+                ),
             ]
             for member in self.members
         ]

@@ -4,6 +4,7 @@ gold ─────────┬───────────────
 raw text ─► committee ─► layers ─► merge ─► silver ─► student ─► estimate ─► model
 """
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,12 +19,20 @@ from vermeil.parallel import ordered_map
 from vermeil.scoring import Scores, score
 from vermeil.scoring.agreement import Agreement, measure_agreement
 from vermeil.settings.silver import SilverSettings
-from vermeil.taggers import Tagger
+from vermeil.taggers import ProbabilisticTagger, Tagger
 from vermeil.workflows.silver.committee import Committee, FoldLayers, choose_voters
-from vermeil.workflows.silver.estimate import FoldResult, Projection, fold_sample
+from vermeil.workflows.silver.distillation import EncoderTeacher, choose_encoder
+from vermeil.workflows.silver.estimate import FoldResult, Projection, f1_gain, fold_sample
 from vermeil.workflows.silver.leakage import Leak
 from vermeil.workflows.silver.overlap import OverlapFilter, SilverInputs, numbered
-from vermeil.workflows.silver.result import GOLD_ONLY, STUDENT, Comparison, MemberSummary, Silver
+from vermeil.workflows.silver.result import (
+    GOLD_ONLY,
+    STUDENT,
+    Comparison,
+    MemberSummary,
+    Silver,
+    TeacherSummary,
+)
 from vermeil.workflows.silver.student import (
     Baseline,
     learn_raw_word_features,
@@ -33,6 +42,7 @@ from vermeil.workflows.silver.student import (
 from vermeil.workflows.silver.voting import LayerMerger
 
 _MAX_REPORT_CHARACTERS = 300_000
+_TIMED_CHARACTERS = (8_000, 500_000)  # The teacher and the student are timed on this much text.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,8 +79,15 @@ def make_silver(
     """
     raw, gold, seed = inputs.raw, inputs.gold, settings.seed
 
+    encoder = choose_encoder(inputs, settings) if settings.encoder else None
+
     log.info("Learning word features from the raw text.")
-    word_features = learn_raw_word_features(inputs, members, seed)
+    word_features = learn_raw_word_features(
+        inputs, [encoder, *members] if encoder else members, seed
+    )
+
+    if encoder:
+        members = [EncoderTeacher(encoder, inputs, word_features, settings, store), *members]
 
     committee = Committee(choose_voters(members, inputs, word_features, settings), settings, store)
     folds = committee.make_folds(gold)
@@ -91,11 +108,15 @@ def make_silver(
     shipped, choice = _choose_model(projections, committee, settings.estimate and len(gold) > 0)
     test_scores = _score_on_test(student, baseline, inputs.test, settings.trim)
 
+    model = student if shipped == STUDENT else baseline.model
+    teacher = _summarise_teacher(committee, model, inputs, settings)
+
     sample, member_agreement = _merge_sample(committee.merger, layers, raw)
     with muted():
         result = Silver(
             corpus=silver,
-            model=student if shipped == STUDENT else baseline.model,
+            model=model,
+            teacher=teacher,
             shipped=shipped,
             choice=choice,
             method=settings.method,
@@ -133,9 +154,9 @@ def _project_scores(
         """Repeat the merge and the student's training on a sample, without the held-out gold."""
         fold, merger = fold_and_merger
         with muted():
-            merged = merger.merge(fold.on_raw, text)
+            merged = merger.merge(fold.on_raw, fold.raw)
             source = merger.compatible_source(fold.on_raw, merged.corpus)
-            source = sample_documents(source, text.size, seed)
+            source = sample_documents(source, fold.raw.size, seed)
             silver = Corpus.concat([merger.training_targets(merged), source])
         model = train_student(fold.training, silver, baseline.word_features, seed)
         return FoldResult.from_model(model, fold.training, text, fold.gold, fold.groups)
@@ -173,12 +194,17 @@ def _choose_model(
     if not compare or Leak.GOLD_AND_MORE in leaks.values():
         return student
     if projections:
-        if projections[0].f1 >= projections[1].f1:
+        # An encoder nearly always helps, and its one fold is noisy, so it takes a clear loss.
+        gain = f1_gain(*projections) if committee.encoder_teacher else None
+        if projections[0].f1 >= projections[1].f1 or (gain and gain.interval.high > 0):
             return student
         reason = "The silver did not help"
     else:
         # Members that know only so little gold teach more mistakes than names.
-        if any(not (v.is_cross_validated or v.name in leaks) for v in committee.merger.voters):
+        voters = committee.merger.voters
+        if committee.encoder_teacher or any(
+            not (v.is_cross_validated or v.name in leaks) for v in voters
+        ):
             return student
         reason = "Nothing shows that the silver helps"
     return GOLD_ONLY, (
@@ -195,6 +221,33 @@ def _score_on_test(
     if len(baseline.gold):
         models[GOLD_ONLY] = baseline.model
     return {name: score(test, model.tag(test), trim, strict=True) for name, model in models.items()}
+
+
+def _summarise_teacher(
+    committee: Committee, model: ProbabilisticTagger, inputs: SilverInputs, settings: SilverSettings
+) -> TeacherSummary | None:
+    if (teacher := committee.encoder_teacher) is None:
+        return None
+
+    def tokens_per_second(tagger: ProbabilisticTagger, characters: int) -> float:
+        text = sample_documents(inputs.raw, characters, settings.seed)
+        tagger(text.texts[0][:100])  # The first call prepares the model.
+        start = time.perf_counter()
+        tagger.tag(text)
+        seconds = time.perf_counter() - start
+        return len(tagger.segment(text)) / seconds
+
+    encoder, test = teacher.encoder, inputs.test
+    if len(test):
+        log.info("Scoring the teacher on the test set.")
+    return TeacherSummary(
+        encoder,
+        encoder.source,
+        teacher.selected_tokens,
+        committee.held_out_f1.get(teacher.name),
+        score(test, encoder.tag(test), settings.trim, strict=True) if len(test) else None,
+        *map(tokens_per_second, (encoder, model), _TIMED_CHARACTERS),
+    )
 
 
 def _summarise_members(committee: Committee, layers: Mapping[str, Corpus]) -> list[MemberSummary]:
