@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -64,7 +65,7 @@ def test_the_teacher_learns_from_all_the_gold_and_the_estimate_from_none_held_ou
     assert run.json["teacher"]["tokens"] == 600 and run.json["teacher"]["test"]["f1"] > 0.9
     assert [member["name"] for member in run.json["members"]] == [f"encoder:{tiny}"]
     assert vermeil.evaluate(raw, "out/silver.jsonl").to_json()["f1"] > 0.9
-    assert "cpu" not in open("out/teacher/model.json").read()  # noqa: SIM115
+    assert "cpu" not in Path("out/teacher/model.json").read_text()
     cli("tag", "out/teacher", "test.jsonl", "-o", "found.jsonl")
     assert vermeil.evaluate(test, "found.jsonl").to_json()["f1"] > 0.9
 
@@ -119,9 +120,8 @@ def test_mistaken_options_are_refused(tiny):
 
 
 def test_a_real_encoder_teaches_names_that_the_gold_lacks(tiny, monkeypatch):
-    from vermeil.taggers.neural import finetuning, network
+    from vermeil.taggers.neural import network
 
-    monkeypatch.setattr(finetuning, "EPOCHS", (3, 8))
     people = ["Wolfgang Schmidt", "Maria", "Peter Jones", "Fatima"]
     places = ["Tokyo", "Buenos Aires", "Nairobi", "Madrid"]
     raw = Corpus.of(marked(f, *pair) for f in FRAMES for pair in zip(people, places, strict=True))

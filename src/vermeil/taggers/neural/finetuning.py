@@ -22,6 +22,7 @@ EPOCH_SCALE = 48  # The number of epochs is this over the root of the batches in
 EPOCHS = (3, 30)
 BATCH_PIECES = (192, 1024)  # Within these limits, an epoch has BATCHES_PER_EPOCH batches.
 BATCHES_PER_EPOCH = 100
+MIN_BATCHES_PER_EPOCH = 3  # A tiny gold gets still smaller batches, since it needs the steps.
 BASE_RATE, BASE_WIDTH = 1e-4, 768  # This is the top layer's rate. A wider network gets less.
 HEAD_RATE_FACTOR = 10
 LAYER_DECAY = 0.9
@@ -81,6 +82,7 @@ def default_rate(network: Network) -> float:
 def schedule_batches(lengths: Ints, epochs: int | None, share: float, seed: int) -> list[Ints]:
     """Return the windows to train on at each step of a run, or of that `share` of one."""
     max_pieces = int(np.clip(lengths.sum() // BATCHES_PER_EPOCH, *BATCH_PIECES))
+    max_pieces = min(max_pieces, int(lengths.sum()) // MIN_BATCHES_PER_EPOCH)
     random = np.random.default_rng(seed)
 
     def epoch() -> list[Ints]:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 from scipy.special import softmax
 
+from vermeil.arrays import Ints
 from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError, VermeilError
 from vermeil.feedback import log
