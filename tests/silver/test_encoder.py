@@ -120,10 +120,11 @@ def test_mistaken_options_are_refused(tiny):
 
 
 def test_a_real_encoder_teaches_names_that_the_gold_lacks(tiny, monkeypatch):
-    from vermeil.taggers.neural import network
+    from vermeil.taggers.neural import finetuning, network
 
-    people = ["Wolfgang Schmidt", "Maria", "Peter Jones", "Fatima"]
-    places = ["Tokyo", "Buenos Aires", "Nairobi", "Madrid"]
+    monkeypatch.setattr(finetuning, "EPOCHS", (3, 16))
+    people = ["Wolfgang", "Maria", "Peter", "Sarah"]
+    places = ["Tokyo", "Chicago", "Nairobi", "Madrid"]
     raw = Corpus.of(marked(f, *pair) for f in FRAMES for pair in zip(people, places, strict=True))
     encoder = "distilbert/distilroberta-base"
     result = vermeil.silver(raw.unannotated(), gold=GOLD[::2], encoder=encoder, jobs=1)

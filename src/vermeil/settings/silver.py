@@ -10,6 +10,7 @@ from vermeil.settings.options import Device, Jobs, Option, Seed
 
 DEFAULT_COMMITTEE = "default"  # Among `members`, this stands for the default committee.
 SPAN_KINDS = ("auto", "names", "chunks")
+CHUNK_LABELS = frozenset(["NP", "VP"])  # These are the labels that the English rules find.
 ALL_TOKENS = "all"
 DEFAULT_TEACHER_TOKENS = 80_000
 
@@ -93,6 +94,12 @@ class SilverSettings:
             raise UsageError(f"`teacher_tokens=...` must be a number above 0 or all, not {tokens}.")
         if tokens != DEFAULT_TEACHER_TOKENS and not self.encoder:
             raise UsageError("`teacher_tokens=...` is the encoder's budget, so give `encoder=...`.")
+
+    def is_chunking(self, labels: Iterable[str]) -> bool:
+        """Return whether spans with these labels count as chunks, and not as names."""
+        if self.span_kind == "auto":
+            return not CHUNK_LABELS.isdisjoint(labels)
+        return self.span_kind == "chunks"
 
     @property
     def writes_shards(self) -> bool:

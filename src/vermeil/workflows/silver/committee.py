@@ -17,7 +17,7 @@ from vermeil.members.protocol import NotCovered
 from vermeil.members.running import member_errors, warn_if_no_label_is_shared, warn_if_no_spans
 from vermeil.members.taggers import TaggerMember
 from vermeil.parallel import ordered_map
-from vermeil.settings.silver import SilverSettings
+from vermeil.settings.silver import CHUNK_LABELS, SilverSettings
 from vermeil.taggers.classic.grammar import GrammarChunker
 from vermeil.taggers.classic.transformation import TransformationChunker
 from vermeil.taggers.features.word_features import WordFeatures
@@ -29,7 +29,6 @@ from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS, Baseline
 from vermeil.workflows.silver.teacher import Teacher, attach_layers, detach_layers
 from vermeil.workflows.silver.voting import LayerMerger, Layers, Voter
 
-CHUNK_LABELS = frozenset(["NP", "VP"])  # These are the labels that the English rules find.
 # The five chunkers of Kang, van Mulligen and Kors (2012).
 _PAPER_CHUNKERS = ("hmm", "maxent", "svm", "transformation", "barrier")
 _GRAMMAR_WEIGHT = 0.9  # Without gold, the rules overrule a trained model only where it is unsure.
@@ -46,7 +45,7 @@ def choose_voters(
     gold, source, seed = inputs.gold, inputs.source, settings.seed
     labels, no_source = sorted(inputs.annotated.labels), gold[:0]
     has_chunk_labels = not CHUNK_LABELS.isdisjoint(labels)
-    chunking = has_chunk_labels if settings.span_kind == "auto" else settings.span_kind == "chunks"
+    chunking = settings.is_chunking(labels)
     english_chunks = chunking and has_chunk_labels and word_features.lexicon is not None
 
     def voter(member: Member, own_source: Corpus) -> Voter:

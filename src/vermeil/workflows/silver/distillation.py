@@ -9,7 +9,7 @@ encoder that has never seen the fold, at little more than the cost of one fine-t
 
 import math
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +35,7 @@ from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.workflows.selection import select_batch
 from vermeil.workflows.silver.overlap import SilverInputs, numbered, restrict_layer
 from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS, train_student
+from vermeil.workflows.silver.teacher import _pool_labels
 
 ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 
@@ -51,6 +52,28 @@ def choose_encoder(inputs: SilverInputs, settings: SilverSettings) -> FineTunedE
     encoder = FineTunedEncoder(name, seed=settings.seed)
     encoder.tagger.use_device(settings.device)
     return encoder
+
+
+@dataclass(eq=False)
+class _SentenceSelector:
+    """Marks the sentences that `select` chooses. As a member, it has its result stored."""
+
+    pool: Corpus  # Unlike the text that a member is given, this says what may be chosen.
+    options: SelectSettings
+    name = "selection"
+
+    def fingerprint(self) -> str:
+        return short_digest(self.options.budget, self.options.seed, corpus_digest(self.pool))
+
+    def annotate(self, text: Corpus, gold: Corpus) -> Corpus:
+        chosen = select_batch(numbered(self.pool).batches(), gold, self.options).corpus
+        if not len(chosen):
+            raise InputError("no sentence fits the budget. Raise `teacher_tokens=...`.")
+        parts, rows = region_table(chosen, answered=False), np.array(chosen.ids).astype(np.int64)
+        label = np.zeros(len(parts))
+        return text.with_spans(
+            SpanTable.build(rows[parts.doc], parts.start, parts.end, label, ["selected"])
+        )
 
 
 class _StoredStage(TaggerMember):
@@ -87,6 +110,7 @@ class EncoderTeacher:
         self.labeller: ProbabilisticTagger | None = None
         self._raw, self._word_features = inputs.raw, word_features
         self._settings, self._store = settings, store
+        self._chunking = settings.is_chunking(inputs.annotated.labels)
         self._key = short_digest(untrained.fingerprint(), _LAYER_SHARE)
         source = restrict_layer(inputs.source, inputs.annotated.labels)
         source = sample_documents(source, _MAX_SOURCE_CHARACTERS, settings.seed)
@@ -100,21 +124,19 @@ class EncoderTeacher:
     @cached_property
     def selection(self) -> SpanTable:
         """The parts of the raw text that the encoder labels."""
-        raw, settings = self._raw, self._settings
+        raw, seed = self._raw, self._settings.seed
         if self._raw_tokens <= self._budget:
             return SpanTable.build(np.arange(len(raw)), np.zeros(len(raw)), raw.lengths)
-        log.info(f"Selecting {count_noun(self.selected_tokens, 'token')} for the encoder to label.")
         # These are the documents that the final student will learn from.
-        order = random_order(len(raw), settings.seed)
-        pool = numbered(raw)[np.sort(rows_within(order, raw.lengths, MAX_STUDENT_CHARACTERS))]
-        options = SelectSettings(budget=self._budget, seed=settings.seed, jobs=settings.jobs)
+        rows = np.sort(
+            rows_within(random_order(len(raw), seed), raw.lengths, MAX_STUDENT_CHARACTERS)
+        )
+        options = SelectSettings(budget=self._budget, seed=seed, jobs=self._settings.jobs)
+        log.info(f"Selecting {count_noun(self.selected_tokens, 'token')} for the encoder to label.")
         with muted():
-            chosen = select_batch(pool.batches(), self._training, options).corpus
-        if not len(chosen):
-            raise InputError("No sentence fits the encoder's budget. Raise `teacher_tokens=...`.")
-        regions = region_table(chosen, answered=False)
-        rows = np.array(list(map(int, chosen.ids)))  # type: ignore[arg-type]
-        return SpanTable.build(rows[regions.doc], regions.start, regions.end).sorted()
+            selector = _SentenceSelector(raw[rows], options)
+            parts = run_member(selector, raw[rows], self._training, self._store).spans
+        return SpanTable.build(rows[parts.doc], parts.start, parts.end).sorted()
 
     @property
     def _budget(self) -> float:
@@ -220,7 +242,10 @@ class EncoderTeacher:
     def _spread(
         self, parts: SpanTable, labelled: Corpus, gold: Corpus
     ) -> tuple[Corpus, ProbabilisticTagger]:
-        """Train a student on the `labelled` parts. Return a layer over all the raw text, and it."""
+        """Train a student on the `labelled` parts. Return a layer over all the raw text, and it.
+
+        Each name's labels are then pooled across the layer, which corrects both models' slips.
+        """
         raw = self._raw
         student = train_student(gold, labelled, self._word_features, self._settings.seed)
         guessed = student.candidates(raw).spans
@@ -230,4 +255,12 @@ class EncoderTeacher:
             [guessed[~overlaps], spans_in_documents(labelled.spans, parts)], [0, 0]
         )
         layer = raw.with_spans(spans.sorted(), self.name, self.encoder.labels)
+
+        def pooled(batch: Corpus) -> Corpus:
+            tokens = student.segment(batch)
+            span_rate = batch.spans.score.sum() / max(len(tokens), 1)
+            return replace(batch, spans=_pool_labels(batch.spans, tokens, span_rate))
+
+        if not self._chunking:
+            layer = Corpus.concat(map(pooled, layer.batches(MAX_STUDENT_CHARACTERS)))
         return replace(layer, name=self.name), student
