@@ -12,7 +12,7 @@ import vermeil
 from tests.members.tiny import GOLD, NO_GOLD, found, save_tiny_encoder
 from vermeil import Corpus, InputError, Region
 from vermeil.corpus.segmentation.segmenter import segment
-from vermeil.members import gives_candidates, is_slow, learns, member_from, run_member, word_vectors
+from vermeil.members import gives_candidates, is_slow, learns, member_from, run_member
 from vermeil.taggers import storage
 
 pytestmark = pytest.mark.slow
@@ -135,16 +135,6 @@ def test_the_member_is_fine_tuned_once_for_each_gold(tagger_class, tiny, tmp_pat
     assert len(fits) == 2
 
 
-def test_word_vectors_are_the_mean_of_the_pieces(tiny, trained):
-    vectors = word_vectors(member_from(f"encoder:{tiny}"), ["Ada", "ADA", "Adas", ""])
-    table = trained.network_.model.get_input_embeddings().weight.detach().float().numpy()
-    ada, s = map(trained.network_.subwords.tokenizer.token_to_id, ["Ada", "##s"])
-    assert vectors.shape == (4, 32)
-    np.testing.assert_allclose(
-        vectors[:3], [table[ada], table[ada], table[[ada, s]].mean(0)], atol=1e-7
-    )
-
-
 def test_an_encoder_with_no_classifier_is_not_taken_as_pretrained(tiny):
     with pytest.raises(InputError, match="not a trained token classifier"):
         run_member(member_from(f"pretrained:{tiny}"), GOLD, NO_GOLD)
@@ -160,8 +150,6 @@ def test_real_bert_base_ner(tagger_class):
         [("Angela Merkel", "PER"), ("Paris", "LOC")],
     ]
     assert layer.asked[0] == (Region(labels=["LOC", "ORG", "PER"]),) and not learns(member)
-    paris, berlin, slowly = word_vectors(member, ["Paris", "Berlin", "slowly"])
-    assert np.linalg.norm(paris - berlin) < np.linalg.norm(paris - slowly)
 
 
 def test_an_encoder_of_every_released_format_still_tags_the_same(tagger_class):

@@ -112,6 +112,7 @@ def silver(
             [(voter.name, fingerprint(voter.member)) for voter in committee.voters],
             [spec for spec in specs if isinstance(spec, str)],
             [repr(settings.threshold), settings.method, settings.span_kind, settings.trim, seed],
+            settings.vectors and storage.tagger_state(result.model),
         ]
 
     storage.save(result.model, folder / _MODEL)

@@ -9,7 +9,6 @@ from copy import copy, deepcopy
 from pathlib import Path
 from typing import Any, Self
 
-from vermeil.arrays import Floats
 from vermeil.corpus import Corpus
 from vermeil.digests import path_digest
 from vermeil.errors import InputError
@@ -82,7 +81,7 @@ def member_of_tagger(tagger: Tagger) -> TaggerMember:
     return FineTunedEncoder(tagger.source, **tagger.settings)  # type: ignore[attr-defined]
 
 
-class _EncoderMember(TaggerMember):
+class EncoderMember(TaggerMember):
     """A transformer encoder, whose weights are loaded only for work that is not stored."""
 
     _kind: str  # This is part of the key under which its work is stored.
@@ -97,14 +96,8 @@ class _EncoderMember(TaggerMember):
     def fingerprint(self) -> str:
         return short_digest(self._kind, self._revision, self.encoder.settings)
 
-    def word_vectors(self, words: list[str]) -> Floats:
-        """Return the input embeddings, which fine-tuning leaves as they are."""
-        from vermeil.taggers.neural.network import Network
 
-        return Network.load(self.encoder.source, ["O"]).word_vectors(words)
-
-
-class FineTunedEncoder(_EncoderMember):
+class FineTunedEncoder(EncoderMember):
     """An encoder that is fine-tuned on the gold."""
 
     _kind = "FineTuned"
@@ -126,7 +119,7 @@ class FineTunedEncoder(_EncoderMember):
         return encoder
 
 
-class PretrainedEncoder(_EncoderMember):
+class PretrainedEncoder(EncoderMember):
     """A ready-made token classifier."""
 
     _kind = "Pretrained"

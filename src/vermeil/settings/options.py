@@ -39,6 +39,14 @@ Seed = Annotated[
     int, Option("The random seed. The same input and seed give the same result.", "N", 0, 2**32 - 1)
 ]
 Jobs = Annotated[int | None, Option("How many cores to use. The default is all of them.", "N", 1)]
+Vectors = Annotated[
+    str | None,
+    Option(
+        "Pretrained word vectors for the CRF: auto, the hub name or folder of an encoder, or a "
+        "word2vec, GloVe or fastText text file.",
+        "auto|NAME",
+    ),
+]
 Device = Annotated[
     str | None,
     Option(

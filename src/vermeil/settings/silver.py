@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from vermeil.errors import UsageError
 from vermeil.settings.merging import Thresholds, parse_thresholds
-from vermeil.settings.options import Device, Jobs, Option, Seed
+from vermeil.settings.options import Device, Jobs, Option, Seed, Vectors
 
 DEFAULT_COMMITTEE = "default"  # Among `members`, this stands for the default committee.
 SPAN_KINDS = ("auto", "names", "chunks")
@@ -23,6 +23,7 @@ def _parse_tokens(given: str) -> int | str:
 class SilverSettings:
     """How a silver standard is made. In Python, `members` may include taggers and `Member`s."""
 
+    vectors: Vectors = None
     encoder: Annotated[
         str | None,
         Option(

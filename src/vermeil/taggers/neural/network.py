@@ -1,13 +1,12 @@
 """A Hugging Face model for token classification, with its tokeniser."""
 
 import time
-from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 import orjson
 
-from vermeil.arrays import Floats, run_bounds
+from vermeil.arrays import Floats
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers.model_state import State
 from vermeil.taggers.neural.hardware import choose_device, for_inference, reduced_precision, torch
@@ -88,20 +87,6 @@ class Network:
                 start = time.perf_counter()
                 self.model(input_ids=ids).logits.cpu()
         return (time.perf_counter() - start) / ids.numel()
-
-    def word_vectors(self, words: list[str]) -> Floats:
-        """Return the mean input embedding of each word's pieces, truecasing upper-case words."""
-        pieces = self.subwords.encode(words)
-        capitals = [number for number, word in enumerate(words) if word.isupper()]
-        recased = self.subwords.encode_truecased([words[number] for number in capitals])
-        for number, truecased in zip(capitals, recased, strict=True):
-            pieces[number] = truecased
-        offsets = run_bounds(np.fromiter(map(len, pieces), np.int64, len(pieces)))[:-1]
-        flat = np.fromiter(chain.from_iterable(pieces), np.int64)
-        table = self.model.get_input_embeddings().weight.detach().cpu().float()
-        return torch.nn.functional.embedding_bag(
-            torch.from_numpy(flat), table, torch.from_numpy(offsets), mode="mean"
-        ).numpy()
 
     def state(self) -> State:
         subwords = self.subwords

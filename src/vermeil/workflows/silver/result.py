@@ -172,6 +172,7 @@ class Silver(Result):
     test: Scores | None
     test_comparison: Comparison | None
     has_gold: bool
+    has_vectors: bool
     gold_sentences_in_raw: int
     test_sentences_in_raw: int
     sample: Merged = field(repr=False)
@@ -218,7 +219,17 @@ class Silver(Result):
             parts += ["The model has these scores on the test set.", self.test.label_table()]
         if self.teacher:
             parts.append(self._teacher_table(self.teacher))
-        return [*parts, self.choice]
+        return [*parts, self.choice, *self._next_level()]
+
+    def _next_level(self) -> list[str]:
+        if self.teacher or not self.has_gold:
+            return []
+        encoder = '`encoder="auto"` usually gives the best model, and takes minutes.'
+        if self.has_vectors:
+            return [f"The option {encoder}"]
+        return [
+            f'The option `vectors="auto"` usually gives a better model in seconds, and {encoder}'
+        ]
 
     def _teacher_table(self, teacher: TeacherSummary) -> Table:
         held_out = None

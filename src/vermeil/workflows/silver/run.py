@@ -6,7 +6,7 @@ raw text ─► committee ─► layers ─► merge ─► silver ─► studen
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from vermeil.corpus import Corpus
@@ -14,12 +14,15 @@ from vermeil.corpus.sampling import sample_documents
 from vermeil.errors import InputError
 from vermeil.feedback import log, muted, track
 from vermeil.members import Member
+from vermeil.members.taggers import EncoderMember
 from vermeil.merging import Merged
 from vermeil.parallel import ordered_map
 from vermeil.scoring import Scores, score
 from vermeil.scoring.agreement import Agreement, measure_agreement
 from vermeil.settings.silver import SilverSettings
 from vermeil.taggers import ProbabilisticTagger, Tagger
+from vermeil.taggers.features.vector_files import load_vectors
+from vermeil.taggers.features.vectors import WordVectors
 from vermeil.workflows.silver.committee import Committee, FoldLayers, choose_voters
 from vermeil.workflows.silver.distillation import EncoderTeacher, choose_encoder
 from vermeil.workflows.silver.estimate import FoldResult, Projection, f1_gain, fold_sample
@@ -80,11 +83,11 @@ def make_silver(
     raw, gold, seed = inputs.raw, inputs.gold, settings.seed
 
     encoder = choose_encoder(inputs, settings) if settings.encoder else None
+    vectors = _pretrained_vectors([encoder, *members], raw, settings)
 
     log.info("Learning word features from the raw text.")
-    word_features = learn_raw_word_features(
-        inputs, [encoder, *members] if encoder else members, seed
-    )
+    word_features = learn_raw_word_features(inputs, members, seed)
+    word_features = replace(word_features, pretrained=vectors or word_features.pretrained)
 
     if encoder:
         members = [EncoderTeacher(encoder, inputs, word_features, settings, store), *members]
@@ -117,6 +120,7 @@ def make_silver(
             corpus=silver,
             model=model,
             teacher=teacher,
+            has_vectors=word_features.pretrained is not None,
             shipped=shipped,
             choice=choice,
             method=settings.method,
@@ -138,6 +142,20 @@ def make_silver(
             agreement=member_agreement,
         )
     return result, committee
+
+
+def _pretrained_vectors(
+    members: Sequence[object], raw: Corpus, settings: SilverSettings
+) -> WordVectors | None:
+    """Return the vectors that were asked for or, failing that, those of the first encoder."""
+    if settings.vectors is not None:
+        return load_vectors(settings.vectors, raw)
+    encoder = next((m.encoder for m in members if isinstance(m, EncoderMember)), None)
+    try:
+        return load_vectors(encoder.source, raw) if encoder else None
+    except InputError as error:
+        log.warning(f"The student has no pretrained vectors. Give `vectors=...`. {error}")
+        return None
 
 
 def _project_scores(
