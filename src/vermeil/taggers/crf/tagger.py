@@ -20,6 +20,11 @@ from vermeil.taggers.decoding.lattice import (
     set_potentials,
     state_mask,
 )
+from vermeil.taggers.decoding.pooling import (
+    MIN_CANDIDATE_PROBABILITY,
+    labels_are_consistent,
+    pool_in_documents,
+)
 from vermeil.taggers.decoding.spans import (
     DecoderOutput,
     decode_sentence,
@@ -59,9 +64,11 @@ NAME_TEMPLATES = (
 PHRASE_TEMPLATES = (*NAME_TEMPLATES, "tag[-1] tag[0]", "tag[0] tag[1]", "tag[-1] tag[0] tag[1]")
 TEMPLATE_SETS = {"names": NAME_TEMPLATES, "phrases": PHRASE_TEMPLATES}
 DEFAULT_SETTINGS = TrainingSettings(rate=0.06, margin=2.0, dropout=0.3, damping=0.01)
+POOLING = ("none", "spans", "labels")
 THRESHOLD = ProbabilisticTagger.threshold
 
 _CAPITALISED_SHARE_OF_NAMES = 2 / 3
+_MAX_POOLED_COVERAGE = 0.45  # Spans that cover more of the tokens are chunks, not names.
 _MIN_WEIGHT_RANGE = 0.1  # A feature is pruned if its weights for the states differ by less.
 # By default the number of epochs is _EPOCH_SCALE / sqrt(tokens), kept within _EPOCH_RANGE.
 _EPOCH_SCALE, _EPOCH_RANGE = 3000, (3, 30)
@@ -88,6 +95,14 @@ def choose_template_set(examples: Examples) -> str:
     return "names" if capitalised > _CAPITALISED_SHARE_OF_NAMES * len(initials) else "phrases"
 
 
+def choose_pooling(data: TrainingData) -> str:
+    """Return the kind of pooling that suits the annotation. Chunks depend on their sentence."""
+    examples = data.examples
+    if np.count_nonzero(examples.state) > _MAX_POOLED_COVERAGE * len(examples.state):
+        return "none"
+    return "labels" if labels_are_consistent(data.gold) else "spans"
+
+
 class CRF(ProbabilisticTagger):
     """A linear-chain conditional random field (Lafferty, McCallum and Pereira 2001).
 
@@ -99,6 +114,9 @@ class CRF(ProbabilisticTagger):
             "names" plus POS n-grams, and "auto" lets `choose_template_set` pick one of the two.
         settings: The hyperparameters of training.
         threshold: `tag` keeps the spans whose probability is higher than this.
+        pooling: What the mentions of a phrase in one document share: "none", "spans" for the
+            evidence that they are spans, or "labels" for their labels too. With "auto", a model
+            that has word vectors uses `choose_pooling`, and any other is left as fast as it can be.
 
     Example:
         >>> crf = CRF(templates="names").fit(TrainingData(vermeil.read("gold.conll")))
@@ -109,6 +127,7 @@ class CRF(ProbabilisticTagger):
     features_: FeatureSet
     weights_: Floats
     transitions_: Floats
+    pooling_: str
 
     def __init__(
         self,
@@ -118,12 +137,16 @@ class CRF(ProbabilisticTagger):
         templates: Sequence[str] | str = "auto",
         settings: TrainingSettings = DEFAULT_SETTINGS,
         threshold: float = THRESHOLD,
+        pooling: str = "auto",
     ):
+        if pooling not in ("auto", *POOLING):
+            raise UsageError.unknown("kind of pooling", pooling, ["auto", *POOLING])
         if isinstance(templates, str) and templates not in ("auto", *TEMPLATE_SETS):
             raise UsageError.unknown("template set", templates, ["auto", *TEMPLATE_SETS])
         super().__init__(seed)
         self.epochs, self.word_features = epochs, word_features
         self.templates, self.settings, self.threshold = templates, settings, threshold
+        self.pooling = pooling
 
     def templates_for(self, examples: Examples) -> Sequence[str]:
         """Return the templates to train with. A subclass may add some."""
@@ -158,6 +181,9 @@ class CRF(ProbabilisticTagger):
         kept[0] = True  # The kernels need at least one row.
         self.features_, self.weights_ = feature_set.subset(kept), weights[kept]
         self.weights_ *= scale
+        self.pooling_ = self.pooling
+        if self.pooling == "auto":
+            self.pooling_ = choose_pooling(data) if word_features.dimensions else "none"
         self.__dict__.pop("_word_cache", None)
         return self
 
@@ -177,16 +203,30 @@ class CRF(ProbabilisticTagger):
         scorer = self._word_cache.scorer(tokens, self.columns(tokens))
         _score_and_decode(scorer, self.transitions_, output)
 
+    def _infer(
+        self, tokens: Tokens, min_probability: float, with_marginals: bool = False
+    ) -> DecoderOutput:
+        if self.pooling_ == "none" or with_marginals or not len(tokens) or min_probability > 1:
+            return super()._infer(tokens, min_probability, with_marginals)
+        output = super()._infer(tokens, min(min_probability, MIN_CANDIDATE_PROBABILITY))
+        candidates, pool_labels = output.spans.head(output.span_count[0]), self.pooling_ == "labels"
+        mentions = pool_in_documents(candidates, tokens, len(self.labels), pool_labels)
+        spans = mentions.spans(min_probability)
+        return output._replace(spans=spans, span_count=np.array([len(spans.first)]))
+
     def state(self) -> State:
         return super().state() | {
             "features": self.features_.state(),
             "weights": self.weights_,
             "chain": self.transitions_,
             "threshold": self.threshold,
+            "pooling": self.pooling_,
         }
 
     def _load_state(self, state: State) -> None:
         self.threshold = float(state["threshold"])
+        self.pooling_ = state.get("pooling", "none")
+        require_valid(self.pooling_ in POOLING)
         self.features_ = FeatureSet.restore(state["features"])
         self.weights_ = np.asarray(state["weights"], np.float32)
         self.transitions_ = np.asarray(state["chain"], np.float32)

@@ -18,6 +18,7 @@ from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import TrainingData
 from vermeil.taggers.classic.english_pos import english_pos
 from vermeil.taggers.crf.tagger import CRF
+from vermeil.taggers.decoding.pooling import labels_are_consistent
 from vermeil.taggers.features.templates import Columns, at, ngrams
 from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.taggers.training_data import Examples
@@ -34,7 +35,7 @@ _WORD_WEIGHT = 0.6  # The weight of the further evidence from the phrase's words
 _MAX_COUNTED_MENTIONS = 20  # The evidence grows with the fourth root of the mentions, up to this.
 _LABEL_SMOOTHING = 0.004
 _SHARPNESS = 2.0  # The log odds that a candidate is a mention are multiplied by this.
-_MAX_LOG_ODDS_SHIFT = 2.0
+_MAX_LOG_ODDS_SHIFT = 3.0
 
 
 @dataclass(eq=False)
@@ -48,6 +49,7 @@ class Teacher:
     Attributes:
         crf: The model, once it is trained.
         span_rate: The gold's spans per token, once it is trained.
+        pools_labels: Whether a phrase keeps its label in the gold, once it is trained.
     """
 
     name: str
@@ -56,6 +58,7 @@ class Teacher:
     chunking: bool
     crf: CRF | None = None
     span_rate: float = 0.0
+    pools_labels: bool = True
 
     slow = False
     gives_candidates = True
@@ -72,7 +75,8 @@ class Teacher:
     def trained_copy(self, raw: Corpus, gold: Corpus) -> "Teacher":
         """Return a copy that labels any text without being trained again."""
         crf = self._new_crf().fit(TrainingData(gold))
-        teacher = replace(self, crf=crf, span_rate=_spans_per_token(crf.segment(gold)))
+        span_rate, pools_labels = _spans_per_token(crf.segment(gold)), labels_are_consistent(gold)
+        teacher = replace(self, crf=crf, span_rate=span_rate, pools_labels=pools_labels)
         if self.chunking:
             return teacher
         sample = sample_documents(raw, _MAX_SELF_TRAINING_CHARACTERS, self.seed)
@@ -84,7 +88,7 @@ class Teacher:
             spans = crf.candidates(batch, _MIN_CHUNK_PROBABILITY).spans
         else:
             spans = crf.candidates(batch, _MIN_NAME_PROBABILITY).spans
-            spans = _pool_labels(spans, crf.segment(batch), self.span_rate)
+            spans = _sharpen(spans, crf.segment(batch), self.span_rate, self.pools_labels)
         return batch.with_spans(spans, self.name, crf.labels)
 
     def _new_crf(self, epochs: int | None = None) -> CRF:
@@ -178,13 +182,13 @@ def _spans_per_token(gold: Tokens) -> float:
     return float((np.array(list(counts.values())) / np.maximum(asked, 1)).sum())
 
 
-def _pool_labels(candidates: SpanTable, tokens: Tokens, span_rate: float) -> SpanTable:
-    """Return the candidates with probabilities that are more consistent across the text.
+def _sharpen(
+    candidates: SpanTable, tokens: Tokens, span_rate: float, pool_labels: bool
+) -> SpanTable:
+    """Return the candidates with probabilities that give self-training something new to learn.
 
-    A name tends to keep its label throughout a corpus (Yarowsky 1995), so a mention's label leans
-    towards that of the same phrase and words elsewhere. This gives self-training something new to
-    learn. The probability that it is a mention at all is sharpened, and shifted towards
-    `span_rate` mentions per token, because self-training otherwise finds fewer in each round.
+    The probability that a candidate is a mention at all is shifted towards `span_rate` mentions
+    per token, because self-training otherwise finds fewer in each round.
     """
     if not len(candidates):
         return candidates
@@ -196,24 +200,30 @@ def _pool_labels(candidates: SpanTable, tokens: Tokens, span_rate: float) -> Spa
     presence = mass.sum(axis=1).clip(1e-4, 1 - 1e-4)
     smoothed = mass + _LABEL_SMOOTHING
     own = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-
-    folded = FOLDED[tokens.corpus.codes]
-    phrase = number_keys(hash_ranges(folded, tokens.start[first], tokens.end[last - 1]))[0]
-    mentions = np.bincount(phrase, presence)[phrase].clip(1, _MAX_COUNTED_MENTIONS)[:, None]
-    by_phrase = _group_means(own, phrase, presence)[phrase]
-    token, token_mention = ranges(first, last), np.repeat(np.arange(len(rows)), last - first)
-    word = number_keys(hash_ranges(folded, tokens.start[token], tokens.end[token]))[0]
-    word_means = _group_means(own[token_mention], word, presence[token_mention])
-    by_word = _group_means(word_means[word], token_mention, np.ones(len(token)))
-    evidence = ((1 - _PHRASE_WEIGHT) * own + _PHRASE_WEIGHT * by_phrase) * mentions**0.25
-    label_shares = softmax(evidence + _WORD_WEIGHT * by_word, axis=1)
-
+    evidence = _pool_labels(own, presence, tokens, first, last) if pool_labels else _SHARPNESS * own
     presence = _shift_towards_total(_SHARPNESS * logit(presence), span_rate * len(tokens))
-    probability = label_shares * presence[:, None]
+    probability = softmax(evidence, axis=1) * presence[:, None]
     kept, label = np.nonzero(probability > _MIN_NAME_PROBABILITY)
     return tokens.span_table(
         first[kept], last[kept], label, candidates.labels, probability[kept, label]
     )
+
+
+def _pool_labels(own: Floats, presence: Floats, tokens: Tokens, first: Ints, last: Ints) -> Floats:
+    """Add to each mention's log label shares those of the same phrase and words elsewhere.
+
+    A name tends to keep its label throughout a corpus (Yarowsky 1995).
+    """
+    folded = FOLDED[tokens.corpus.codes]
+    phrase = number_keys(hash_ranges(folded, tokens.start[first], tokens.end[last - 1]))[0]
+    mentions = np.bincount(phrase, presence)[phrase].clip(1, _MAX_COUNTED_MENTIONS)[:, None]
+    by_phrase = _group_means(own, phrase, presence)[phrase]
+    token, token_mention = ranges(first, last), np.repeat(np.arange(len(own)), last - first)
+    word = number_keys(hash_ranges(folded, tokens.start[token], tokens.end[token]))[0]
+    word_means = _group_means(own[token_mention], word, presence[token_mention])
+    by_word = _group_means(word_means[word], token_mention, np.ones(len(token)))
+    evidence = ((1 - _PHRASE_WEIGHT) * own + _PHRASE_WEIGHT * by_phrase) * mentions**0.25
+    return evidence + _WORD_WEIGHT * by_word
 
 
 def _group_means(values: Floats, group: Ints, weight: Floats) -> Floats:
