@@ -30,12 +30,13 @@ from vermeil.members.taggers import FineTunedEncoder, TaggerMember
 from vermeil.settings.selection import SelectSettings
 from vermeil.settings.silver import ALL_TOKENS, SilverSettings
 from vermeil.taggers import ProbabilisticTagger, TrainingData, storage
+from vermeil.taggers.decoding.pooling import labels_are_consistent
 from vermeil.taggers.features.hub import choose_model
 from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.workflows.selection import select_batch
 from vermeil.workflows.silver.overlap import SilverInputs, numbered, restrict_layer
 from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS, train_student
-from vermeil.workflows.silver.teacher import _pool_labels
+from vermeil.workflows.silver.teacher import sharpen
 
 ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 
@@ -256,10 +257,12 @@ class EncoderTeacher:
         )
         layer = raw.with_spans(spans.sorted(), self.name, self.encoder.labels)
 
+        consistent = labels_are_consistent(gold)
+
         def pooled(batch: Corpus) -> Corpus:
             tokens = student.segment(batch)
             span_rate = batch.spans.score.sum() / max(len(tokens), 1)
-            return replace(batch, spans=_pool_labels(batch.spans, tokens, span_rate))
+            return replace(batch, spans=sharpen(batch.spans, tokens, span_rate, consistent))
 
         if not self._chunking:
             layer = Corpus.concat(map(pooled, layer.batches(MAX_STUDENT_CHARACTERS)))

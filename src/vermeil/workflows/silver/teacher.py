@@ -88,7 +88,7 @@ class Teacher:
             spans = crf.candidates(batch, _MIN_CHUNK_PROBABILITY).spans
         else:
             spans = crf.candidates(batch, _MIN_NAME_PROBABILITY).spans
-            spans = _sharpen(spans, crf.segment(batch), self.span_rate, self.pools_labels)
+            spans = sharpen(spans, crf.segment(batch), self.span_rate, self.pools_labels)
         return batch.with_spans(spans, self.name, crf.labels)
 
     def _new_crf(self, epochs: int | None = None) -> CRF:
@@ -182,7 +182,7 @@ def _spans_per_token(gold: Tokens) -> float:
     return float((np.array(list(counts.values())) / np.maximum(asked, 1)).sum())
 
 
-def _sharpen(
+def sharpen(
     candidates: SpanTable, tokens: Tokens, span_rate: float, pool_labels: bool
 ) -> SpanTable:
     """Return the candidates with probabilities that give self-training something new to learn.
