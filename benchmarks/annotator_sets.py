@@ -1,4 +1,4 @@
-"""Public corpora that have several labellers and a gold standard."""
+"""Sets with several labellers and a gold standard: crowds, rules and committees of taggers."""
 
 import difflib
 import gzip
@@ -12,11 +12,25 @@ from pathlib import Path
 
 import numpy as np
 
+import vermeil
+from benchmarks import corpora
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.schemes import tags_to_spans
 
 WRENCH = {"bc5cdr": "BC5CDR", "ncbi": "NCBI-Disease", "laptop": "LaptopReview", "conll": "CoNLL"}
 SETS = ("mturk", *WRENCH)
+# A committee's corpus, its taggers, the sentences that each learns from, and whether they share them.
+COMMITTEES = {
+    "conll-3": ("conll2003", ("crf", "maxent", "svm"), 200, True),
+    "conll-5": ("conll2003", ("crf", "hmm", "maxent", "svm", "transformation"), 1000, True),
+    "dutch-3": ("dutch", ("crf", "hmm", "maxent"), 1000, True),
+    "tweets-4": ("btc", ("crf", "hmm", "maxent", "svm"), 400, True),
+    "chunks-5": ("conll2000", ("crf", "hmm", "maxent", "svm", "transformation"), 100, True),
+    "chunks-3": ("conll2000", ("hmm", "maxent", "svm"), 500, True),
+    "tweets-crfs": ("btc", ("crf",) * 3, 1500, False),
+    "spanish-crfs": ("spanish", ("crf",) * 3, 300, False),
+}
+_COMMITTEE_SENTENCES = 1500
 
 TokenSpans = Iterable[Sequence]  # first token, last token (exclusive), label
 
@@ -33,7 +47,25 @@ def load(name: str, data: Path, tuning: bool = False) -> AnnotatorSet:
     """With `tuning`, a set that holds none of the scored text, to choose settings on."""
     if name == "mturk":
         return _mturk_val(data) if tuning else _mturk_third(data)
+    if name in COMMITTEES:
+        return _committee(name, data, tuning)
     return wrench(data / "wrench" / WRENCH[name], tuning)
+
+
+def _committee(name: str, data: Path, tuning: bool) -> AnnotatorSet:
+    """Taggers that learn from little gold, and so make many of the same mistakes."""
+    corpus, taggers, sentences, share_gold = COMMITTEES[name]
+    splits = corpora.load(corpus, data)
+    text = splits.dev if tuning else splits.test
+    gold = corpora.draw_sentences(text, min(_COMMITTEE_SENTENCES, len(text.sentences)), 0)[0]
+    gold = replace(gold, ids=list(map(str, range(len(gold)))))
+    layers = []
+    for number, tagger in enumerate(taggers):
+        seed = 10 * tuning + (0 if share_gold else number)
+        training = corpora.draw_sentences(splits.tuning, sentences, seed)[0]
+        spans = vermeil.train(training, tagger=tagger).tag(gold.unannotated()).spans
+        layers.append(gold.with_spans(spans, f"{tagger}-{number}"))
+    return AnnotatorSet(layers, gold)
 
 
 def _document(id: str, words: list[str], spans: TokenSpans, annotator: str | None) -> Document:
@@ -146,8 +178,11 @@ def _tags_on(words: list[str], sentences: list[list[list[str]]]) -> list[str]:
     return tags
 
 
-def pico(data: Path) -> tuple[AnnotatorSet, dict[str, Corpus]]:
-    """The crowd and the reference, and the published aggregations by name."""
+def pico(data: Path, tuning: bool = False) -> tuple[AnnotatorSet, dict[str, Corpus]]:
+    """The crowd and the reference, and the published aggregations by name.
+
+    PICO has no development split, so with `tuning` the reference has every third abstract.
+    """
     files = _files(data / "pico/pico.tar.gz", "")
 
     def lines(name: str) -> list[Document]:
@@ -164,5 +199,6 @@ def pico(data: Path) -> tuple[AnnotatorSet, dict[str, Corpus]]:
     published = defaultdict(list)
     for document in lines("crowdsourcing-agg"):
         published[document.annotator].append(document)
-    crowd = AnnotatorSet([Corpus.of(lines("crowdsourcing"))], Corpus.of(lines("professional")))
+    reference = lines("professional")[:: 3 if tuning else 1]
+    crowd = AnnotatorSet([Corpus.of(lines("crowdsourcing"))], Corpus.of(reference))
     return crowd, {name: Corpus.of(documents) for name, documents in published.items()}

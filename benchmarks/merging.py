@@ -14,7 +14,7 @@ import numpy as np
 
 import vermeil
 from benchmarks import annotator_sets
-from benchmarks.annotator_sets import SETS, AnnotatorSet
+from benchmarks.annotator_sets import COMMITTEES, SETS, AnnotatorSet
 from benchmarks.common import VERMEIL, measure, parser
 from vermeil import Corpus, Document, Span
 from vermeil.corpus.segmentation.segmenter import segment
@@ -89,6 +89,11 @@ def accuracy(sets: dict[str, AnnotatorSet], with_peers: bool, cache: Path | None
     return str(Table(["exact span F1", *sets, "mean"], rows))
 
 
+def committees(data: Path, tuning: bool) -> str:
+    sets = {name: annotator_sets.load(name, data, tuning) for name in COMMITTEES}
+    return accuracy(sets, with_peers=False, cache=None)
+
+
 def ratings(sets: dict[str, AnnotatorSet]) -> str:
     """The mean error of the annotators' precision and recall, for those with at least 30 spans."""
     rows = []
@@ -112,8 +117,8 @@ def _judging(layer: Corpus, gold: Corpus) -> Corpus:
     return layer[np.isin(layer.ids, gold.ids)]
 
 
-def pico(data: Path) -> str:
-    crowd, systems = annotator_sets.pico(data)
+def pico(data: Path, tuning: bool) -> str:
+    crowd, systems = annotator_sets.pico(data, tuning)
     systems = {f"published {name}": corpus for name, corpus in systems.items()}
     systems |= {method: merge_layers(crowd.layers, method).corpus for method in METHODS}
     tokens = segment(crowd.gold)
@@ -176,7 +181,7 @@ def scale(data: Path, sentences: int) -> str:
 
 
 def main() -> None:
-    arguments = parser(__doc__, ("accuracy", "ratings", "pico", "speed", "scale"))
+    arguments = parser(__doc__, ("accuracy", "committees", "ratings", "pico", "speed", "scale"))
     arguments.add_argument("--no-peers", action="store_true", help="leave skweak and crowd-kit out")
     arguments.add_argument("--cache", type=Path, help="a folder that keeps the peers' merged spans")
     arguments.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
@@ -190,7 +195,8 @@ def main() -> None:
     parts = {
         "accuracy": lambda: accuracy(sets, not options.no_peers, options.cache),
         "ratings": lambda: ratings(sets),
-        "pico": lambda: pico(options.data),
+        "committees": lambda: committees(options.data, options.tuning),
+        "pico": lambda: pico(options.data, options.tuning),
         "speed": lambda: speed(sets, not options.no_peers),
         "scale": lambda: scale(options.data, options.sentences),
     }

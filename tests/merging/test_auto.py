@@ -170,3 +170,38 @@ def test_long_spans_with_vague_edges_are_not_lost():
     texts = Corpus.of(Document("words " * 30, id=str(i)) for i in range(40))
     merged = merge_layers([annotator(texts, f"w{i}", answer) for i in range(5)], NO_TEXT)
     assert sum(len(doc.spans) == 1 for doc in merged.corpus) >= 38
+
+
+def long_spans(workers, slips, spread):
+    """Gold with one span of 14 words in each text, and workers who move its edges."""
+    random = np.random.default_rng(0)
+    gold = Corpus.of(Document("words " * 40, [Span(72, 155, "P")], str(i)) for i in range(80))
+
+    def answer(doc):
+        shifts = 6 * random.integers(-spread, spread + 1, 2) * (random.random(2) < slips)
+        return [Span(int(72 + shifts[0]), int(155 + shifts[1]), "P")] * (random.random() < 0.8)
+
+    return gold, [annotator(gold, f"w{i}", answer) for i in range(workers)]
+
+
+@pytest.mark.parametrize(("slips", "spread"), [(0.15, 2), (0.4, 5)])
+def test_long_spans_are_merged_as_well_as_by_any_method(slips, spread):
+    gold, layers = long_spans(5, slips, spread)
+    best = max(f1(gold, merge_layers(layers, m)) for m in ("vote", "borda", "dawid-skene"))
+    assert f1(gold, merge_layers(layers, NO_TEXT)) >= best - 0.005
+
+
+def test_weights_count_where_edges_are_vague():
+    _, layers = long_spans(3, 0.6, 5)
+    plain, weighted = (
+        f1(layers[0], merge_layers(layers, NO_TEXT, weights=weights))
+        for weights in (None, {"w0": 10})
+    )
+    assert weighted > plain + 0.2
+
+
+def test_two_taggers_with_the_same_mistakes_outvote_a_poor_third():
+    shared = worker(GOLD, "shared", 0, 0.05, 0.05)
+    layers = [worker(shared, name, seed, 0.02, 0.01) for seed, name in enumerate("ab", 1)]
+    layers.append(worker(GOLD, "poor", 3, 0.1, 0.5))
+    assert f1(GOLD, merge_layers(layers, NO_TEXT)) >= f1(GOLD, merge_layers(layers, "vote")) - 0.005

@@ -20,6 +20,11 @@ class AnnotatorDependence:
 
     A *source* is one annotator on one label. Near-copies share one vote, and the misses of a
     source that covers other ground are discounted.
+
+    Attributes:
+        copy_of: For each near-copy, the annotator that it repeats.
+        excused_share: The share of all responses that are such discounted misses. It is near 0
+            for people and trained taggers, and high for dictionaries that complement each other.
     """
 
     def __init__(self, responses: Responses, is_random: Bools, labels: int):
@@ -55,6 +60,7 @@ class AnnotatorDependence:
         )
         complementary *= ~is_random[self._one // labels]
         self._complementary = self._sparse(complementary, self._one, self._sources)
+        self.excused_share = float(1 - self.silence_weights(responses).mean())
         volume = np.bincount(responses.annotator[responses.agrees], minlength=annotators)
         self.copy_of = _find_originals(
             self._one[copy > 0.5] // labels, self._other[copy > 0.5] // labels, volume
@@ -95,7 +101,13 @@ class AnnotatorDependence:
                 responses.annotator, self._copies.shape[0], np.ones_like(weight)
             )
             source = responses.annotator * self._labels + responses.subject
-            weight /= 1 + _lookup(everyone @ self._copies, responses.candidate, source)
+            copies, group = (
+                _lookup(everyone @ table, responses.candidate, source)
+                for table in (self._copies, self._copies.sign())
+            )
+            # Beside a single outsider, two good annotators look just like a copy and its original.
+            outsiders = np.bincount(responses.candidate)[responses.candidate] - group - 1
+            weight /= 1 + copies * (outsiders != 1)
         return weight
 
     def silence_weights(self, responses: Responses) -> Floats:

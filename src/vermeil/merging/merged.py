@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Bools, ranges
+from vermeil.arrays import Bools, run_bounds
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.span_array import SpanArray
 from vermeil.feedback import count_noun, log
@@ -175,10 +175,12 @@ def _span_extras(judgments: Judgments, spans: SpanArray) -> Any:
     is_gold: Bools = judgments.gold.find(spans) >= 0
     _, examples, kind = np.unique(sums[candidate] + is_gold, return_index=True, return_inverse=True)
 
+    # A span that nobody marked has the candidate -1, and so an empty slice of these.
+    voter, bounds = ballots.annotator[ballots.marked], run_bounds(ballots.votes)
+
     def extras(span: int) -> dict[str, Any]:
-        own = candidate[span : span + 1]
-        rows = ranges(ballots.bounds[own[own >= 0]], ballots.bounds[own[own >= 0] + 1])
-        voters = [judgments.annotators[a] for a in ballots.annotator[rows[ballots.marked[rows]]]]
+        own = voter[bounds[candidate[span]] : bounds[candidate[span] + 1]]
+        voters = [judgments.annotators[a] for a in own.tolist()]
         if is_gold[span]:
             return {"voters": voters, "gold": True}
         return {"voters": voters} if voters else {"voters": voters, INFERRED: True}

@@ -24,9 +24,14 @@ class DawidSkene:
     about single labels has a matrix for each. A span's score is that of its least certain tag.
     Only spans that someone marked are kept. See Dawid and Skene (1979), "Maximum likelihood
     estimation of observer error-rates using the EM algorithm".
+
+    Args:
+        iterations: The number of rounds of EM.
+        weights: How much each annotator's tags count, in the order of `Judgments.annotators`.
     """
 
     iterations: int = 30
+    weights: Floats | None = None
     gives_probabilities = True
 
     def decide(self, judgments: Judgments) -> Verdict:
@@ -37,7 +42,10 @@ class DawidSkene:
         tokens, classes = segment(judgments.documents).cut_at(edges), 1 + 2 * len(judgments.labels)
         token, annotator, tag = _token_tags(tokens, marks)
         items = np.unique(token)
-        given, outside = _observations(judgments, tokens, items, token, annotator, tag)
+        given, outside, rater_annotator = _observations(
+            judgments, tokens, items, token, annotator, tag
+        )
+        weight = 1 if self.weights is None else self.weights[rater_annotator, None, None]
 
         gold_token, _, gold_tag = _token_tags(tokens, judgments.gold)
         truth = np.zeros(len(tokens), np.int64)
@@ -56,7 +64,7 @@ class DawidSkene:
             confusion /= confusion.sum(axis=1, keepdims=True)
             prior = posterior.sum(axis=0) + _SMOOTHING
             prior[0] += len(tokens) - len(items)
-            posterior = given @ np.log(confusion).reshape(-1, classes) + np.log(prior)
+            posterior = given @ (weight * np.log(confusion)).reshape(-1, classes) + np.log(prior)
             posterior = np.exp(posterior - posterior.max(axis=1, keepdims=True))
         posterior /= posterior.sum(axis=1, keepdims=True)
         spans = _decode(tokens, items, posterior)
@@ -108,8 +116,11 @@ def _token_tags(tokens: Tokens, spans: SpanArray) -> tuple[Ints, Ints, Ints]:
 
 def _observations(
     judgments: Judgments, tokens: Tokens, items: Ints, token: Ints, annotator: Ints, tag: Ints
-) -> tuple[sparse.csr_array, Floats]:
-    """Return a matrix of marked tokens by (rater, tag), and each rater's count of other tokens."""
+) -> tuple[sparse.csr_array, Floats, Ints]:
+    """Return a matrix of marked tokens by (rater, tag), and each rater's count of other tokens.
+
+    A rater is one annotator on one label or on all. The third value is each rater's annotator.
+    """
     asked, labels = judgments.asked, len(judgments.labels)
     raters, rater = np.unique(asked.annotator * (labels + 1) + asked.label, return_inverse=True)
     first, last = _token_ranges(tokens, asked)
@@ -126,7 +137,9 @@ def _observations(
         (np.ones(len(item), np.float32), (item, rater[region] * classes + tag[row] * is_tagged)),
         (len(items), len(raters) * classes),
     )
-    return given, np.bincount(rater, (last - first) - (high - low))
+    rater_annotator = np.zeros(len(raters), np.int64)
+    rater_annotator[rater] = asked.annotator
+    return given, np.bincount(rater, (last - first) - (high - low)), rater_annotator
 
 
 def _decode(tokens: Tokens, items: Ints, posterior: Floats) -> SpanArray:

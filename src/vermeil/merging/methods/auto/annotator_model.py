@@ -34,19 +34,25 @@ class AnnotatorModel:
         self._annotator, self._label = r.annotator[example], r.label[example]
         self._given_label, self._boundary = r.given_label[example], r.boundary[example]
         self._source = self._annotator * labels + self._label
+        self._confusion_entry = np.unique(
+            self._source.astype(np.int64) * labels + self._given_label, return_inverse=True
+        )[1]
         self._responded = self._boundary != SILENT
-        self._count = r.matrix(cell, len(example), np.ones(len(cell), np.float32))
-        self._explained = r.matrix(cell, len(example), r.explained)
+        self._count = r.matrix(cell, len(example), np.ones(len(cell), np.float32)).T
+        self._explained = r.matrix(cell, len(example), r.explained).T
         # A mark that spreads over several true spans is one mistake, which they share.
         share = np.where(
             r.responded, np.sqrt(np.minimum(r.explained, 1)), np.float32(priors.miss_weight)
         )
         self._evidence = r.matrix(cell, len(example), weight * share)
         self._explained_weight = r.matrix(cell, len(example), weight * r.explained)
+        self._marks_explained = self._explained_weight.sum(axis=1)
         self._cost = priors.split_cost * r.total(weight * (r.boundary == PIECES))
         coverage = np.where(r.responded, np.minimum(r.covered / priors.min_coverage, 1), 1)
         self._cost -= r.total(weight * np.log(coverage))
-        self._cost += priors.enclosed_cost * (r.total(r.boundary == LONGER) > 0)
+        longer, overshoot = r.boundary == LONGER, np.zeros(len(r.candidates), np.float32)
+        np.maximum.at(overshoot, r.candidate[longer], 1 - r.explained[longer])
+        self._cost += np.interp(overshoot, priors.enclosed_range, (0, priors.enclosed_cost))
 
     def log_odds(self, posterior: Floats) -> tuple[Floats, Floats]:
         """Estimate the rates from each candidate's `posterior` (the M step), and score it anew.
@@ -54,7 +60,7 @@ class AnnotatorModel:
         Returns each candidate's log odds, and the part of them that is the responses' likelihood.
         """
         posterior = posterior.astype(np.float32)
-        count = self._count.T @ posterior  # the expected number of true spans in each cell
+        count = self._count @ posterior  # the expected number of true spans in each cell
         # For each annotator and label, the expected numbers of misses and of marks.
         outcomes = _sums(self._source * 2 + self._responded, count, *self._marks.shape, 2)
         boundary = np.where(self._responded, self._boundary_rates(count), 1)
@@ -100,7 +106,7 @@ class AnnotatorModel:
         prior = np.eye(labels) * (1 - priors.confusion_rate) + priors.confusion_rate / labels
         counts = _sums(label * labels + given, marks, labels, labels)
         pooled = _shrink(counts, prior, priors.pooled_strength)
-        entry = np.unique(self._source.astype(np.int64) * labels + given, return_inverse=True)[1]
+        entry = self._confusion_entry
         own = np.bincount(entry, marks)[entry] + priors.annotator_strength * pooled[label, given]
         return own / (outcomes[self._annotator, label, 1] + priors.annotator_strength)
 
@@ -110,7 +116,7 @@ class AnnotatorModel:
         This is refunded for all marks but one. Where edges are vague, as in long spans, missing
         them is no sign that there is no span.
         """
-        priors, marks = self._priors, posterior @ self._explained_weight.sum(axis=1)
+        priors, marks = self._priors, posterior @ self._marks_explained
         return max(
             float(posterior @ boundary_cost / (marks + priors.annotator_strength))
             - priors.usual_boundary_cost,
@@ -123,7 +129,7 @@ class AnnotatorModel:
         was_asked = _sums(self._source, np.ones(len(self._source)), *shape) > 0
         true_spans = (outcomes.sum((1, 2)) + 1) / np.maximum(was_asked @ frequency, frequency.min())
         keys = self._annotator * shape[1] + self._given_label
-        correct = np.minimum(_sums(keys, self._explained.T @ posterior, *shape), marks)
+        correct = np.minimum(_sums(keys, self._explained @ posterior, *shape), marks)
         strength, fixed = priors.annotator_strength, priors.fixed_false_alarm_share
         false = (marks - correct + strength * priors.false_alarm_rate) / (marks + 1 + strength)
         false = fixed * priors.false_alarm_rate + (1 - fixed) * false

@@ -14,6 +14,7 @@ from vermeil.merging.methods.auto.annotator_model import AnnotatorModel
 from vermeil.merging.methods.auto.lattice import SpanLattice
 from vermeil.merging.methods.auto.settings import AutoSettings
 from vermeil.merging.methods.auto.text_model import TextEvidence, add_proposals, predict_spans
+from vermeil.merging.methods.auto.vague_edges import chosen_by_tokens, vague_labels
 from vermeil.merging.methods.vote import resolve_overlaps
 from vermeil.merging.responses import Responses, collect_responses
 from vermeil.merging.spam import find_random_annotators
@@ -37,6 +38,7 @@ class Auto:
     annotators and sources that cover other ground (`AnnotatorDependence`). The E step is
     forward-backward on `SpanLattice`. The term `t` is 0 in a first fit. A tagger is then
     cross-fitted on the result, and gives `t` for a second fit (`TextEvidence`).
+    The spans of a label with vague edges are scored in this way, but chosen token by token.
 
     This carries the annotator model of Dawid and Skene (1979) over to spans, with the lattice of
     Sarawagi and Cohen's (2004) semi-Markov CRF. Raykar et al. (2010), "Learning from crowds",
@@ -94,7 +96,7 @@ class _Estimator:
     ):
         responses = collect_responses(candidates, judgments.disjoint_spans[0], judgments.asked)
         self.judgments, self.responses, self.text = judgments, responses, text
-        self.settings = settings
+        self.settings, self.dependence = settings, dependence
         self.weight = (
             dependence.weights(responses)
             * _annotator_weights(judgments, settings.check_strength)[
@@ -160,14 +162,26 @@ class _Estimator:
                 np.where(proposed, self.truth, np.nan),
                 settings.recalibration_penalty,
             )
-        priority = posterior + self._is_unanimous(posterior) + 2 * (self.truth == 1)
-        wanted = (priority > settings.threshold) | (
+        wanted = (posterior > settings.threshold) | (
             _expected_coverage(spans, posterior) > settings.min_expected_coverage
         )
+        vague = vague_labels(self.judgments, self.dependence.excused_share, settings.vague_edges)
+        if vague.any():
+            chosen = chosen_by_tokens(self.judgments, spans, self._mean_weights())
+            wanted = np.where(vague[spans.label], chosen, wanted)
+        settled = self._is_unanimous(posterior) + 2 * (self.truth == 1)
+        wanted, priority = wanted | (settled > 0), posterior + settled
         rows = np.flatnonzero(wanted & (self.truth != 0))
         kept = np.zeros(len(spans), bool)
         kept[rows[spans[rows].select_disjoint(priority[rows].round(6))]] = True
         return Verdict(spans.scored(score), kept)
+
+    def _mean_weights(self) -> Floats:
+        """Return the mean weight of each annotator's marks, or 1 if it has none."""
+        who, marks = self.responses.annotator, self.responses.agrees
+        annotators = len(self.judgments.annotators)
+        total, count = (np.bincount(who, own, annotators) for own in (self.weight * marks, marks))
+        return np.divide(total, count, out=np.ones(annotators), where=count > 0)
 
     def _disagreement_rate(self, posterior: Floats) -> float:
         """Return the share of wrong marks on true spans, among the reliable annotators."""

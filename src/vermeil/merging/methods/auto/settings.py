@@ -12,7 +12,7 @@ class AnnotatorPriors:
     confusion_rate: float = 0.1
     false_alarm_rate: float = 0.1
     # The shares of exact, shorter, longer, split and crossing boundaries.
-    boundary_rates: tuple[float, ...] = (0.9, 0.05, 0.02, 0.02, 0.01)
+    boundary_rates: tuple[float, ...] = (0.9, 0.04, 0.03, 0.02, 0.01)
     # The rates of all annotators together are shrunk towards those above by these strengths.
     pooled_strength: float = 10
     pooled_boundary_strength: float = 20
@@ -34,6 +34,9 @@ class AnnotatorPriors:
     split_cost: float = 4.0
     # The cost in log odds of lying inside a mark, since marks fall short more than they overshoot.
     enclosed_cost: float = 2.0
+    # That cost rises from nothing to all as the share of the mark that sticks out rises through
+    # this range. A word more on a long span is as likely to be a slip as a word less.
+    enclosed_range: tuple[float, float] = (0.2, 0.4)
     # A mark that covers less than this share of a candidate is ever less likely to be about it.
     min_coverage: float = 0.35
 
@@ -72,16 +75,35 @@ class TextModelSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class VagueEdgeSettings:
+    """When a label's spans are chosen token by token."""
+
+    # Its edges are vague if two marks of one span differ by more than this many tokens on average.
+    max_distance: float = 1.0
+    # Where marks have this many tokens on average, the smaller distance is enough.
+    long_span_tokens: float = 6
+    max_long_span_distance: float = 0.2
+    # Two marks are of one span if they share this much of the tokens that either covers.
+    min_overlap: float = 0.25
+    # The strength of the prior that edges are sharp, in pairs of marks.
+    strength: float = 10
+    # A model of tokens takes every miss as evidence, so it is not used if more than this share of
+    # the responses are misses by sources that cover other ground.
+    max_excused_share: float = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
 class AutoSettings:
     """Every hyperparameter of `Auto`. The manual says on which data the defaults were chosen."""
 
     priors: AnnotatorPriors = field(default_factory=AnnotatorPriors)
     text: TextModelSettings = field(default_factory=TextModelSettings)
+    vague_edges: VagueEdgeSettings = field(default_factory=VagueEdgeSettings)
     iterations: int = 20
     # EM starts from this much log odds for each vote, plus the logarithm of the span's length.
     initial_vote_weight: float = 2
     # Spans above this probability are kept. F1 peaks at a threshold of about half the F1.
-    threshold: float = 0.4
+    threshold: float = 0.35
     # A span with uncertain edges is also kept if true spans probably cover this share of it.
     min_expected_coverage: float = 0.7
     # The strength of the prior on an annotator's accuracy, in check questions.
