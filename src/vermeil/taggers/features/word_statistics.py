@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Floats, Hashes, Ints
+from vermeil.arrays import Bools, Floats, Hashes, Ints
 from vermeil.compiled.hashing import build_table, find_all, number_keys
 from vermeil.corpus.characters import LOWER, UPPER
 from vermeil.corpus.tokens import Tokens
@@ -28,6 +28,7 @@ _CONTEXT_WORDS = 2000  # A neighbour outside the commonest words is represented 
 _MAX_SHAPES = 200
 _CONTEXT_SMOOTHING = 0.75
 _CLUSTERED_WORDS = 10_000  # The clusters are fitted to this many of the commonest words.
+_PASSAGE_CHARACTERS, _MIN_GOLD_PASSAGES = 2000, 5
 _CAPITALISATION_BINS = (0.01, 0.25, 0.6, 0.95)
 _HEADLINE_LOWER_SHARE = 0.25  # In a headline, no more of the words than this are in lower case.
 
@@ -39,14 +40,14 @@ class WordStatistics:
     keys: Hashes  # These are the hashes of the words in lower case.
     values: Ints  # Its shape is (attributes, words).
     vectors: Floats  # Its shape is (words, dimensions).
-    recurring: int = 0  # This many of the words occurred more than once.
+    recurring: Bools | None = None  # Whether `without_singletons` keeps each key. None keeps all.
 
     def without_singletons(self) -> "WordStatistics":
         """Drop the words that occurred once, so that they teach a tagger about unknown words."""
-        rows = self.recurring + 1
-        return WordStatistics(
-            self.keys[: rows - 1], self.values[:, :rows], self.vectors[:rows], rows - 1
-        )
+        if self.recurring is None:
+            return self
+        rows = np.append(True, self.recurring)
+        return WordStatistics(self.keys[self.recurring], self.values[:, rows], self.vectors[rows])
 
     @cached_property
     def _table(self) -> Hashes:
@@ -72,7 +73,8 @@ class WordStatistics:
         return cls(keys.astype(np.uint64), values.astype(np.uint16), vectors.astype(np.float32))
 
 
-def learn_word_statistics(tokens: Tokens, seed: int = 0) -> WordStatistics:
+def learn_word_statistics(tokens: Tokens, seed: int = 0, gold_documents: int = 0) -> WordStatistics:
+    """Learn from a text, of which the first `gold_documents` are those that a tagger trains on."""
     from threadpoolctl import threadpool_limits
 
     spelling = spelling_attributes(tokens.vocabulary)
@@ -92,8 +94,24 @@ def learn_word_statistics(tokens: Tokens, seed: int = 0) -> WordStatistics:
         spelling[LOWER_CASE, first[order[:kept]]],
         np.pad(values, ((0, 0), (1, 0)), constant_values=1).astype(np.uint16),
         np.pad(vectors, ((1, 0), (0, 0))).astype(np.float16).astype(np.float32),
-        int((counts[order[:kept]] > 1).sum()),
+        _recurs(tokens, word, gold_documents)[:kept],
     )
+
+
+def _recurs(tokens: Tokens, word: Ints, gold_documents: int) -> Bools:
+    """Return whether each word occurs twice outside the gold, or in several of its passages.
+
+    If being in the gold were enough, its rare names would all have statistics, unlike those of new
+    text, and a tagger would learn that a word without any is no name. For the same reason, the
+    raw text's copies of gold sentences do not count.
+    """
+    base, bounds, size = tokens.corpus.base, tokens.sentence_bounds, int(word.max()) + 1
+    in_gold = tokens.start < base[gold_documents]
+    sentence = np.add.reduceat(tokens.vocabulary.hashes[tokens.vocabulary.ids], bounds[:-1])
+    is_copy = np.repeat(np.isin(sentence, sentence[in_gold[bounds[:-1]]]), np.diff(bounds))
+    passage = tokens.start[in_gold].astype(np.int64) // _PASSAGE_CHARACTERS
+    passages = np.bincount(np.unique(passage * size + word[in_gold]) % size, minlength=size)
+    return (np.bincount(word[~is_copy], minlength=size) > 1) | (passages >= _MIN_GOLD_PASSAGES)
 
 
 def _capitalisation(tokens: Tokens, word: Ints) -> Ints:
