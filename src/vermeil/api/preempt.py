@@ -25,7 +25,7 @@ from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
 from vermeil.settings.options import takes_settings
 from vermeil.settings.selection import PreemptSettings
-from vermeil.taggers import ProbabilisticTagger
+from vermeil.taggers import ProbabilisticTagger, crf_with_vectors
 from vermeil.taggers.storage import check_model_folder
 from vermeil.workflows.drawn import lost_record_warning
 from vermeil.workflows.preempting import Preempted, Preempter, new_detector
@@ -95,7 +95,8 @@ def preempt(
     text_filter = PreemptFilter(preempter, settings.empty_share, settings.cut, settings.seed)
     model_folders = [] if model is None or isinstance(model, Preempter) else [model]
     outputs = {"`output=...`": output, "`rejected=...`": rejected, "`report=...`": report}
-    check_outputs({**outputs, "`save=...`": save}, [*raw, *gold, *model_folders])
+    inputs = [*raw, *gold, *model_folders, *as_list(settings.vectors)]
+    check_outputs({**outputs, "`save=...`": save}, inputs)
     output_format, _ = (_output_format(path, to_format) for path in (output, rejected))
     writing = WriteOptions(to_format=to_format)
     for path in (output, rejected or output):
@@ -131,6 +132,8 @@ def preempt(
 
 
 def _new_preempter(settings: PreemptSettings, tagger: ProbabilisticTagger | None) -> Preempter:
+    if settings.vectors is not None:
+        tagger = crf_with_vectors(settings.vectors, settings.seed, tagger or settings.method)
     detector = new_detector(
         settings.method or DEFAULT_METHOD,
         settings.seed,

@@ -12,7 +12,7 @@ from vermeil.io.corpora import Inputs, as_list, check_outputs, read, read_batche
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
 from vermeil.settings.selection import SelectSettings
-from vermeil.taggers import ProbabilisticTagger
+from vermeil.taggers import ProbabilisticTagger, crf_with_vectors
 from vermeil.workflows.drawn import lost_record_warning
 from vermeil.workflows.selection import Selected, select_batch
 
@@ -49,7 +49,12 @@ def select(
         >>> batch = vermeil.select("raw.jsonl", gold="gold.jsonl", budget=500).corpus
     """
     raw, gold = as_list(raw), as_list(gold)
-    check_outputs({"`output=...`": output, "`report=...`": report}, [*raw, *gold])
+    inputs = [*raw, *gold, *as_list(settings.vectors)]
+    check_outputs({"`output=...`": output, "`report=...`": report}, inputs)
+    if settings.vectors is not None:
+        tagger = crf_with_vectors(settings.vectors, settings.seed, tagger)
+        if not gold or settings.random:
+            log.warning("The selection is a random sample, so `vectors=...` is not used.")
     loses_fields = (
         output is not None and not format_for(output, to_format).module.CAPABILITIES.fields
     )

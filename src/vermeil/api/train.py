@@ -7,10 +7,13 @@ from vermeil.feedback import log
 from vermeil.files.output import PathName
 from vermeil.io.corpora import Inputs, as_list, check_output, read_prefix, read_together
 from vermeil.settings.files import ReadOptions
-from vermeil.taggers import Tagger, TrainingData, new_tagger, storage
+from vermeil.settings.options import takes_settings
+from vermeil.settings.training import TrainSettings
+from vermeil.taggers import Tagger, TrainingData, crf_with_vectors, new_tagger, storage
 from vermeil.taggers.features.word_statistics import MAX_RAW_CHARACTERS
 
 
+@takes_settings(TrainSettings)
 @writes_from("files")
 def train(
     files: Inputs,
@@ -19,7 +22,7 @@ def train(
     silver: Inputs | None = None,
     raw: Inputs | None = None,
     tagger: str | Tagger = "crf",
-    seed: int = 0,
+    settings: TrainSettings,
     **reading: Unpack[ReadOptions],
 ) -> Tagger:
     """Train a tagger on annotated text, and optionally save it.
@@ -31,7 +34,6 @@ def train(
         raw: Unannotated text, from which the `crf` learns word vectors and clusters.
         tagger: The name of a tagger, such as "crf", "hmm" or "encoder:MODEL", or a `Tagger`
             object, which is trained in place.
-        seed: The random seed. The same input and seed give the same model.
         **reading: The options for reading the files, as for `read`.
 
     Returns:
@@ -42,8 +44,14 @@ def train(
         >>> spans = model("Ada left Leeds.")
     """
     files, silver, raw = as_list(files), as_list(silver), as_list(raw)
-    model = new_tagger(tagger, seed) if isinstance(tagger, str) else tagger
-    check_output(output, files, silver, raw)
+    model: Tagger
+    if settings.vectors is not None:
+        model = crf_with_vectors(settings.vectors, settings.seed, tagger)
+    else:
+        model = new_tagger(tagger, settings.seed) if isinstance(tagger, str) else tagger
+    if settings.device:
+        model.use_device(settings.device)
+    check_output(output, files, silver, raw, settings.vectors)
     if output is not None:
         storage.check_model_folder(output)
     if raw and model.name != "crf":

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from vermeil.errors import UsageError
-from vermeil.settings.options import Jobs, Option, Seed
+from vermeil.settings.options import Jobs, Option, Seed, Vectors
 
 BUDGET_UNITS = ("tokens", "sentences", "money")
 MAX_LISTED_FEATURES = 200
@@ -48,6 +48,7 @@ class _SharedSettings:
         bool, Option("Choose whole documents, such as tweets, instead of sentences.")
     ] = False
     cut: Annotated[bool, Option("Write each chosen sentence as a document of its own.")] = False
+    vectors: Vectors = None
     seed: Seed = 0
     jobs: Jobs = None
 
@@ -157,5 +158,5 @@ class PreemptSettings(_SharedSettings):
     @property
     def affects_fitting(self) -> bool:
         """Whether any setting is given that a fitted pre-empter cannot change."""
-        of_method = (self.method, self.cost, self.groups, self.lengths)
+        of_method = (self.method, self.cost, self.groups, self.lengths, self.vectors)
         return self.per_label or self.whole_documents or any(of_method)

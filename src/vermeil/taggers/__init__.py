@@ -7,7 +7,15 @@ from vermeil.errors import UsageError
 from vermeil.taggers.base import ProbabilisticTagger, Tagger
 from vermeil.taggers.training_data import TrainingData
 
-__all__ = ["TAGGERS", "ProbabilisticTagger", "Tagger", "TrainingData", "new_tagger", "tagger_class"]
+__all__ = [
+    "TAGGERS",
+    "ProbabilisticTagger",
+    "Tagger",
+    "TrainingData",
+    "crf_with_vectors",
+    "new_tagger",
+    "tagger_class",
+]
 
 # Each class is imported on first use, because some of them need heavy libraries.
 TAGGERS = {
@@ -25,6 +33,17 @@ def tagger_class(name: str) -> type[Tagger]:
     if name not in TAGGERS:
         raise UsageError.unknown("tagger", name, TAGGERS)
     return pkgutil.resolve_name(TAGGERS[name])
+
+
+def crf_with_vectors(vectors: str, seed: int, tagger: object = None) -> ProbabilisticTagger:
+    """Make the CRF that `vectors=...` asks for, unless the caller also chose another `tagger`."""
+    from vermeil.taggers.crf.tagger import CRF
+
+    if isinstance(tagger, Tagger):
+        raise UsageError("A tagger object has its own settings. Write CRF(vectors=...) instead.")
+    if tagger not in (None, CRF.name):
+        raise UsageError(f"Only the crf can use `vectors=...`, and {tagger} cannot. Leave out one.")
+    return CRF(seed, vectors=vectors)
 
 
 def new_tagger(spec: str, seed: int = 0) -> Tagger:

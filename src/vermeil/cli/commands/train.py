@@ -7,9 +7,10 @@ import typer
 
 import vermeil
 from vermeil.cli.options import with_options
-from vermeil.cli.shared import Json, Seed, show
+from vermeil.cli.shared import Json, show
 from vermeil.results import Result
 from vermeil.settings.files import ReadOptions
+from vermeil.settings.training import TrainSettings
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class _SavedModel(Result):
         return {"model": self.folder, "tagger": self.model.name, "labels": self.model.labels}
 
 
-@with_options(ReadOptions)
+@with_options(TrainSettings, ReadOptions)
 def command(
     files: Annotated[
         list[str], typer.Argument(metavar="FILE...", help="The gold annotation to learn from.")
@@ -53,12 +54,9 @@ def command(
             help="The tagger to train: crf, hmm, maxent, svm, transformation, barrier or encoder:MODEL.",
         ),
     ] = "crf",
-    seed: Seed = 0,
     as_json: Json = False,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Train a tagger on annotated text."""
-    model = vermeil.train(
-        files, output, silver=silver, raw=raw, tagger=tagger, seed=seed, **reading
-    )
+    model = vermeil.train(files, output, silver=silver, raw=raw, tagger=tagger, **options)
     show(_SavedModel(model, output), as_json)

@@ -13,7 +13,8 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.characters import UPPER
 from vermeil.corpus.tokens import Tokens
 from vermeil.errors import UsageError
-from vermeil.taggers.base import ProbabilisticTagger, TokenTagger
+from vermeil.files.output import PathName
+from vermeil.taggers.base import ProbabilisticTagger
 from vermeil.taggers.crf.training import TrainingSettings, train_crf, weight_columns
 from vermeil.taggers.decoding.lattice import (
     new_lattice,
@@ -36,6 +37,8 @@ from vermeil.taggers.features.feature_set import FeatureSet
 from vermeil.taggers.features.lexicon import english_lexicon, is_english
 from vermeil.taggers.features.scorer import Scorer, WordCache, new_score_buffer, score_sentence
 from vermeil.taggers.features.templates import Columns, at
+from vermeil.taggers.features.vector_files import load_vectors
+from vermeil.taggers.features.vectors import PIECE_TEMPLATES, WordVectors
 from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.taggers.features.word_statistics import MAX_RAW_CHARACTERS, learn_word_statistics
 from vermeil.taggers.model_state import State, require_valid
@@ -49,6 +52,7 @@ NAME_TEMPLATES = (
     *at([0], "capitals shape", "cluster64 shape"),
     *at([-1, 0, 1], "suffix3", "tag_class", "capitals", "cluster16", "cluster256", "vector"),
     *at([-2, -1, 0, 1, 2], "lower", "shape", "tag", "cluster64"),
+    *PIECE_TEMPLATES,
     "lower[-1] lower[0]",
     "lower[0] lower[1]",
     "shape[-1] shape[0] shape[1]",
@@ -74,17 +78,21 @@ _MIN_WEIGHT_RANGE = 0.1  # A feature is pruned if its weights for the states dif
 _EPOCH_SCALE, _EPOCH_RANGE = 3000, (3, 30)
 
 
-def learn_word_features(tagger: TokenTagger, data: TrainingData, seed: int) -> WordFeatures:
+def learn_word_features(tagger: "CRF", data: TrainingData, seed: int) -> WordFeatures:
     """Build the word features for `data`, with its text divided as `tagger` divides it.
 
-    They include the English lexicon if the text is English, and statistics of any raw text.
+    They include the English lexicon if the text is English, statistics of any raw text, and the
+    tagger's pretrained vectors.
     """
-    tokens, statistics = data.examples.tokens, None
+    tokens, statistics, pretrained = data.examples.tokens, None, tagger.vectors
+    if not isinstance(pretrained, WordVectors | None):
+        pretrained = load_vectors(pretrained, tokens.corpus)
     if len(data.raw):
         raw = next(data.raw.batches(MAX_RAW_CHARACTERS))
         text = Corpus.concat([data.gold.unannotated(), raw.unannotated()])
-        statistics = learn_word_statistics(tagger.segment(text), seed).without_singletons()
-    return WordFeatures(english_lexicon() if is_english(tokens) else None, statistics)
+        learnt = learn_word_statistics(tagger.segment(text), seed, len(data.gold))
+        statistics = learnt.without_singletons()
+    return WordFeatures(english_lexicon() if is_english(tokens) else None, statistics, pretrained)
 
 
 def choose_template_set(examples: Examples) -> str:
@@ -117,6 +125,8 @@ class CRF(ProbabilisticTagger):
         pooling: What the mentions of a phrase in one document share: "none", "spans" for the
             evidence that they are spans, or "labels" for their labels too. With "auto", a model
             that has word vectors uses `choose_pooling`, and any other is left as fast as it can be.
+        vectors: Pretrained vectors for the word features that are learnt: "auto", an encoder's
+            hub name or folder, or a text file of word vectors.
 
     Example:
         >>> crf = CRF(templates="names").fit(TrainingData(vermeil.read("gold.conll")))
@@ -138,6 +148,7 @@ class CRF(ProbabilisticTagger):
         settings: TrainingSettings = DEFAULT_SETTINGS,
         threshold: float = THRESHOLD,
         pooling: str = "auto",
+        vectors: PathName | WordVectors | None = None,
     ):
         if pooling not in ("auto", *POOLING):
             raise UsageError.unknown("kind of pooling", pooling, ["auto", *POOLING])
@@ -146,7 +157,7 @@ class CRF(ProbabilisticTagger):
         super().__init__(seed)
         self.epochs, self.word_features = epochs, word_features
         self.templates, self.settings, self.threshold = templates, settings, threshold
-        self.pooling = pooling
+        self.pooling, self.vectors = pooling, vectors
 
     def templates_for(self, examples: Examples) -> Sequence[str]:
         """Return the templates to train with. A subclass may add some."""
