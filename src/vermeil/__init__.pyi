@@ -1,3 +1,4 @@
+from .api.adjust import adjust as adjust
 from .api.agree import agree as agree
 from .api.audit import audit as audit
 from .api.bridges import from_dataset as from_dataset

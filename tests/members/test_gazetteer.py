@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 
 from tests.members.tiny import NO_GOLD, found
 from vermeil import Corpus, Document, InputError, Region, Span
-from vermeil.corpus.corpus import number_labels
 from vermeil.members import member_from, run_member
-from vermeil.members.gazetteer import TermIndex
+from vermeil.taggers.rules.rule_set import RuleSet
 
 
 @pytest.fixture
@@ -175,7 +174,9 @@ def test_against_a_slow_search(terms, text):
     for start, end in sorted(matches, key=lambda span: (span[0] - span[1], span[0])):
         if all(end <= a or b <= start for a, b in kept):
             kept.append((start, end))
-    spans = TermIndex(terms, *number_labels(["X"] * len(terms)), "exact").find(Corpus.of([text]))
+    spans = RuleSet(terms, ["X"] * len(terms), [""] * len(terms), "exact").apply(
+        Corpus.of([text]), Corpus.of([]).spans
+    )
     assert list(zip(spans.start, spans.end, strict=True)) == sorted(kept)
 
 

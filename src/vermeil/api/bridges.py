@@ -1,15 +1,15 @@
 """Converts corpora to and from spaCy's `Doc`s, Hugging Face datasets and pandas data frames."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, Unpack
 
 from vermeil.corpus import Corpus
-from vermeil.errors import InputError, UsageError, require
+from vermeil.errors import UsageError, require
 from vermeil.files.notes import DataNotes
 from vermeil.formats import docbin, huggingface, native
 from vermeil.formats.shared.losses import restrict_to_capabilities
-from vermeil.formats.shared.standoff import SpanResolver
 from vermeil.io.corpora import Inputs, read, read_batches
+from vermeil.io.values import read_values
 from vermeil.settings.files import ReadOptions, WriteOptions
 
 
@@ -94,13 +94,7 @@ def from_dataset(dataset: Any, **reading: Unpack[ReadOptions]) -> Corpus:
     Example:
         >>> corpus = vermeil.from_dataset(dataset["train"], column="chunk_tags")
     """
-    if isinstance(dataset, dict):
-        raise UsageError(f"Choose one split of the dataset: {', '.join(dataset)}.")
-    resolver = SpanResolver("dataset", reading, DataNotes())
-    batches = dataset.with_format("arrow").iter(2000)
-    return _collect(
-        huggingface.read_table(dataset.features.arrow_schema, batches, resolver), resolver
-    )
+    return read(dataset, **reading)
 
 
 def to_pandas(inputs: Inputs, by: str = "document", **reading: Unpack[ReadOptions]) -> Any:
@@ -144,7 +138,8 @@ def from_pandas(frame: Any, **reading: Unpack[ReadOptions]) -> Corpus:
     """Convert a pandas data frame to a corpus.
 
     Args:
-        frame: A frame whose rows hold a text and perhaps `spans`, or tokens and tags.
+        frame: A frame whose rows hold a text and perhaps `spans`, or tokens and tags. An index
+            other than 0, 1, 2... gives the ids or, if there is an id column, a field.
         **reading: The options of `read`, such as the `text_field` that holds the text.
 
     Returns:
@@ -153,21 +148,4 @@ def from_pandas(frame: Any, **reading: Unpack[ReadOptions]) -> Corpus:
     Example:
         >>> corpus = vermeil.from_pandas(frame, text_field="abstract")
     """
-    records = frame.convert_dtypes().astype(object).where(frame.notna(), None).to_dict("records")
-    cells = (
-        {str(name): huggingface.to_json_value(value) for name, value in row.items()}
-        for row in records
-    )
-    resolver = SpanResolver("data frame", reading, DataNotes())
-    return _collect(huggingface.read_rows(cells, {}, resolver), resolver)
-
-
-def _collect(batches: Iterator[Corpus], resolver: SpanResolver) -> Corpus:
-    """Join the batches, report what happened to them, and apply the label options."""
-    try:
-        corpus = Corpus.concat(batches)
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError.at(resolver.where, None, str(error), "Correct that row.") from error
-    if resolver.notes:
-        resolver.notes.report()
-    return read(corpus, **(resolver.reading or {}))
+    return read(read_values(frame, reading), **reading)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ParamSpec, TypeVar
 
 from vermeil.files.invocation import Invocation, current_invocation, find_earlier_outputs
-from vermeil.io.corpora import as_list, path_inputs
+from vermeil.io.corpora import Inputs, as_list, path_inputs
 from vermeil.settings.files import ReadOptions
 
 P = ParamSpec("P")
@@ -30,10 +30,17 @@ def writes_from(
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         signature, command = inspect.signature(function), function.__name__.rstrip("_")
+        corpora = [
+            n for n, p in signature.parameters.items() if p.annotation in (Inputs, Inputs | None)
+        ]
 
         @wraps(function)
         def run(*arguments: P.args, **options: P.kwargs) -> R:
             call = signature.bind(*arguments, **options)
+            for name in corpora:  # Here, since a table's columns depend on the reading options.
+                if call.arguments.get(name) is not None:
+                    reading = call.arguments.get("reading")
+                    call.arguments[name] = as_list(call.arguments[name], reading)
             items = as_list(call.arguments[parameter]) if parameter else []
             named = {
                 name: Path(name).resolve()

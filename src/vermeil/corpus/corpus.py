@@ -1,5 +1,6 @@
 """`Corpus`, which holds documents as columns."""
 
+import pkgutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from vermeil.arrays import Bools, Hashes, Ints, run_bounds
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import SEED, code_points, mix
 from vermeil.corpus.characters import character_kinds, is_space
-from vermeil.corpus.document import Document, Region, Span
+from vermeil.corpus.document import Document, Region
 from vermeil.corpus.table import EMPTY, NO_LABEL, SpanTable
 from vermeil.errors import InputError
 from vermeil.results import Displayable
@@ -72,8 +73,20 @@ class Corpus(Displayable):
         )
 
     @classmethod
-    def of(cls, documents: Iterable[Document | str], name: str = "corpus") -> "Corpus":
-        """Make a corpus from documents or strings, and check that the offsets fit the texts."""
+    def of(cls, documents: Any, name: str | None = None) -> "Corpus":
+        """Make a corpus from Python values, and check that the offsets fit the texts.
+
+        Args:
+            documents: A text, a `Document` or a dictionary with the fields of the native file, any
+                iterable of these, or a data frame. A string is always a text, never a path.
+            name: What messages call the corpus.
+        """
+        if isinstance(documents, Iterator):
+            documents = list(documents)
+        is_listed = isinstance(documents, list | tuple)
+        if not (is_listed and all(isinstance(item, str | Document) for item in documents)):
+            read = documents if isinstance(documents, Corpus) else _read_values(documents)
+            return read if name is None else replace(read, name=name)
         docs = [Document(item) if isinstance(item, str) else item for item in documents]
         spans = [span for doc in docs for span in doc.spans or ()]
         corpus = cls(
@@ -93,7 +106,7 @@ class Corpus(Displayable):
             ),
             offset_table([doc.tokens for doc in docs], [doc.pos for doc in docs]),
             offset_table([doc.sentences for doc in docs]),
-            name,
+            "corpus" if name is None else name,
         )
         if fault := corpus.first_offset_error():
             raise InputError(f"{corpus.describe(fault[0])}: {fault[1]}. {OFFSET_ADVICE}")
@@ -128,16 +141,7 @@ class Corpus(Displayable):
 
     def __iter__(self) -> Iterator[Document]:
         spans, tokens, sentences = self.spans, self.tokens, self.sentences
-        span_values = list(
-            map(
-                Span,
-                spans.start.tolist(),
-                spans.end.tolist(),
-                [spans.labels[label] for label in spans.label.tolist()],
-                [None if score != score else score for score in spans.score.tolist()],
-                [None] * len(spans) if spans.extras is None else spans.extras,
-            )
-        )
+        span_values = spans.to_spans(self.texts)
         rows = (pairwise(table.bounds(len(self)).tolist()) for table in (spans, tokens, sentences))
         for d, ((a, b), token_rows, sentence_rows) in enumerate(zip(*rows, strict=True)):
             yield Document(
@@ -321,6 +325,11 @@ class Corpus(Displayable):
                     where = f"the asked region from {start} to {end}"
                     return doc, f"{where} does not fit a text of {length} characters"
         return None
+
+
+def _read_values(values: Any) -> Corpus:
+    """Read dictionaries and tables. That needs the formats, which are loaded only now."""
+    return pkgutil.resolve_name("vermeil.io.values:read_values")(values)
 
 
 def number_labels(names: Sequence[str | None]) -> tuple[Ints, list[str]]:

@@ -18,6 +18,7 @@ class Span:
         label: Its type, such as `PER`.
         score: A tagger's confidence in it, if there is one. Comparisons ignore it.
         extras: Any other fields that its file had. Comparisons ignore them.
+        text: The text that it covers, if it came from a tagger or a corpus. Comparisons ignore it.
 
     Example:
         >>> span = Span(0, 3, "PER")
@@ -28,6 +29,7 @@ class Span:
     label: str
     score: float | None = field(default=None, compare=False)
     extras: Mapping[str, Any] | None = field(default=None, compare=False)
+    text: str | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if not 0 <= self.start <= self.end:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from vermeil.arrays import Bools, Floats, Ints, ranges
 from vermeil.compiled import kernel
+from vermeil.corpus.document import Span
 
 NO_LABEL = -1
 
@@ -95,6 +96,16 @@ class SpanTable:
             self.score[rows],
             None if self.extras is None else self.extras[rows],
         )
+
+    def to_spans(self, texts: Sequence[str]) -> list[Span]:
+        """Return the rows as `Span`s, each with the text that it covers."""
+        columns = (self.doc, self.start, self.end, self.label, self.score)
+        extras = [None] * len(self) if self.extras is None else self.extras
+        rows = zip(*(column.tolist() for column in columns), extras, strict=True)
+        return [
+            Span(a, b, self.labels[label], None if score != score else score, own, texts[doc][a:b])
+            for doc, a, b, label, score, own in rows
+        ]
 
     def bounds(self, documents: int) -> Ints:
         """Return the rows of each document: `d` owns those from `bounds[d]` to `bounds[d + 1]`."""

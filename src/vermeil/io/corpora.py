@@ -1,11 +1,12 @@
 """Reading and writing corpora for the public functions, which accept paths and Python values."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Protocol, Unpack
 
 from vermeil.corpus import Corpus, Document
 from vermeil.corpus.absence import limit_to_labels
@@ -21,24 +22,58 @@ from vermeil.formats.shared.losses import restrict_to_capabilities
 from vermeil.io.folders import is_companion
 from vermeil.io.labels import Relabelling, annotation_sets, find_asked_labels
 from vermeil.io.reading import Part, mark_revisions, open_sources, read_sources
+from vermeil.io.values import is_one_value, is_table, read_values
 from vermeil.settings.files import ReadOptions, WriteOptions
 
+
+class TableLike(Protocol):
+    """A data frame or a dataset."""
+
+    @property
+    def shape(self) -> Any: ...
+
+
 # A string is always a path. Wrap text with `Corpus.of(["some text"])`.
-Input = PathName | Corpus | Document
+Input = PathName | Corpus | Document | Mapping[str, Any] | TableLike
 Inputs = Input | Iterable[Input]
 EachBatch = Callable[[Corpus, int], Corpus]  # takes a batch and the number of its group
 
+_MAX_NAME_CHARACTERS = 255
+_LIKE_TEXT = re.compile(r"\s|\w[.!?。！？]$|[^/]{85}")
+_LIKE_A_PATH = re.compile(r"^\S*[/\\]|/$|\S\.[A-Za-z]\w{1,7}$")
 
-def as_list(inputs: Inputs | None) -> list[PathName | Corpus]:
-    """Return the inputs as a list, in which loose documents form one corpus."""
+
+def as_list(inputs: Inputs | None, reading: ReadOptions | None = None) -> list[PathName | Corpus]:
+    """Return the inputs as a list. Each table is a corpus, and loose documents form one more."""
     if inputs is None:
         return []
-    items = [inputs] if isinstance(inputs, str | os.PathLike | Corpus | Document) else list(inputs)
-    documents = [item for item in items if isinstance(item, Document)]
-    others = [item for item in items if not isinstance(item, Document)]
+    others: list[PathName | Corpus] = []
+    documents = []
+    for item in [inputs] if is_one_value(inputs) else inputs:  # type: ignore[union-attr]
+        if isinstance(item, str):
+            _refuse_text(item)
+        if isinstance(item, str | os.PathLike | Corpus):
+            others.append(item)
+        elif not isinstance(item, Document) and is_table(item):
+            others.append(read_values(item, reading))
+        else:
+            documents.append(item)
     if len(others) > 1:  # Python's `glob("*")`, unlike the shell's, lists hidden folders
         others = [o for o in others if isinstance(o, Corpus) or Path(o).name not in HIDDEN_FOLDERS]
-    return [*others, Corpus.of(documents)] if documents else others
+    return [*others, read_values(documents, reading)] if documents else others
+
+
+def _refuse_text(name: str) -> None:
+    """Raise an error that shows the right call, if a path that does not exist reads like text."""
+    is_like_path = len(name) <= _MAX_NAME_CHARACTERS and _LIKE_A_PATH.search(name)
+    if is_like_path or not _LIKE_TEXT.search(name) or os.path.lexists(name):
+        return
+    shown = repr(name if len(name) <= 50 else name[:47] + "...")
+    remedy = (
+        "Check the path. To give text in Python, where a string is a path, write "
+        f"vermeil.Corpus.of([{shown}]) in its place, or call model.tag([{shown}])."
+    )
+    raise InputError.at(shown, None, "there is no such file or folder", remedy)
 
 
 def path_inputs(*inputs: Inputs | None) -> list[PathName]:
@@ -100,7 +135,7 @@ class _CopiedPipe(os.PathLike[str]):
 
 def make_rereadable(inputs: Inputs | None, reading: ReadOptions) -> list[PathName | Corpus]:
     """Return the inputs in a form in which standard input and pipes too can be read again."""
-    items = as_list(inputs)
+    items = as_list(inputs, reading)
     for place, item in enumerate(items):
         if isinstance(item, Corpus):
             continue
@@ -113,7 +148,7 @@ def open_inputs(inputs: Inputs | None, reading: ReadOptions) -> list[Part]:
     """Return a source for each file among the inputs, with corpora in memory in their places."""
     if unknown := reading.keys() - ReadOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    items = as_list(inputs)
+    items = as_list(inputs, reading)
     named = {Path(item) for item in items if not isinstance(item, Corpus)}
     for folder in sorted({path.parent for path in named if not path.is_dir()}):
         if cause := PendingShards(folder).describe_missing(folder):  # as in `folder/*`
@@ -197,7 +232,7 @@ def read_together(
             were not asked about. The default is all.
         each_batch: Replaces each batch as soon as it is read, for example with a smaller one.
     """
-    item_lists = [as_list(group) for group in groups]
+    item_lists = [as_list(group, reading) for group in groups]
     sets_by_group = []
     for items in item_lists:
         parts = open_inputs(items, reading)
@@ -251,12 +286,12 @@ def read_prefix(inputs: Inputs, reading: ReadOptions, characters: int) -> Corpus
 
 
 def write(
-    corpus: Corpus | Iterable[Document], output: PathName, **writing: Unpack[WriteOptions]
+    corpus: Corpus | TableLike | Iterable[Any], output: PathName, **writing: Unpack[WriteOptions]
 ) -> None:
     """Write a corpus to a file, or to a folder in a format with one file for each document.
 
     Args:
-        corpus: A corpus, or any documents.
+        corpus: A corpus, or anything that `Corpus.of` takes.
         output: Where to write. Its extension gives the format, and `.gz` compresses it.
         **writing: `to_format` names the format, and `scheme` the tag scheme. `assume_outside`
             writes text that nobody judged as if nothing was found there.
@@ -264,8 +299,11 @@ def write(
     Example:
         >>> vermeil.write(vermeil.read("train.conll"), "train.jsonl.gz")
     """
-    whole = corpus if isinstance(corpus, Corpus) else Corpus.of(corpus)
-    write_batches(whole.batches(), output, writing)
+    if isinstance(corpus, str) and os.path.lexists(corpus):
+        raise UsageError(
+            f"{corpus} is a path. To write it in another format, call vermeil.convert."
+        )
+    write_batches(Corpus.of(corpus).batches(), output, writing)
 
 
 def write_batches(

@@ -57,6 +57,13 @@ def run_member(member: Member, text: Corpus, gold: Corpus, store: Path | None = 
     return layer
 
 
+def annotate_batch(member: Member, batch: Corpus) -> Corpus:
+    """Return a ready-made member's layer over one batch of a stream, which may hold no span."""
+    text = batch.unannotated()
+    with member_errors(member.name):
+        return _layer(member, text, text[:0], None) if len(text) else text
+
+
 def warn_if_no_spans(name: str, layer: Corpus) -> None:
     if not len(layer.spans):
         log.warning(

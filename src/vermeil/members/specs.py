@@ -91,6 +91,16 @@ def member_from(
     )
 
 
+def spec_target(text: str) -> str | None:
+    """Return what follows the colon of a spec ("" if nothing does), or None if this is no spec."""
+    parts = _SPEC.fullmatch(text.strip())
+    if parts is None:
+        return None
+    if parts["target"] is None:
+        return "" if parts["kind"] in _PLAIN_TAGGERS else None
+    return parts["target"] if len(parts["kind"]) > 1 else None  # One letter is a Windows drive.
+
+
 def _from_text(spec: str, seed: int, reading: ReadOptions) -> Member:
     parts = _SPEC.fullmatch(spec.strip())
     if not parts:

@@ -3,8 +3,10 @@
 import numpy as np
 
 from vermeil.corpus.sampling import sample_rows
+from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
+from vermeil.reports.conclusion import Conclusion, file_or
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import passages
 from vermeil.reports.sentences import SentenceIndex
@@ -14,6 +16,18 @@ from vermeil.scoring.significance import interval
 
 _MAX_EXAMPLES = 12
 _MAX_CHARTED_LABELS = 15
+_MAX_CURVES = 8
+_SIGNIFICANCE = 0.05
+_WIDE_INTERVAL = 0.15
+_WORTHWHILE_GAIN, _MIN_SPANS_TO_TUNE = 0.02, 50
+_REPEATED_SHARE = 0.2
+# What the spans are fit for, by the lower of precision and recall.
+_USES = (
+    (0.9, "That is good enough for most uses without checking."),
+    (0.75, "That is good enough to search and count with, but check any span that matters."),
+    (0.5, "That makes a draft for a person to correct."),
+    (0.0, "That is too poor to rely on."),
+)
 _KIND_TITLES = {
     "label": "Wrong label",
     "boundary": "Wrong boundary",
@@ -23,11 +37,12 @@ _KIND_TITLES = {
 }
 
 
-def write_report(result: Evaluation, path: PathName) -> None:
-    page_of(result).write(path)
+def write_report(result: Evaluation, path: PathName, rules: PathName | None = None) -> None:
+    page_of(result, rules).write(path)
 
 
-def page_of(result: Evaluation) -> Page:
+def page_of(result: Evaluation, rules: PathName | None = None) -> Page:
+    """Return the report. `rules` is the starting rules file, if one was saved."""
     names = " and ".join(system.name for system in result.systems)
     matching = "after trimming stopwords and punctuation" if result.trim else "of offsets and label"
     return Page(
@@ -38,8 +53,76 @@ def page_of(result: Evaluation) -> Page:
             *map(blocks.note, result.notes),
             *blocks.summary(result),
             blocks.columns(_label_chart(result), _error_chart(result)),
+            *(_curve_section(result, system) for system in result.systems),
             *(part for system in result.systems for part in _error_sections(result, system)),
         ],
+        Conclusion(_verdict(result), *_next_step(result, rules)),
+    )
+
+
+def _verdict(result: Evaluation) -> str:
+    scores, (low, high) = result.scores, result.systems[0].interval
+    if not scores.gold:
+        return "The gold has no span to find. These scores therefore say nothing about the tagger."
+    found = (
+        f"finds {scores.recall:.0%} of the {count_noun(scores.gold, 'span')} in the gold, and "
+        f"{scores.precision:.0%} of what it marks is right."
+    )
+    if result.difference is not None:
+        better, worse = sorted(result.systems, key=lambda system: -system.scores.f1)
+        gap = f"{100 * abs(result.difference.f1):.1f} points of F1"
+        if result.difference.p_value < _SIGNIFICANCE:
+            comparison = f"{better.name} is better than {worse.name} by {gap}, which is unlikely to be chance."
+        else:
+            comparison = f"The two systems differ by {gap}, which could be chance."
+        return f"{comparison} {result.systems[0].name} {found}"
+    use = next(words for floor, words in _USES if min(scores.precision, scores.recall) >= floor)
+    doubt = ""
+    if high - low > _WIDE_INTERVAL:
+        doubt = f" The gold is too small to be sure: F1 could be from {100 * low:.0f} to {100 * high:.0f}."
+    return f"The tagger {found} {use}{doubt}"
+
+
+def _next_step(result: Evaluation, rules: PathName | None) -> tuple[str, tuple[PathName, ...]]:
+    gold, system = file_or(result.gold_name, "GOLD"), result.systems[0]
+    if not result.scores.gold:
+        return "See what the gold holds.", ("stats", gold)
+    retag = ("tag", "MODEL", "TEXT", "-o", "tagged.jsonl")
+    if rules is not None:
+        return "Delete the rules that you disagree with, and tag again.", (*retag, "--rules", rules)
+    raised = [
+        word
+        for label, curve in system.curves.items()
+        if curve.f1[curve.best] - curve.f1[0] >= _WORTHWHILE_GAIN
+        and system.scores.labels[label].gold >= _MIN_SPANS_TO_TUNE
+        for word in ("--threshold", f"{label}={curve.threshold[curve.best]:g}")
+    ]
+    if raised:
+        return "A higher threshold gives a better F1 here, so tag again with it.", (*retag, *raised)
+    if system.phrases.repeated_share >= _REPEATED_SHARE:
+        command = ("evaluate", gold, file_or(system.name, "PREDICTED"), "--save-rules", "rules.csv")
+        return "Many errors recur, so save them as rules that correct the tagger.", command
+    if result.f1 >= _USES[0][0]:
+        return "Few errors are left, so tag the rest of your text.", retag
+    command = ("select", "TEXT", "--gold", "TRAINING_GOLD", "--budget", "5000", "-o", "next.jsonl")
+    return "Few errors recur, so choose more text to annotate and train on.", command
+
+
+def _curve_section(result: Evaluation, system: SystemResult) -> Block:
+    labels = sorted(system.curves, key=lambda label: -system.scores.labels[label].gold)
+    drawn = []
+    for label in sorted(labels[:_MAX_CURVES]):
+        curve = system.curves[label]
+        values = {"Precision": curve.precision, "Recall": curve.recall, "F1": curve.f1}
+        some = curve.precision > 0  # Precision means nothing once no span is left.
+        series = [charts.Series(n, 100 * y[some], curve.threshold[some]) for n, y in values.items()]
+        if some.any():
+            drawn.append(charts.lines(label, series, "Threshold", "Percent"))
+    of = f" of {system.name}" if len(result.systems) > 1 else ""
+    return blocks.section(
+        f"Precision and recall{of} by threshold",
+        *(blocks.columns(*drawn[n : n + 2]) for n in range(0, len(drawn), 2)),
+        about="A higher threshold keeps only the spans that the tagger is surer of.",
     )
 
 
@@ -101,7 +184,10 @@ def _error_sections(result: Evaluation, system: SystemResult) -> list[Block]:
                 opened=not any(examples),
             )
         )
+    # With one system, the summary has shown these already.
+    frequent = map(blocks.table_of, system.phrases.tables()) if of else ()
     return [
+        blocks.section(f"Frequent errors{of}", *frequent),
         blocks.section(
             f"Confusions{of}",
             blocks.confusion_map(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,14 @@ from vermeil.corpus.layers import AlignedLayers
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 from vermeil.results import Result, Table, percent
+from vermeil.scoring.curves import ThresholdCurve, curve_table, threshold_curves
 from vermeil.scoring.matching import MatchKind, find_overlapping, match_spans
+from vermeil.scoring.phrases import PhraseErrors, phrase_errors
 from vermeil.scoring.scores import Scores, align_with_gold, f1_from_counts, score_layers
 from vermeil.scoring.significance import Difference, Interval, difference, interval
 from vermeil.settings.scoring import EvaluateSettings
 
+_LOW_THRESHOLD = 0.2
 _GOLD_KINDS = {
     "label": MatchKind.LABEL,
     "boundary": MatchKind.BOUNDARY,
@@ -66,12 +70,22 @@ class SystemResult:
     interval: Interval
     errors: ErrorAnalysis
 
+    @cached_property
+    def curves(self) -> dict[str, ThresholdCurve]:
+        return threshold_curves(self.scores)
+
+    @cached_property
+    def phrases(self) -> PhraseErrors:
+        return phrase_errors(self.scores)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "name": self.name,
             **self.scores.to_json(),
             "interval": list(self.interval),
             "errors": self.errors.counts(),
+            "curves": {label: curve.to_json() for label, curve in self.curves.items()},
+            **self.phrases.to_json(),
         }
 
     def summary(self, caption: str = "By label") -> list[str | Table]:
@@ -83,6 +97,19 @@ class SystemResult:
             f"The 95% interval of F1 is {low} to {high}.",
             f"Errors by kind: {errors}.",
         ]
+
+    def details(self) -> list[str | Table]:
+        """Return what a threshold would do, and the most frequent errors."""
+        if not self.curves:
+            return [*self.phrases.tables()]
+        parts: list[str | Table] = [curve_table(self.curves, "By threshold")]
+        lowest = min(curve.threshold[0] for curve in self.curves.values())
+        if lowest > _LOW_THRESHOLD:
+            parts.append(
+                f"No span has a score below {lowest:g}. To see the whole curve, tag with "
+                "`threshold=0.05`."
+            )
+        return [*parts, *self.phrases.tables()]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,6 +147,16 @@ class Evaluation(Result):
         return self.scores.labels
 
     @property
+    def curves(self) -> dict[str, ThresholdCurve]:
+        """Precision, recall and F1 against the threshold, for each label that has scores."""
+        return self.systems[0].curves
+
+    @property
+    def phrases(self) -> PhraseErrors:
+        """The counts of the `false`, `missed` and `confused` phrases."""
+        return self.systems[0].phrases
+
+    @property
     def p_value(self) -> float | None:
         return None if self.difference is None else self.difference.p_value
 
@@ -150,7 +187,7 @@ class Evaluation(Result):
 
     def summary(self) -> list[str | Table]:
         if self.difference is None:
-            return self.systems[0].summary()
+            return [*self.systems[0].summary(), *self.systems[0].details()]
         parts: list[str | Table] = []
         for system in self.systems:
             parts += [f"These are the scores of {system.name}.", *system.summary(system.name)]

@@ -69,6 +69,11 @@ class Scores(Result):
         return float(f1_from_counts([self.correct, self.predicted, self.gold]))
 
     @cached_property
+    def is_correct(self) -> Bools:
+        """Whether each predicted span is in the gold."""
+        return find_identical(self.documents, self.predicted_spans, self.gold_spans) >= 0
+
+    @cached_property
     def by_unit(self) -> Ints:
         """A row of (correct, predicted, gold) for each of `units`."""
         tables = (self.gold_spans[self.found], self.predicted_spans, self.gold_spans)

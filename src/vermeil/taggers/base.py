@@ -1,10 +1,10 @@
 """The three interfaces of a tagger, each of which extends the one before."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import replace
-from math import isnan
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self, overload
 
 import numpy as np
 
@@ -17,9 +17,11 @@ from vermeil.corpus.tokens import Tokens
 from vermeil.errors import UsageError
 from vermeil.taggers.decoding.spans import DecoderOutput, TokenSpans, drop_overlaps, state_count
 from vermeil.taggers.model_state import State
+from vermeil.taggers.rules.rule_set import RuleSet
 from vermeil.taggers.training_data import TrainingData
 
 SCORE_DECIMALS = 4
+LOWEST_THRESHOLD = 0.01  # The decoder allocates room for 1 / threshold spans at each token.
 _SCORE_SCALE = 10.0**SCORE_DECIMALS
 
 
@@ -30,6 +32,8 @@ class Tagger(ABC):
         name: The name under which the class is registered and saved.
         labels: The labels that it finds. A trainable tagger has none until it is trained.
         trained_on: The digests of the gold sentences that it learnt from.
+        label_thresholds: The lowest score of a span, for the labels that `adjust` set it for.
+        user_rules: The rules from `adjust`, which win over the spans that it finds.
 
     Example:
         >>> tagger = vermeil.train("gold.conll")
@@ -40,6 +44,9 @@ class Tagger(ABC):
     name: ClassVar[str]
     labels: tuple[str, ...] = ()
     trained_on: Ints = np.zeros(0, np.uint32)
+    conventions: Conventions = DEFAULT_CONVENTIONS
+    label_thresholds: Mapping[str, float] = {}
+    user_rules: RuleSet | None = None
 
     @abstractmethod
     def fit(self, data: TrainingData) -> Self:
@@ -64,26 +71,43 @@ class Tagger(ABC):
     def __repr__(self) -> str:
         return f"<{type(self).__name__} for {', '.join(self.labels) or 'no labels yet'}>"
 
-    def tag(self, corpus: Corpus) -> Corpus:
-        """Return the documents with this tagger's spans, as annotation of its own labels only."""
+    @property
+    def output_labels(self) -> tuple[str, ...]:
+        """Its own labels, followed by those that only its rules give."""
+        if not self.user_rules:
+            return self.labels
+        return tuple(dict.fromkeys([*self.labels, *self.user_rules.labels]))
+
+    def tag(self, corpus: Corpus | Iterable[Any]) -> Corpus:
+        """Return the documents with this tagger's spans, as annotation of its own labels only.
+
+        It takes whatever `Corpus.of` does, such as a list of texts or a data frame.
+        """
         return Corpus.concat(
-            batch.with_spans(self.find_spans(batch), labels=self.labels or None)
-            for batch in corpus.batches()
+            batch.with_spans(self._predict(batch), labels=self.output_labels or None)
+            for batch in Corpus.of(corpus).batches()
         )
 
-    def __call__(self, text: str) -> list[Span]:
-        spans = self.find_spans(Corpus.of_texts([text]))
-        columns = spans.start.tolist(), spans.end.tolist(), spans.label.tolist()
-        return [
-            Span(start, end, spans.labels[label], None if isnan(score) else score)
-            for start, end, label, score in zip(*columns, spans.score.tolist(), strict=True)
-        ]
+    @overload
+    def __call__(self, text: str) -> list[Span]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, text: Iterable[Any]) -> list[list[Span]]: ...
+    def __call__(self, text: Iterable[Any]) -> list[Span] | list[list[Span]]:
+        """Return the spans of a text or, given several texts, the spans of each."""
+        if isinstance(text, str):
+            return self._predict(Corpus.of_texts([text])).to_spans([text])
+        return [list(document.spans or ()) for document in self.tag(text)]
+
+    def _predict(self, batch: Corpus) -> SpanTable:
+        spans = above_thresholds(self.find_spans(batch), self.label_thresholds)
+        return self._with_rules(batch, spans)
+
+    def _with_rules(self, batch: Corpus, spans: SpanTable) -> SpanTable:
+        return self.user_rules.apply(batch, spans, self.conventions) if self.user_rules else spans
 
 
 class TokenTagger(Tagger):
     """A tagger that labels tokens. It tokenises raw text as its training data was tokenised."""
-
-    conventions: Conventions = DEFAULT_CONVENTIONS
 
     def __init__(self, seed: int = 0):
         self.seed = seed
@@ -175,9 +199,9 @@ class ProbabilisticTagger(TokenTagger):
             output = self._infer(tokens, min_probability)
             first, last, label, score = output.spans.head(output.span_count[0])
             spans = tokens.span_table(first, last, label, self.labels, score)
-            return batch.with_spans(spans, labels=self.labels)
+            return batch.with_spans(self._with_rules(batch, spans), labels=self.output_labels)
 
-        return Corpus.concat(map(with_candidates, corpus.batches()))
+        return Corpus.concat(map(with_candidates, Corpus.of(corpus).batches()))
 
     def marginals(self, tokens: Tokens) -> Floats:
         """Return the probability of each BIOES state at each of the tokens from `segment`.
@@ -188,7 +212,17 @@ class ProbabilisticTagger(TokenTagger):
         return output.marginals[:, : state_count(len(self.labels))]
 
     def find_token_spans(self, tokens: Tokens) -> TokenSpans:
-        output = self._infer(tokens, self.threshold)
+        if not self.label_thresholds:
+            output = self._infer(tokens, self.threshold)
+        else:
+            own = np.array([self.label_thresholds.get(n, self.threshold) for n in self.labels])
+            output = self._infer(tokens, max(float(own.min()), LOWEST_THRESHOLD))
+            # This comes first, so that a span below its threshold displaces no other.
+            found = output.spans.head(output.span_count[0])
+            rows = np.flatnonzero(found.score > own[found.label])
+            for column in output.spans:
+                column[: len(rows)] = column[rows]
+            output.span_count[0] = len(rows)
         return output.spans.head(drop_overlaps(*output.spans, output.span_count[0]))
 
     def _infer(
@@ -204,6 +238,16 @@ class ProbabilisticTagger(TokenTagger):
         if len(tokens):
             self._decode(tokens, output)
         return output
+
+
+def above_thresholds(spans: SpanTable, thresholds: Mapping[str, float]) -> SpanTable:
+    """Return the spans whose score reaches the threshold of their label, if it has one."""
+    if not thresholds:
+        return spans
+    if len(spans) and np.isnan(spans.score).all():
+        raise UsageError("This tagger gives its spans no score, so `threshold=...` cannot be used.")
+    lowest = np.array([thresholds.get(label, -np.inf) for label in spans.labels])
+    return spans[~(spans.score < lowest[spans.label])]
 
 
 def _widened_to_given_tokens(corpus: Corpus, spans: SpanTable) -> SpanTable:

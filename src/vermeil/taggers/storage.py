@@ -16,6 +16,7 @@ from vermeil.errors import InputError
 from vermeil.files.output import PathName, atomic_folder, check_replaceable
 from vermeil.taggers import Tagger, tagger_class
 from vermeil.taggers.model_state import State
+from vermeil.taggers.rules.rule_set import RuleSet
 
 T = TypeVar("T")
 
@@ -116,11 +117,21 @@ def load_state(folder: PathName, kind: str, restore: Callable[[State], T]) -> T:
 
 
 def tagger_state(tagger: Tagger) -> State:
-    return {"tagger": tagger.name, **tagger.state()}
+    state = {"tagger": tagger.name, **tagger.state()}
+    if tagger.label_thresholds:
+        state["label_thresholds"] = dict(tagger.label_thresholds)
+    if tagger.user_rules:
+        state["user_rules"] = tagger.user_rules.state()
+    return state
 
 
 def restore_tagger(state: State) -> Tagger:
-    return tagger_class(state["tagger"]).restore(state)
+    tagger = tagger_class(state["tagger"]).restore(state)
+    thresholds = state.get("label_thresholds", {})
+    tagger.label_thresholds = {label: float(value) for label, value in thresholds.items()}
+    if "user_rules" in state:
+        tagger.user_rules = RuleSet.restore(state["user_rules"])
+    return tagger
 
 
 def save(tagger: Tagger, folder: PathName) -> None:

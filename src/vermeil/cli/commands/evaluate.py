@@ -23,9 +23,17 @@ def command(
     report: Annotated[
         str | None, typer.Option(metavar="PAGE.html", help="Write a page that shows the errors.")
     ] = None,
+    save_rules: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FILE.csv", help="Write the errors as a starting file for tag --rules."
+        ),
+    ] = None,
     as_json: Json = False,
     **options: Any,
 ) -> None:
     """Score spans against gold with precision, recall and F1."""
-    result = vermeil.evaluate(gold, predicted, other, report=report, **options)
-    show(result, as_json, report)
+    result = vermeil.evaluate(
+        gold, predicted, other, report=report, save_rules=save_rules, **options
+    )
+    show(result, as_json, "-" if save_rules == "-" else report)

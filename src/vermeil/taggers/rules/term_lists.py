@@ -12,18 +12,23 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import NamedTuple
 
+from vermeil.errors import InputError
 from vermeil.feedback import log
 from vermeil.files.source import Source
-from vermeil.formats import delimited
+from vermeil.formats import delimited, excel
+from vermeil.taggers.rules.rule_set import FORBIDDEN, PATTERN_PREFIX, compile_pattern
 
 MAX_TERM_CHARACTERS = 1000
 LAYOUTS = ("lines", "columns", "list")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _MAX_HEADER_ROW = 10
 _SAMPLE_LINES = 1000
 _MIN_CELLS_IN_A_LIST = 2.5  # This is a mean per line. A term seldom has two commas.
-_COMMENTS = ("# ", "```")
+COMMENTS = ("# ", "```")
+_SPECIAL_STARTS = (*COMMENTS, "'")
 _TERM_HEADINGS = {"term", "terms", "name", "names", "text", "phrase", "pattern"}
 _LABEL_HEADINGS = {"label", "type", "category", "class", "tag"}
+_ID_HEADINGS = {"id", "identifier", "concept", "concept id", "concept_id", "kb_id", "cui"}
 _COMMON_LABELS = {"per", "person", "loc", "location", "gpe", "org", "organisation", "misc"}
 _COMMON_LABELS |= {"organization", "disease", "chemical", "drug", "gene", "protein", "species"}
 _LABEL = re.compile(r"[^\W\d]\w*(?:[ -][^\W\d]\w*)?")
@@ -38,40 +43,75 @@ class _ListLayout(NamedTuple):
     label_is_last: bool = False  # If so, any earlier delimiter belongs to the term.
 
 
+class TermList(NamedTuple):
+    """The columns of a list. A missing label or id is ""."""
+
+    terms: list[str]
+    labels: list[str]
+    ids: list[str]
+    lines: list[int]
+
+
 def read_terms(
     source: Source, layout: str | None, column: int | None, labels: Collection[str]
-) -> tuple[list[str], list[str]]:
-    """Return the terms and their labels, with "" for none. The user named `labels`."""
-    known = _COMMON_LABELS | {label.lower() for label in labels}
-    found = _layout(source, layout, column, known)
-    rows: Iterable[tuple[int, list[str]]] = delimited.table_rows(source, found.delimiter)
-    term_at, label_at = 0, 1
+) -> TermList:
+    """Return the terms of a text file or a workbook. The user or the model named `labels`."""
+    known = _COMMON_LABELS | {label.lower() for label in (*labels, FORBIDDEN)}
+    found = _ListLayout("columns", "")
+    rows: Iterable[tuple[int, list[str]]]
+    if source.suffix in WORKBOOK_SUFFIXES:
+        rows = enumerate(next(iter(excel.read_sheets(source)), []), 1)
+    else:
+        found = _layout(source, layout, column, known)
+        rows = delimited.table_rows(source, found.delimiter)
+    term_at, label_at, id_at, width = 0, 1, -1, 0
     if found.name == "list":
         cells = ((n, _cells(line, found.delimiter)) for n, line in source.lines())
         rows = ((n, [cell]) for n, row in cells for cell in row)
     else:
         top = list(islice((row for row in rows if "".join(row[1]).strip()), _MAX_HEADER_ROW))
         if header := _header([row for _, row in top], source):
+            id_at, width = _position(top[header[0]][1], _ID_HEADINGS), len(top[header[0]][1])
             top, term_at, label_at = top[header[0] + 1 :], *header[1:]
         elif column is None and _label_comes_first([row for _, row in top], known):
             term_at, label_at = 1, 0
         rows = chain(top, rows)
-    if found.label_is_last:
-        rows = ((n, _joined_before_label(row, found.delimiter)) for n, row in rows)
     if column is not None:
         label_at = column - 1
-    terms: list[str] = []
-    names: list[str] = []
+    terms, names, ids, lines = listed = TermList([], [], [], [])
     for line, row in rows:
-        if term_at < len(row) and (term := row[term_at].strip().rstrip(",;")):
-            if term.startswith(_COMMENTS):
+        if found.label_is_last and len(row) > 2:
+            row = _joined_before_label(row, found.delimiter)
+        size = len(row)
+        term = row[term_at].strip() if term_at < size else ""
+        if term.startswith(_SPECIAL_STARTS):
+            if term.startswith(COMMENTS):
                 continue
-            if len(term) > MAX_TERM_CHARACTERS:
-                cause = f"a term is longer than {MAX_TERM_CHARACTERS:,} characters"
-                raise source.error(line, cause, "Put one term on each line.")
-            terms.append(term)
-            names.append(row[label_at].strip() if 0 <= label_at < len(row) else "")
-    return terms, names
+            term = delimited.unescape_formula(term)
+        if term.startswith(PATTERN_PREFIX):
+            if 0 < width < size and any(row[width:]):
+                cause = f"the row has {size} cells where the header has {width}"
+                raise source.error(line, cause, "Put quotes around the regular expression.")
+            check_pattern(term, source.name, line)
+        elif not (term := term.rstrip(",;")):
+            continue
+        if len(term) > MAX_TERM_CHARACTERS:
+            cause = f"a term is longer than {MAX_TERM_CHARACTERS:,} characters"
+            raise source.error(line, cause, "Put one term on each line.")
+        terms.append(term)
+        names.append(row[label_at].strip() if 0 <= label_at < size else "")
+        ids.append(row[id_at].strip() if 0 <= id_at < size else "")
+        lines.append(line)
+    return listed
+
+
+def check_pattern(term: str, place: str, line: int | None) -> None:
+    """Raise an error that names the place if a term that starts with `re:` is not valid."""
+    try:
+        compile_pattern(term)
+    except ValueError as error:
+        cause = f"{term!r} is not a valid regular expression ({error})"
+        raise InputError.at(place, line, cause, "Correct it.") from None
 
 
 def _layout(source: Source, named: str | None, column: int | None, known: set[str]) -> _ListLayout:
@@ -168,13 +208,14 @@ def _joined_before_label(row: list[str], delimiter: str) -> list[str]:
     return row
 
 
+def _position(row: list[str], headings: set[str]) -> int:
+    return next((at for at, cell in enumerate(row) if cell.strip().lower() in headings), -1)
+
+
 def _header(rows: list[list[str]], source: Source) -> tuple[int, int, int] | None:
     """Return the header's row, the term's column and the label's (-1 for none), if any."""
     for number, row in enumerate(rows):
-        term_at, label_at = (
-            next((at for at, cell in enumerate(row) if cell.strip().lower() in headings), -1)
-            for headings in (_TERM_HEADINGS, _LABEL_HEADINGS)
-        )
+        term_at, label_at = _position(row, _TERM_HEADINGS), _position(row, _LABEL_HEADINGS)
         is_table = len(row) > 1 or source.suffix in (".csv", ".tsv")
         # Below the first row, only a row that names both columns is taken for a header.
         if min(term_at, label_at) >= 0 or (
