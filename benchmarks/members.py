@@ -1,4 +1,4 @@
-"""The members: an encoder's accuracy from 200 sentences, and speed beside other tools."""
+"""The speed of members beside other tools."""
 
 import tempfile
 import time
@@ -7,25 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-import vermeil
 from benchmarks.common import parser
 from benchmarks.corpora import draw_sentences, load
 from vermeil import Corpus
 from vermeil.members import member_from, run_member
-from vermeil.scoring import interval, score
 
-ENCODER, PRETRAINED = "google-bert/bert-base-cased", "dslim/bert-base-NER"
+PRETRAINED = "dslim/bert-base-NER"
 TERMS = 1_000_000
 NO_GOLD = Corpus.of([])
-
-
-def accuracy(data: Path) -> None:
-    splits = load("conll2003", data)
-    gold, dev = draw_sentences(splits.train, 200, 0)[0], draw_sentences(splits.dev, 800, 0)[0]
-    for tagger in ("crf", f"encoder:{ENCODER}"):
-        scores = score(dev, vermeil.train(gold, tagger=tagger).tag(dev), strict=True)
-        low, high = interval(scores)
-        print(f"{tagger}: F1 {100 * scores.f1:.1f} ({100 * low:.1f} to {100 * high:.1f})")
 
 
 def compare(title: str, jobs: dict[str, Callable[[], int]]) -> None:
@@ -97,13 +86,11 @@ def pretrained_speed(text: Corpus) -> None:
 
 
 def main() -> None:
-    arguments = parser(__doc__, ("accuracy", "speed")).parse_args()
+    arguments = parser(__doc__, ("speed",)).parse_args()
     if "speed" in arguments.only:
         splits = load("conll2003", arguments.data)
         gazetteer_speed(splits.train)
         pretrained_speed(draw_sentences(splits.dev, 120, 0)[0].unannotated())
-    if "accuracy" in arguments.only:
-        accuracy(arguments.data)
 
 
 if __name__ == "__main__":
