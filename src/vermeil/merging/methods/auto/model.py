@@ -167,7 +167,9 @@ class _Estimator:
         )
         vague = vague_labels(self.judgments, self.dependence.excused_share, settings.vague_edges)
         if vague.any():
-            chosen = chosen_by_tokens(self.judgments, spans, self._mean_weights())
+            chosen = chosen_by_tokens(
+                self.judgments, spans, self._mean_weights(), settings.vague_edges
+            )
             wanted = np.where(vague[spans.label], chosen, wanted)
         settled = self._is_unanimous(posterior) + 2 * (self.truth == 1)
         wanted, priority = wanted | (settled > 0), posterior + settled

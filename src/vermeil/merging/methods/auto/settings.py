@@ -90,6 +90,10 @@ class VagueEdgeSettings:
     # A model of tokens takes every miss as evidence, so it is not used if more than this share of
     # the responses are misses by sources that cover other ground.
     max_excused_share: float = 0.1
+    # A chosen span gives way to one that shares this much of their characters, and whose share of
+    # the Borda count is higher by this margin.
+    min_variant_overlap: float = 0.6
+    variant_margin: float = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,7 +103,7 @@ class AutoSettings:
     priors: AnnotatorPriors = field(default_factory=AnnotatorPriors)
     text: TextModelSettings = field(default_factory=TextModelSettings)
     vague_edges: VagueEdgeSettings = field(default_factory=VagueEdgeSettings)
-    iterations: int = 20
+    iterations: int = 12
     # EM starts from this much log odds for each vote, plus the logarithm of the span's length.
     initial_vote_weight: float = 2
     # Spans above this probability are kept. F1 peaks at a threshold of about half the F1.

@@ -11,6 +11,7 @@ from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray
 from vermeil.merging.judgments import Judgments
 from vermeil.merging.methods.auto.settings import VagueEdgeSettings
+from vermeil.merging.methods.borda import Borda
 from vermeil.merging.methods.dawid_skene import DawidSkene
 
 
@@ -47,7 +48,21 @@ def _distance_and_length(
     return total(distance, 0) / pairs, total(extent - distance / 2, last - first) / pairs
 
 
-def chosen_by_tokens(judgments: Judgments, spans: SpanArray, weights: Floats) -> Bools:
-    """Return which of `spans` a model of each token's tag keeps. Each annotator has a weight."""
+def chosen_by_tokens(
+    judgments: Judgments, spans: SpanArray, weights: Floats, settings: VagueEdgeSettings
+) -> Bools:
+    """Return which of `spans` a model of each token's tag keeps. Each annotator has a weight.
+
+    A kept span gives way to a close variant that the annotators rank clearly higher.
+    """
     verdict = DawidSkene(weights=weights).decide(judgments)
-    return verdict.spans[verdict.kept].find(spans) >= 0
+    marked, length = verdict.spans, verdict.spans.end - verdict.spans.start
+    one, other = marked.overlapping_pairs()
+    shared = np.minimum(marked.end[one], marked.end[other]) - np.maximum(
+        marked.start[one], marked.start[other]
+    )
+    is_close = shared > settings.min_variant_overlap * (length[one] + length[other] - shared)
+    is_variant = is_close & verdict.kept[other] & (marked.label[one] == marked.label[other])
+    rows = np.union1d(np.flatnonzero(verdict.kept), one[is_variant])
+    priority = Borda().support(judgments) + settings.variant_margin * verdict.kept
+    return marked[rows[marked[rows].select_disjoint(priority[rows])]].find(spans) >= 0
