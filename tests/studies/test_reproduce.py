@@ -74,7 +74,7 @@ def test_the_papers_use_every_study_and_only_options_that_exist():
         for p in PAPERS.glob("*.toml")
         for r in tomllib.loads(p.read_text("utf-8"))["runs"].values()
     ]
-    assert {run["study"] for run in runs} == set(STUDIES)
+    assert {run["study"] for run in runs} == set(STUDIES) - {"learning-curve"}  # in neither paper
     for run in runs:
         design, small = STUDIES[run.pop("study")], run.pop("small", {})
         del run["corpus"]

@@ -1,5 +1,6 @@
 """`study`, which runs one experiment on an annotated corpus."""
 
+from functools import partial
 from pathlib import Path
 from typing import Unpack, cast
 
@@ -8,8 +9,11 @@ import orjson
 
 from vermeil.api.runs import writes_from
 from vermeil.api.silver import silver
+from vermeil.arrays import Bools
 from vermeil.corpus import Corpus
 from vermeil.corpus.asked import asked_mask
+from vermeil.corpus.excerpts import cut
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.errors import InputError, UsageError
 from vermeil.feedback import count_noun, log
 from vermeil.files.output import PathName, atomic_write
@@ -46,8 +50,8 @@ def study(
     Each study takes only some of the options, and fits those left out to the size of the corpus.
 
     Args:
-        name: `substitute`, `supplement`, `silver-quality`, `entity-bearing`, `preempt`,
-            `downstream` or `features`.
+        name: `learning-curve`, `substitute`, `supplement`, `silver-quality`, `entity-bearing`,
+            `preempt`, `downstream` or `features`.
         corpus: Annotated files or a corpus. For `substitute` without `source`, give the source and
             then the target.
         output: A folder for `results.json`, `report.html` and the finished trials. Calling again
@@ -76,11 +80,12 @@ def study(
     design.check_options([*options, *others, *(reading.keys() - ReadOptions.__optional_keys__)])
     check_study_folder(output, inputs, *others.values())
     plain_inputs = others.pop("plain", None)
+    read_gold = partial(_read_complete_gold, reading=reading, divide=design.uses_partial_documents)
     data = StudyInputs(
-        _read_complete_gold(inputs, reading),
+        read_gold(inputs),
         _default_silver,
         plain=read(plain_inputs, **_text_options(reading)) if plain_inputs else None,
-        **{role: _read_complete_gold(items, reading) for role, items in others.items()},
+        **{role: read_gold(items) for role, items in others.items()},
     )
     result = design(settings, data).run(None if output is None else Path(output, _TRIALS), jobs)
     if output is not None:
@@ -110,8 +115,11 @@ def _text_options(reading: ReadOptions) -> ReadOptions:
     return cast(ReadOptions, {k: reading.get(k) for k in ("text_field", "id_field", "encoding")})
 
 
-def _read_complete_gold(inputs: Inputs, reading: ReadOptions) -> Corpus:
-    """Read the fully annotated documents, because a study hides and reveals whole documents."""
+def _read_complete_gold(inputs: Inputs, reading: ReadOptions, divide: bool) -> Corpus:
+    """Read the fully annotated documents, because a study hides and reveals whole documents.
+
+    With `divide`, gold that is annotated only in part gives its fully annotated sentences.
+    """
     corpus = read(inputs, **reading)
     if not len(corpus.spans):
         remedy = "Give annotated text; if the tags are in another column, give `column=...`."
@@ -121,22 +129,31 @@ def _read_complete_gold(inputs: Inputs, reading: ReadOptions) -> Corpus:
         raise InputError.at(
             corpus.name, None, cause, "Merge their answers first with `vermeil merge`."
         )
+    if divide and not _is_complete(corpus).all():
+        sentences = cut(corpus, segment(corpus).sentence_table())
+        corpus = (
+            sentences[is_complete] if (is_complete := _is_complete(sentences)).any() else corpus
+        )
     # Some short texts recur in any corpus, but copies would be on both sides of every split.
     if len(set(corpus.fingerprints.tolist())) <= len(corpus) // 2:
         cause = "most of its texts occur more than once"
         remedy = "Give each document once; a copy as running text goes to `plain=...`."
         raise InputError.at(corpus.name, None, cause, remedy)
-    asked = asked_mask(corpus, corpus.base[:-1], corpus.base[1:] - 1, corpus.labels)
-    is_complete = asked.all(axis=1)
+    is_complete = _is_complete(corpus)
     if not is_complete.any():
         cause = "no document is annotated throughout, for every label"
         remedy = "Select with `cut=True`, or choose labels with `keep_labels=...`."
         raise InputError.at(corpus.name, None, cause, remedy)
-    if partial := int((~is_complete).sum()):
-        documents = count_noun(partial, "document")
+    if skipped := int((~is_complete).sum()):
+        documents = count_noun(skipped, "document")
         log.warning(f"{corpus.name}: skipped {documents} whose annotation is incomplete.")
     kept = corpus[is_complete & np.array([bool(text.strip()) for text in corpus.texts])]
     return kept.with_spans(kept.spans)
+
+
+def _is_complete(corpus: Corpus) -> Bools:
+    asked = asked_mask(corpus, corpus.base[:-1], corpus.base[1:] - 1, corpus.labels)
+    return np.asarray(asked.all(axis=1))
 
 
 def _default_silver(raw: Corpus, gold: Corpus | None, source: Corpus | None, seed: int) -> Tagger:

@@ -6,9 +6,18 @@ from typing import Any
 import numpy as np
 
 from vermeil.reports import blocks, charts
+from vermeil.reports.conclusion import Conclusion, file_or
 from vermeil.reports.page import Block, Page
 from vermeil.studies.estimates import IntervalEstimate
-from vermeil.studies.results import LEGEND, Cell, ChartSpec, Reproduction, Study, StudyTable
+from vermeil.studies.results import (
+    LEGEND,
+    Cell,
+    ChartSpec,
+    Reproduction,
+    Study,
+    StudyTable,
+    describe_differences,
+)
 
 Rows = Sequence[Mapping[str, Cell]]
 
@@ -22,14 +31,40 @@ _METHOD = (
 
 def page_of(study: Study) -> Page:
     lead = f"This is the {study.name} study on {study.corpus}. {LEGEND}"
-    return Page(study.question, lead, [*_study_blocks(study, ""), blocks.paragraph(_METHOD)])
+    return Page(
+        study.question,
+        lead,
+        [*_study_blocks(study, ""), blocks.paragraph(_METHOD)],
+        _conclusion(study),
+    )
 
 
 def reproduction_page(result: Reproduction) -> Page:
     parts = [
         part for name, study in result.runs.items() for part in _study_blocks(study, f"{name}: ")
     ]
-    return Page(result.title, LEGEND, [*parts, blocks.paragraph(_METHOD)])
+    tables = [table for study in result.runs.values() for table in study.tables]
+    conclusion = Conclusion(
+        describe_differences(tables),
+        "Find out what more annotation would bring on your own corpus.",
+        ("study", "learning-curve", "GOLD"),
+    )
+    return Page(result.title, LEGEND, [*parts, blocks.paragraph(_METHOD)], conclusion)
+
+
+def _conclusion(study: Study) -> Conclusion:
+    gold = ("RAW", "--gold", file_or(study.corpus, "GOLD"))
+    if study.name in ("supplement", "substitute", "silver-quality"):
+        return Conclusion(
+            study.finding, "Make silver for your raw text.", ("silver", *gold, "-o", "out")
+        )
+    if study.name in ("preempt", "features"):
+        next_step = "Keep the sentences of your raw text that probably hold a span."
+        return Conclusion(study.finding, next_step, ("preempt", *gold, "-o", "kept.jsonl"))
+    command = ("select", *gold, "--budget", "5000", "-o", "to-annotate.jsonl")
+    return Conclusion(
+        study.finding, "To annotate more, choose the text that teaches most.", command
+    )
 
 
 def _study_blocks(study: Study, prefix: str) -> Iterator[Block]:

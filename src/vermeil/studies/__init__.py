@@ -2,6 +2,7 @@
 
 from vermeil.studies.batches import DownstreamDesign, EntityBearingDesign
 from vermeil.studies.design import Design, StudyInputs
+from vermeil.studies.learning_curve import LearningCurveDesign
 from vermeil.studies.preempting import FeaturesDesign, PreemptDesign
 from vermeil.studies.results import Reproduction, Study
 from vermeil.studies.silver_quality import SilverQualityDesign
@@ -13,6 +14,7 @@ __all__ = ["STUDIES", "Design", "Reproduction", "Study", "StudyInputs"]
 STUDIES: dict[str, type[Design]] = {
     design.name: design
     for design in (
+        LearningCurveDesign,
         SubstituteDesign,
         SupplementDesign,
         SilverQualityDesign,

@@ -1,7 +1,7 @@
 """`Design`, the base class of every study, and the helpers that all designs use."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -15,7 +15,7 @@ from vermeil.corpus.sampling import random_generator, sample_groups
 from vermeil.corpus.splitting import document_groups
 from vermeil.errors import InputError, UsageError
 from vermeil.settings.study import StudySettings
-from vermeil.studies.results import Study, StudyTable
+from vermeil.studies.results import Study, StudyTable, describe_differences
 from vermeil.studies.trials import TrialRunner, trials_digest
 from vermeil.taggers import Tagger, TrainingData
 from vermeil.taggers.model_state import State
@@ -57,6 +57,7 @@ class Design(ABC):
     question: ClassVar[str]
     options: ClassVar[tuple[str, ...]] = ("seed",)  # The fields of `StudySettings` that it takes.
     corpora: ClassVar[tuple[str, ...]] = ("test",)  # The optional `StudyInputs` that it takes.
+    uses_partial_documents: ClassVar[bool] = False  # It takes their annotated sentences.
 
     def __init__(self, settings: StudySettings, inputs: StudyInputs):
         self.seed, self.inputs = settings.seed, inputs
@@ -76,6 +77,10 @@ class Design(ABC):
     def tables(self, runner: TrialRunner) -> list[StudyTable]:
         """Run the trials and tabulate their results."""
 
+    def finding(self, tables: Sequence[StudyTable]) -> str:
+        """Return what the tables show, in a few plain sentences."""
+        return describe_differences(tables)
+
     def run(self, folder: Path | None, jobs: int | None) -> Study:
         """Run the study. Finished trials are saved under `folder`, and reused from there."""
         settings = {name: getattr(self, name) for name in self.options}
@@ -84,7 +89,8 @@ class Design(ABC):
             corpora = [getattr(self.inputs, name) for name in ("corpus", *self.corpora)]
             folder /= f"{self.name}-{trials_digest(decisive, corpora)}"
         tables = [table for table in self.tables(TrialRunner(folder, jobs)) if table.rows]
-        return Study(self.name, self.question, self.inputs.corpus.name, settings, tables)
+        corpus_name, finding = self.inputs.corpus.name, self.finding(tables)
+        return Study(self.name, self.question, corpus_name, settings, tables, finding)
 
 
 def require_enough(corpus: Corpus, have: int, need: int, what: str, *options: str) -> None:

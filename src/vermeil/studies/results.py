@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from vermeil.feedback import count_noun
 from vermeil.results import Result, Table, percent
 from vermeil.studies.estimates import IntervalEstimate
 
@@ -83,6 +84,32 @@ def _format_cell(cell: Cell, p_values: bool) -> str | int:
     return f"{text.strip()} ({p_value})"
 
 
+def describe_differences(tables: Sequence[StudyTable]) -> str:
+    """Say how many of the tables' differences are significant, and which is the largest."""
+    differences = [
+        (cell.p_value < SIGNIFICANCE_LEVEL, cell.value, column, row, table)
+        for table in tables
+        for row in table.rows
+        for column, cell in row.items()
+        if isinstance(cell, IntervalEstimate) and cell.p_value is not None
+    ]
+    if not differences:
+        return "This study describes the corpus and tests no difference. The tables list what it found."
+    clear = [own for own in differences if own[0]]
+    if not clear:
+        return (
+            f"No comparison shows a clear difference, out of {len(differences):,}. "
+            "Any effect is too small to show with this much text and this many repeats."
+        )
+    _, value, column, row, table = max(clear, key=lambda own: abs(own[1]))
+    names = (f"{name}: {cell}" for name, cell in row.items() if isinstance(cell, str | int))
+    return (
+        f"A clear difference shows in {len(clear):,} of {count_noun(len(differences), 'comparison')}. "
+        f'The largest is {100 * value:+.1f} points, under "{column}" in the table "{table.title}" '
+        f"({', '.join(names)})."
+    )
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Study(Result):
     """The result of one study. `settings` has the options as run, with the defaults filled in."""
@@ -92,13 +119,14 @@ class Study(Result):
     corpus: str
     settings: Mapping[str, Any]
     tables: Sequence[StudyTable]
+    finding: str  # what the tables show, in plain sentences
 
     def table(self, title: str) -> StudyTable:
         """Return the table that has this title."""
         return {table.title: table for table in self.tables}[title]
 
     def summary(self) -> list[str | Table]:
-        parts: list[str | Table] = [f"{self.question} ({self.corpus})\n"]
+        parts: list[str | Table] = [f"{self.question} ({self.corpus})", f"{self.finding}\n"]
         for table in self.tables:
             parts += [table.title, table.formatted()]
         return [*parts, LEGEND]
@@ -107,6 +135,7 @@ class Study(Result):
         return {
             "study": self.name,
             "corpus": self.corpus,
+            "finding": self.finding,
             "settings": dict(self.settings),
             "tables": [table.to_json() for table in self.tables],
         }

@@ -25,8 +25,11 @@ def command(
         ),
     ],
     output: Annotated[
-        str, typer.Option("--output", "-o", metavar="DIR", help="The folder for the results.")
-    ],
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="A folder for the results and a report."
+        ),
+    ] = None,
     test: Annotated[
         list[str] | None, _file_option("The test set. By default a part of the corpus is held out.")
     ] = None,
@@ -42,6 +45,7 @@ def command(
     """Run an experiment on an annotated corpus, with intervals and significance.
 
     \b
+    learning-curve  Would more gold give a better tagger?
     substitute      Can silver replace gold in a new domain?
     supplement      How much does silver add to a little gold?
     silver-quality  How do the silver's quality and size affect the student?
@@ -50,7 +54,7 @@ def command(
     downstream      Which batch of annotation gives the best tagger?
     features        Which features tell that a sentence holds a span?
 
-    Run the same command again to resume a study that was stopped.
+    Run the same command with the same -o to resume a study that was stopped.
     """
     corpora = {"test": test, "source": source, "plain": plain, "rules": rules}
     show(vermeil.study(name, corpus, output, jobs=jobs, **corpora, **options), as_json)
