@@ -1,13 +1,18 @@
 """The pages as a reader gets them."""
 
+import re
+import shlex
+
 import pytest
 
 import vermeil
 from tests.browser import DARK, PHONE, browser, open_page  # noqa: F401
 from tests.reports.pages import MARKUP, SAMPLE
 from tests.scoring.reference import layer
+from tests.test_docs import options_by_command
 from vermeil import Corpus, Document, Span
-from vermeil.reports import preempt, select
+from vermeil.reports import blocks, preempt, select
+from vermeil.reports.page import Page
 
 pytestmark = pytest.mark.slow
 
@@ -117,3 +122,80 @@ def test_a_notebook_fragment_styles_only_itself(open_page, tmp_path):  # noqa: F
         "all => all.map(e => getComputedStyle(e).borderBottomWidth)"
     )
     assert borders == ["0px", "2px"]
+
+
+def visible_text(page):
+    return page.locator(".passage:visible .row:first-child .text").all_text_contents()
+
+
+def test_a_filter_survives_back_and_its_address_can_be_shared(show, open_page):  # noqa: F811
+    page = show(layer("[Ada|PER] left. [Rome|LOC] fell.", "[Byron|PER] wrote."))
+    page.get_by_label("Label").select_option(label="LOC")
+    page.get_by_label("Find text").fill("fell")
+    address = page.url
+    page.locator("h3 a:visible").click()
+    page.get_by_text("All documents").wait_for()
+    assert visible_text(page) == ["Ada left.", "Rome fell."]
+    page.go_back()
+    page.get_by_text("All documents").wait_for(state="hidden")
+    for own in (page, open_page(address)):
+        assert visible_text(own) == ["Rome fell."]
+        assert own.get_by_label("Find text").input_value() == "fell"
+
+
+@pytest.mark.parametrize(
+    ("typed", "highlighted"),
+    [
+        ("breast cancer", "breast\ncancer"),
+        ("crohn's", "Crohn’s"),
+        ("Barré", "Barre\u0301"),
+        ("rose. Title", "rose.Title"),
+    ],
+)
+def test_search_finds_and_highlights_text_however_it_is_encoded(show, typed, highlighted):
+    text = "😀 Her breast\ncancer, Crohn’s and Barre\u0301 rose.\n\nTitle here."
+    page = show(Corpus.of([Document(text, [Span(6, 12, "D")]), Document("Other.", [])]))
+    before = visible_text(page)
+    page.get_by_label("Find text").fill(typed)
+    assert "".join(page.locator(".hit").all_text_contents()) == highlighted
+    assert "Other." not in visible_text(page)
+    page.get_by_label("Find text").fill("")
+    assert (visible_text(page), page.locator(".hit").count()) == (before, 0)
+
+
+def test_a_merge_gives_the_total_of_disputes_and_the_rest(open_page, tmp_path):  # noqa: F811
+    layers = [layer(*(f"{who} left {n}." for n in range(45))) for who in ("[Ada|PER]", "Ada")]
+    vermeil.merge(layers, report=tmp_path / "merge.html")
+    page = open_page(tmp_path / "merge.html")
+    assert page.locator("output").text_content() == "30 of 45 sentences"
+    assert "--most-disputes 45" in page.locator(".conclusion code").text_content()
+    page.get_by_text("Show 15 more").click()
+    assert len(visible_text(page)) == 45
+    assert page.locator(".more").is_hidden()
+
+
+def test_a_heading_sorts_its_table_and_the_total_stays_last(open_page, tmp_path):  # noqa: F811
+    rows = [["b", 1200], ["c", "-"], ["a", 90], ["d", "-3.5"], ["Total", 0]]
+    Page("", "", [blocks.table(["Name", "Count"], rows, total=True)]).write(tmp_path / "t.html")
+    page = open_page(tmp_path / "t.html")
+    for heading, order in (("Count", "dabc"), ("Count", "badc"), ("Name", "abcd")):
+        page.get_by_role("button", name=heading).click()
+        assert page.locator("td:first-child").all_text_contents() == [*order, "Total"]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_opens_with_a_verdict_and_its_tables_scroll_on_a_phone(open_page, pages, name):  # noqa: F811
+    page = open_page(pages / f"{name}.html", **PHONE)
+    verdict = page.locator(".verdict")
+    assert verdict.bounding_box()["y"] < 400
+    assert len(re.findall(r"\.(?: |$)", verdict.text_content())) in (2, 3)
+    _, command, *words = shlex.split(page.locator(".conclusion code").text_content())
+    known = options_by_command()
+    options = known.get(f"vermeil {command} {words[0]}") or known[f"vermeil {command}"]
+    assert {word for word in words if word.startswith("-")} <= options
+    terms = page.locator("dfn").all_text_contents()
+    assert terms and len(terms) == len(set(terms))
+    right_edges = page.locator("table:visible").evaluate_all(
+        "all => all.map(t => (t.parentElement.scrollLeft = 1e6, t.getBoundingClientRect().right))"
+    )
+    assert all(edge <= PHONE["viewport"]["width"] for edge in right_edges)

@@ -54,7 +54,7 @@ def test_silver_shows_the_figures_that_it_measured(tmp_path):
     assert tiles(page)["F1 with silver"] == f"{100 * result.estimate.student.f1:.1f}"
     assert tiles(page)["F1 from gold alone"] == f"{100 * result.estimate.baseline.f1:.1f}"
     names = [member.name for member in result.members]
-    assert [row[0] for row in table(page, "What each contributed")] == names
+    assert [row[0] for row in table(page, "What each member contributed")] == names
     assert {"The most disputed sentences", "Examples"} <= set(page.xpath("//h2/text()"))
     assert "Silver standard" in result._repr_html_()
 
@@ -65,4 +65,4 @@ def test_silver_from_one_ready_made_member_has_no_estimate(tmp_path):
     vermeil.silver(vermeil.read(gold).unannotated(), tmp_path, members=[f"file:{gold}"], jobs=1)
     page = parsed(tmp_path / "report.html")
     assert list(tiles(page)) == ["Silver spans"]
-    assert texts(page, "note")
+    assert "nothing here shows how often it is right" in texts(page, "verdict")[0]

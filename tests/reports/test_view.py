@@ -134,3 +134,11 @@ def test_notebooks_show_documents_corpora_and_results():
     for value in (result, result.scores, vermeil.agree([corpus[:2]] * 2), vermeil.view(corpus[:2])):
         assert "<table" in value._repr_html_()
         assert "<script" not in value._repr_html_()
+
+
+def test_a_document_without_an_id_is_titled_by_its_first_words(tmp_path):
+    long = "Ada left Leeds on a wet morning, and she did not once look back."
+    vermeil.write(Corpus.of([long, "It\nrained."]), tmp_path / "in.jsonl")  # this generates ids
+    vermeil.view(tmp_path / "in.jsonl", tmp_path / "page.html")
+    titles = [title.text_content() for title in parsed(tmp_path / "page.html").iter("h3")]
+    assert titles == ["Ada left Leeds on a wet morning, and she did not…", "It rained."]

@@ -6,7 +6,7 @@ from vermeil.api.runs import writes_from
 from vermeil.errors import UsageError
 from vermeil.feedback import log
 from vermeil.files.output import PathName
-from vermeil.io.corpora import Inputs, as_list, check_output, read_together
+from vermeil.io.corpora import Inputs, as_list, check_output, path_inputs, read_together
 from vermeil.scoring.agreement import Agreement, measure_agreement
 from vermeil.settings.files import ReadOptions
 
@@ -46,5 +46,5 @@ def agree(
     if report is not None:
         from vermeil.reports.agree import write_report
 
-        write_report(result, report)
+        write_report(result, report, path_inputs(inputs))
     return result

@@ -62,7 +62,7 @@ def audit(
     if report is not None:
         from vermeil.reports.audit import write_report
 
-        write_report(result, report)
+        write_report(result, report, output)
     return result
 
 

@@ -9,7 +9,7 @@ from vermeil.errors import UsageError
 from vermeil.feedback import count_noun, log
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
-from vermeil.io.corpora import Inputs, as_list, check_output, write
+from vermeil.io.corpora import Inputs, as_list, check_output, path_inputs, write
 from vermeil.merging.disputes import as_selection
 from vermeil.merging.merged import Merged, run_merge
 from vermeil.merging.methods import METHODS, get_method
@@ -83,7 +83,7 @@ def merge(
     if report is not None:
         from vermeil.reports.merge import write_report
 
-        write_report(merged, report)
+        write_report(merged, report, path_inputs(files))
     return merged
 
 

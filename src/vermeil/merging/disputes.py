@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from vermeil.arrays import Ints
-from vermeil.corpus import Corpus, Region, Span
+from vermeil.arrays import Floats, Ints
+from vermeil.corpus import Corpus, Region, Span, SpanTable
 from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
@@ -29,22 +29,35 @@ class Dispute:
     labels: list[str] | None  # those that anyone was asked about; None for all
 
 
-def worst_disputes(judgments: Judgments, verdict: Verdict, limit: int) -> list[Dispute]:
-    """Return the sentences with disagreements and no gold, with the most expected errors first."""
+def _expected_errors(judgments: Judgments, verdict: Verdict) -> tuple[SpanTable, Floats]:
+    """Return the sentences, and the expected errors among each one's disagreements."""
     ballots, spans = judgments.ballots, verdict.spans
     candidate = ballots.candidates.find(spans)
     disputed = np.append(ballots.votes < ballots.judges, False)[candidate]
     disputed |= verdict.kept & (candidate < 0)
     disputed &= ~judgments.gold_asked.asks_about(spans)
     if not disputed.any():
-        return []
+        return SpanTable.build(), np.zeros(0)
     tokens = segment(judgments.documents)
     first, last = tokens.token_ranges(judgments.table(spans))
     sentences = tokens.join_sentences_across(first, last).sentence_table()
     start, end = judgments.documents.positions(sentences)
     sentence = np.searchsorted(end, spans.start, side="right").clip(max=len(end) - 1)
     wrong = np.where(verdict.kept, 1 - spans.score, spans.score)
-    doubt = np.bincount(sentence[disputed], np.maximum(wrong[disputed], 1e-4), len(start))
+    return sentences, np.bincount(sentence[disputed], np.maximum(wrong[disputed], 1e-4), len(start))
+
+
+def count_disputes(judgments: Judgments, verdict: Verdict) -> int:
+    """Return how many sentences have disagreements and no gold."""
+    return int(np.count_nonzero(_expected_errors(judgments, verdict)[1]))
+
+
+def worst_disputes(judgments: Judgments, verdict: Verdict, limit: int) -> list[Dispute]:
+    """Return the sentences with disagreements and no gold, with the most expected errors first."""
+    sentences, doubt = _expected_errors(judgments, verdict)
+    if not doubt.any():
+        return []
+    spans, (start, end) = verdict.spans, judgments.documents.positions(sentences)
     worst = np.argsort(-doubt, kind="stable")[: min(limit, np.count_nonzero(doubt))]
 
     docs = sentences.doc[worst]

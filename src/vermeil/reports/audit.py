@@ -7,19 +7,22 @@ from vermeil.corpus import Corpus, Document, Span
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
+from vermeil.reports.conclusion import Conclusion, file_or
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import Group, passages
+from vermeil.reports.sentences import document_title
 from vermeil.workflows.audit import Audit, Finding
 
 _MAX_SHOWN = 200
 _LIKELY_SCORE = 0.5
 
 
-def write_report(result: Audit, path: PathName) -> None:
-    page_of(result).write(path)
+def write_report(result: Audit, path: PathName, answers: PathName | None = None) -> None:
+    page_of(result, answers).write(path)
 
 
-def page_of(result: Audit) -> Page:
+def page_of(result: Audit, answers: PathName | None = None) -> Page:
+    """Return the report. `answers` is the file of findings that the user can answer."""
     corpus, findings = result.corpus, result.findings
     shown = [_in_context(corpus, rank, own) for rank, own in enumerate(findings[:_MAX_SHOWN], 1)]
     return Page(
@@ -38,10 +41,34 @@ def page_of(result: Audit) -> Page:
             _overview(result) if findings else None,
             blocks.section(
                 "The likeliest first",
-                passages(shown, corpus.labels, filters=True, joined=False),
+                passages(shown, corpus.labels, filters=True, joined=False, total=len(findings)),
                 about=f"{len(shown):,} of {count_noun(len(findings), 'suspect')}. The dashed spans differ.",
             ),
         ],
+        _conclusion(result, answers),
+    )
+
+
+def _conclusion(result: Audit, answers: PathName | None) -> Conclusion:
+    corpus, findings = file_or(result.corpus.name, "CORPUS"), result.findings
+    limit = "An error that is made consistently cannot be found this way."
+    if not findings:
+        verdict = f"The audit found nothing that looks wrong. {limit}"
+        return Conclusion(verdict, "Train a tagger.", ("train", corpus, "-o", "model"))
+    likely = sum(own.score >= _LIKELY_SCORE for own in findings)
+    verdict = (
+        f"The audit found {count_noun(len(findings), 'place')} that may be wrong, in a corpus of "
+        f"{count_noun(len(result.corpus.spans), 'span')}. "
+        + (f"Check the first {likely:,} at least. " if likely else "None is a strong suspect. ")
+        + limit
+    )
+    if not str(answers).endswith(".jsonl"):
+        command = ("audit", corpus, "-o", "suspects.jsonl")
+        return Conclusion(verdict, "Write the findings to a file that you can answer.", command)
+    return Conclusion(
+        verdict,
+        f'Add "spans" to each line of {answers} that you have checked, and apply those answers.',
+        ("correct", corpus, "--answers", str(answers), "-o", "corrected.jsonl"),
     )
 
 
@@ -75,5 +102,6 @@ def _in_context(corpus: Corpus, rank: int, finding: Finding) -> Group:
         moved = [Span(max(s.start, start) - start, min(s.end, end) - start, s.label) for s in spans]
         return Document(corpus.texts[finding.doc][start:end], moved, annotator=name)
 
-    title = f"{rank}. {finding.id} · {finding.kind} · score {finding.score:.2f}. {finding.reason}"
+    name = document_title(corpus, finding.doc)
+    title = f"{rank}. {name} · {finding.kind} · score {finding.score:.2f}. {finding.reason}"
     return title, [[answer("annotated", annotated), answer("suggested", suggested)]]

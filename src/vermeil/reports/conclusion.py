@@ -22,6 +22,10 @@ class Conclusion:
     command: tuple[PathName, ...]
 
     @property
+    def has_placeholder(self) -> bool:
+        return any(str(word).isalpha() and str(word).isupper() for word in self.command)
+
+    @property
     def command_line(self) -> str:
         """The command, quoted so that a file's name stays one argument in a shell."""
         return shlex.join(["vermeil", *map(str, self.command)])

@@ -1,5 +1,7 @@
 """The page of `vermeil merge`, and the parts of it that the page of `silver` borrows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from vermeil.corpus import Corpus, Document, Region
@@ -7,23 +9,25 @@ from vermeil.corpus.table import NO_LABEL
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.merging import AnnotatorRating, Merged
-from vermeil.merging.disputes import Dispute
+from vermeil.merging.disputes import Dispute, count_disputes
 from vermeil.reports import blocks, charts
+from vermeil.reports.conclusion import Conclusion, file_or
 from vermeil.reports.page import Block, Page
-from vermeil.reports.passages import HOW_TO_READ, Passage, passages
+from vermeil.reports.passages import HOW_TO_READ, MAX_RANKED, Passage, passages
+from vermeil.reports.sentences import document_title
 from vermeil.results import percent
 
-_MAX_DISPUTES = 30
 _MAX_INFERRED, _CONTEXT_CHARACTERS = 100, 40
 _MAX_BARS = 10
 _MAX_CHARTED_LABELS = 15
 
 
-def write_report(result: Merged, path: PathName) -> None:
-    page_of(result).write(path)
+def write_report(result: Merged, path: PathName, files: Sequence[PathName] = ()) -> None:
+    page_of(result, files).write(path)
 
 
-def page_of(result: Merged) -> Page:
+def page_of(result: Merged, files: Sequence[PathName] = ()) -> Page:
+    """Return the report. `files` are the inputs, which the suggested command names."""
     corpus, annotators = result.corpus, result.annotators
     flattened = f"Flattened {count_noun(result.verdict.flattened, 'nested or overlapping span')}."
     return Page(
@@ -49,9 +53,35 @@ def page_of(result: Merged) -> Page:
             ),
             blocks.section("Spans", blocks.columns(label_chart(corpus), score_histogram(result))),
             _inferred_section(result),
-            disputes_section(result),
+            disputes_section(result, "The command at the top writes all of them to a file."),
         ],
+        _conclusion(result, files),
     )
+
+
+def _conclusion(result: Merged, files: Sequence[PathName]) -> Conclusion:
+    disputed = count_disputes(result.judgments, result.verdict)
+    verdict = (
+        f"The answers of {count_noun(len(result.annotators), 'annotator')} were merged into "
+        f"{count_noun(len(result.corpus.spans), 'span')}. "
+    )
+    if not disputed:
+        verdict += "No disagreement is left for an expert to settle."
+        return Conclusion(
+            verdict, "Train a tagger on the result.", ("train", "MERGED", "-o", "model")
+        )
+    verdict += (
+        f"They disagree in {count_noun(disputed, 'sentence')}, where the result may be wrong."
+    )
+    if spammers := sum(own.spammer for own in result.annotators):
+        verdict += f" The answers of {spammers:,} of them look like guesses."
+    inputs = [file_or(name, "FILE") for name in files] or ["FILES"]
+    options = ("--disputes", "disputes.jsonl", "--most-disputes", str(disputed))
+    next_step = (
+        "Write out the disputed sentences, the worst first, for an expert to settle. "
+        "Add the other options that you gave."
+    )
+    return Conclusion(verdict, next_step, ("merge", *inputs, *options, "-o", "merged-again.jsonl"))
 
 
 def _quality_chart(annotators: list[AnnotatorRating]) -> Block:
@@ -76,7 +106,7 @@ def _quality_chart(annotators: list[AnnotatorRating]) -> Block:
 
 def _label_table(annotators: list[AnnotatorRating]) -> Block:
     return blocks.table(
-        ["AnnotatorRating", "Label", "Spans", "Precision", "Recall"],
+        ["Annotator", "Label", "Spans", "Precision", "Recall"],
         (
             [annotator.name, label, own.spans, percent(own.precision), percent(own.recall)]
             for annotator in annotators
@@ -111,11 +141,19 @@ def _inferred_section(result: Merged) -> Block:
         return None
     shown = spans[np.argsort(spans.score, kind="stable")[:_MAX_INFERRED]]
     documents, rows = result.corpus[shown.doc], []
-    for row, (id, text) in enumerate(zip(documents.written_ids(), documents.texts, strict=True)):
+    for row, text in enumerate(documents.texts):
         start, end = int(shown.start[row]), int(shown.end[row])
         context = text[max(start - _CONTEXT_CHARACTERS, 0) : end + _CONTEXT_CHARACTERS]
         label = shown.labels[shown.label[row]]
-        rows.append([id, text[start:end], label, context, f"{shown.score[row]:.2f}"])
+        rows.append(
+            [
+                document_title(documents, row),
+                text[start:end],
+                label,
+                context,
+                f"{shown.score[row]:.2f}",
+            ]
+        )
     return blocks.section(
         "The model's own spans",
         blocks.table(["Document", "Span", "Label", "Context", "Score"], rows, left=4),
@@ -123,16 +161,26 @@ def _inferred_section(result: Merged) -> Block:
     )
 
 
-def disputes_section(result: Merged) -> Block:
+def disputes_section(result: Merged, where_the_rest_is: str = "") -> Block:
     """Return the most disputed sentences, with every annotator's answer."""
+    documents, total = result.judgments.documents, count_disputes(result.judgments, result.verdict)
     groups = [
-        (f"{dispute.id} · {dispute.doubt:.2f} expected errors", [_answers(result, dispute)])
-        for dispute in result.disputes(_MAX_DISPUTES)
+        (
+            f"{document_title(documents, dispute.doc)} · {dispute.doubt:.2f} expected errors",
+            [_answers(result, dispute)],
+        )
+        for dispute in result.disputes(MAX_RANKED)
     ]
+    held = (
+        f"This page holds {len(groups):,} of them. {where_the_rest_is} "
+        if len(groups) < total
+        else ""
+    )
     return blocks.section(
         "The most disputed sentences",
-        passages(groups, result.judgments.labels, filters=True),
-        about=f"The sentences with the most expected errors come first. {HOW_TO_READ}",
+        passages(groups, result.judgments.labels, filters=True, total=total),
+        about=f"There is a dispute in {count_noun(total, 'sentence')}, and those with the most "
+        f"expected errors come first. {held}{HOW_TO_READ}",
     )
 
 

@@ -40,7 +40,9 @@ class Page:
 
     def html(self, whole: bool = True) -> str:
         """Return an HTML document or, if not `whole`, a fragment with scoped styles for a notebook."""
-        script = (_FOLDER / "filters.js").read_text("utf-8")
+        script = "".join(
+            (_FOLDER / name).read_text("utf-8") for name in ("filters.js", "sorting.js")
+        )
         html = TEMPLATES.get_template("page.html" if whole else "content.html").render(
             page=self,
             style=Markup((_FOLDER / "style.css").read_text("utf-8")),

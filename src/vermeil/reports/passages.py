@@ -19,6 +19,8 @@ HOW_TO_READ = (
     "Equal answers share a row. A dashed underline marks a span that another annotator of the "
     "same text does not have. Faint text was not given to that annotator."
 )
+MAX_RANKED = 300  # how many sentences of a ranking a page holds
+_SHOWN_AT_A_TIME = 30
 _MAX_NAMES = 4  # A row with more annotators names only the first few.
 _LABEL_WIDTH = 0.95  # The width of a label's letter, relative to a letter of the text.
 _WORD = re.compile(r"\S*")
@@ -30,6 +32,7 @@ def passages(
     *,
     filters: bool = False,
     joined: bool = True,
+    total: int | None = None,
 ) -> Block:
     """Render groups of passages.
 
@@ -39,6 +42,7 @@ def passages(
             keeps its colour.
         filters: Whether to add controls that filter the passages.
         joined: Whether equal answers share a row.
+        total: For the top of a ranking, the length of the whole. A few are then shown at a time.
     """
     listed = list(groups)
     if not listed:
@@ -52,6 +56,8 @@ def passages(
             groups=laid_out,
             labels=list(numbers),
             filters=filters,
+            total=total or 0,
+            step=0 if total is None else _SHOWN_AT_A_TIME,
             compared=any(len(passage) > 1 for passage in every),
             named=any(
                 row.heading or row.asked_labels
@@ -97,7 +103,7 @@ class TextRun:
 
 @dataclass(frozen=True)
 class AnswerRow:
-    """One answer about a text, and the annotators heading gave it."""
+    """One answer about a text, and the annotators who gave it."""
 
     names: list[str]
     heading: str

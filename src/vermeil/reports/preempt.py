@@ -5,8 +5,9 @@ import numpy as np
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
+from vermeil.reports.conclusion import Conclusion
 from vermeil.reports.page import Block, Page
-from vermeil.reports.select import asked_examples
+from vermeil.reports.select import asked_examples, export_conclusion
 from vermeil.results import percent
 from vermeil.workflows.preempting import Preempted
 
@@ -46,7 +47,19 @@ def page_of(result: Preempted) -> Page:
             ),
             None if shown is None else asked_examples(shown, result.unit),
         ],
+        _conclusion(result),
     )
+
+
+def _conclusion(result: Preempted) -> Conclusion:
+    recall = result.verdicts[result.weakest].promise.recall
+    saved = f"Annotators can skip {percent(result.work_saved)}% of the work. "
+    if np.isnan(recall):
+        cost = "There is too little gold to say how many spans that will miss."
+    else:
+        label = f"a span of {result.weakest}" if len(result.verdicts) > 1 else "a span"
+        cost = f"They should still see about {percent(recall)}% of the {result.unit}s that hold {label}."
+    return export_conclusion(saved + cost, result.files)
 
 
 def _curve(result: Preempted) -> Block:

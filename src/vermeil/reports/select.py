@@ -1,10 +1,13 @@
 """The report of `vermeil select`, which shows what the budget bought."""
 
+from collections.abc import Sequence
+
 from vermeil.corpus import Corpus, Document, Region
 from vermeil.corpus.sampling import sample_rows
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
+from vermeil.reports.conclusion import Conclusion, file_or
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import Group, passages
 from vermeil.reports.sentences import document_title
@@ -49,7 +52,24 @@ def page_of(result: Selected) -> Page:
             ),
             asked_examples(result.corpus, result.unit),
         ],
+        export_conclusion(
+            f"The budget buys {count_noun(result.units, result.unit)}, which is {share}% of the text on offer. "
+            + (
+                "They are a random sample."
+                if result.at_random == result.units
+                else f"Of these, {result.units - result.at_random:,} were chosen to teach a tagger the most."
+            ),
+            result.files,
+        ),
     )
+
+
+def export_conclusion(verdict: str, files: Sequence[str]) -> Conclusion:
+    """Return the conclusion for a selection, which goes to annotators next."""
+    selection = file_or(files[0] if len(files) == 1 else None, "SELECTION")
+    options = ("--to", "label-studio", "--label", "NAME", "-o", "batch")
+    next_step = "Make tasks for your annotators, with one --label for each label."
+    return Conclusion(verdict, next_step, ("tasks", "export", selection, *options))
 
 
 def asked_examples(selection: Corpus, unit: str) -> Block:

@@ -8,17 +8,25 @@ import numpy as np
 
 from vermeil.arrays import Floats, Ints, ranges
 from vermeil.corpus import Corpus, Document, Region, Span, SpanTable
+from vermeil.corpus.corpus import GENERATED_ID_PREFIX
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import NO_LABEL
 from vermeil.reports.passages import Group, Passage
 
 _MAX_TOKENS = 200  # a longer sentence is shown in parts
+_TITLE_CHARACTERS = 50
 
 
 def document_title(documents: Corpus, doc: int) -> str:
-    """Return a document's id, or its number if it has none."""
-    return documents.ids[doc] or f"document {doc + 1:,}"
+    """Return a document's id, or its first words if it has none but a generated one."""
+    given = documents.ids[doc]
+    if given and not given.startswith(GENERATED_ID_PREFIX):
+        return given
+    start = " ".join(documents.texts[doc][: 20 * _TITLE_CHARACTERS].split())
+    if len(start) <= _TITLE_CHARACTERS:
+        return start or f"document {doc + 1:,}"
+    return start[:_TITLE_CHARACTERS].rsplit(" ", 1)[0] + "…"
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,5 +1,8 @@
 """The page of `vermeil silver`: what the silver is worth, and who made it."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from vermeil.corpus.sampling import sample_rows
@@ -7,21 +10,33 @@ from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks, charts
 from vermeil.reports.agree import pair_map
+from vermeil.reports.conclusion import Conclusion, file_or
 from vermeil.reports.merge import disputes_section, label_chart, score_histogram
 from vermeil.reports.page import Block, Page
 from vermeil.reports.view import build_view
 from vermeil.results import percent
+from vermeil.scoring import Scores
 from vermeil.workflows.silver import Silver
 from vermeil.workflows.silver.result import STUDENT, Comparison, ExpectedScores
 
 _EXAMPLE_DOCUMENTS = 3
+_GOOD_F1, _FAIR_F1 = 0.85, 0.7
 
 
-def write_report(result: Silver, path: PathName) -> None:
-    page_of(result).write(path)
+@dataclass(frozen=True)
+class SilverFiles:
+    """The files of a run, which the suggested command names."""
+
+    raw: Sequence[PathName] = ()
+    gold: Sequence[PathName] = ()
+    model: PathName | None = None
 
 
-def page_of(result: Silver) -> Page:
+def write_report(result: Silver, path: PathName, files: SilverFiles | None = None) -> None:
+    page_of(result, files).write(path)
+
+
+def page_of(result: Silver, files: SilverFiles | None = None) -> Page:
     """Return the report: the summary, with charts, disputed sentences and examples."""
     corpus, sample = result.corpus, result.sample.corpus
     sampled = (
@@ -55,7 +70,51 @@ def page_of(result: Silver) -> Page:
             disputes_section(result.sample),
             _examples(result),
         ],
+        _conclusion(result, files or SilverFiles()),
     )
+
+
+def _conclusion(result: Silver, files: SilverFiles) -> Conclusion:
+    raw = [file_or(name, "RAW") for name in files.raw] or ["RAW"]
+    gold = [word for name in files.gold for word in ("--gold", file_or(name, "GOLD"))]
+    select = ("select", *raw, *gold, "--budget", "5000", "-o", "to-annotate.jsonl")
+    comparison = result.test_comparison or result.estimate
+    scores: Scores | ExpectedScores | None = result.test
+    if comparison is not None:
+        scores = comparison.student if result.shipped == STUDENT else comparison.baseline
+    if scores is None:
+        verdict = (
+            "The model is trained, but nothing here shows how often it is right. That takes "
+            "enough annotation of your own text, which no tagger has seen."
+        )
+        return Conclusion(verdict, "Choose some text to annotate, and give it as gold.", select)
+    quality = (
+        "good enough for most uses"
+        if scores.f1 >= _GOOD_F1
+        else "useful, but its output needs checking"
+        if scores.f1 >= _FAIR_F1
+        else "not yet good enough to rely on"
+    )
+    verdict = (
+        f"The model is {quality}. It {'finds' if result.test else 'should find'} about "
+        f"{scores.recall:.0%} of the spans, and about {scores.precision:.0%} of what it marks is "
+        f"right (F1 {percent(scores.f1)}). {_effect_of_silver(result, comparison)}"
+    ).strip()
+    if scores.f1 < _GOOD_F1:
+        return Conclusion(verdict, "To improve it, annotate the text that teaches most.", select)
+    tag = ("tag", file_or(files.model, "MODEL"), *raw, "--per-span", "-o", "spans.csv")
+    return Conclusion(verdict, "Tag your text, and get a table of what it finds.", tag)
+
+
+def _effect_of_silver(result: Silver, comparison: Comparison | None) -> str:
+    if result.shipped != STUDENT:
+        return "The silver did not prove to help, so the model learnt from the gold alone."
+    if comparison is None:
+        return ""
+    low, high = comparison.gain.interval
+    if low <= 0 <= high:
+        return "The silver made no clear difference."
+    return f"The silver {'added' if low > 0 else 'cost'} about {abs(100 * comparison.gain.f1):.1f} points of F1."
 
 
 def _comparisons(result: Silver) -> dict[str, Comparison]:

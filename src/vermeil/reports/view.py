@@ -16,6 +16,7 @@ from vermeil.errors import UsageError
 from vermeil.feedback import count_noun
 from vermeil.files.output import PathName
 from vermeil.reports import blocks
+from vermeil.reports.conclusion import Conclusion, file_or
 from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, passages
 from vermeil.reports.sentences import SentenceIndex, document_title
@@ -31,7 +32,7 @@ _MIN_SENTENCES = 200
 class View(Result):
     """The result of `view`: the sentences that a page or a notebook shows."""
 
-    name: str
+    names: list[str]  # of the corpora
     sentences: SentenceIndex
     shown: Ints  # rows of `sentences.table`, in order
     statement: str  # what part of the corpus is shown
@@ -86,7 +87,7 @@ def build_view(
         statement += f" Cut short after {cap:,} sentences: {count_noun(shortened, 'document')}."
     if len(shown) < len(wanted):
         statement += " A higher `limit=...` shows more."
-    return View(", ".join(corpus.name for corpus in corpora), sentences, shown, statement)
+    return View([corpus.name for corpus in corpora], sentences, shown, statement)
 
 
 def _show_asked_regions(corpus: Corpus) -> Corpus:
@@ -136,7 +137,7 @@ def page_of(result: View) -> Page:
     ]
     return Page(
         "Documents",
-        f"{result.name}. {result.statement}",
+        f"{', '.join(result.names)}. {result.statement}",
         [
             blocks.folded(
                 "Spans in the whole corpus",
@@ -145,4 +146,23 @@ def page_of(result: View) -> Page:
             blocks.paragraph(HOW_TO_READ if len(layers.annotators) > 1 else ""),
             result.highlighted(filters=True),
         ],
+        _conclusion(result),
     )
+
+
+def _conclusion(result: View) -> Conclusion:
+    layers, files = result.sentences.layers, [file_or(name, "FILE") for name in result.names]
+    documents = count_noun(len(layers.documents), "document")
+    if not len(layers.spans):
+        verdict = f"The corpus has {documents}. Nothing in it is marked yet."
+        command = ("select", *files, "--budget", "3000", "-o", "to-annotate.jsonl")
+        return Conclusion(verdict, "Choose some text to annotate.", command)
+    verdict = f"The corpus has {documents} and {count_noun(len(layers.spans), 'span')}. "
+    if len(layers.annotators) > 1:
+        verdict += (
+            f"The answers of {len(layers.annotators):,} annotators or programs are lined up below."
+        )
+        return Conclusion(verdict, "Measure how well they agree.", ("agree", *files))
+    verdict += "Each span is underlined below, with its label."
+    command = ("convert", *files, "--per-span", "-o", "spans.csv")
+    return Conclusion(verdict, "Write the spans as a table for a spreadsheet.", command)
