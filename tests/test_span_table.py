@@ -196,3 +196,12 @@ def test_shards_and_other_extensions(cli):
     assert len(rows_of("out/in.csv")) == 5
     with pytest.raises(vermeil.UsageError, match="xlsx"):
         vermeil.convert("in.jsonl", "out.conll", per_span=True)
+
+
+def test_stats_lists_the_most_frequent_entities(cli):
+    path = phrase_table(
+        "flu and flu,flu,D", "flu and flu,flu,D", "gout flu,gout,D", "gout flu,flu,D"
+    )
+    listed = [(own.text, own.mentions, own.documents) for own in vermeil.stats(path).entities["D"]]
+    assert listed == [("flu", 3, 2), ("gout", 1, 1)]
+    assert cli("stats", path, "--top", 1).out.splitlines()[-1].split() == ["D", "flu", "3", "2"]

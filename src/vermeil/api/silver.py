@@ -20,9 +20,11 @@ from vermeil.io.corpora import (
     check_output,
     make_rereadable,
     open_inputs,
+    path_inputs,
     read,
     read_together,
     write,
+    write_batches,
 )
 from vermeil.io.reading import read_sources
 from vermeil.members import Member, fingerprint, learns, member_from
@@ -36,9 +38,10 @@ from vermeil.taggers import storage
 from vermeil.workflows.silver import Silver, SilverLabeller, make_silver
 from vermeil.workflows.silver.overlap import SilverInputs
 from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS
+from vermeil.workflows.silver.whole_corpus import whole_corpus
 
 _SILVER, _SHARDS, _MODEL, _REPORT = "silver.jsonl", "silver", "model", "report.html"
-_STORE, _TEACHER = "members", "teacher"
+_CORPUS, _STORE, _TEACHER = "corpus.jsonl", "members", "teacher"
 _MIN_SAMPLED_FILES = 12  # With shards, the sample comes from this many files if there are as many.
 
 
@@ -58,8 +61,9 @@ def silver(
 
     Args:
         raw: The text to label.
-        output: The folder for `silver.jsonl`, `model/`, `report.html`, the stored work of slow
-            members and, with an encoder, `teacher/`. With None, nothing is written.
+        output: The folder for `silver.jsonl`, `corpus.jsonl` (gold and silver together), `model/`,
+            `report.html`, the stored work of slow members and, with an encoder, `teacher/`.
+            With None, nothing is written.
         gold: Annotation from the raw text's own domain.
         source: Annotation from another domain.
         test: Gold to score the model on. It gets no silver.
@@ -103,7 +107,7 @@ def silver(
     result, committee = make_silver(inputs, members, settings, folder and folder / _STORE)
     if folder is None:
         return result
-    from vermeil.reports.silver import write_report
+    from vermeil.reports.silver import SilverFiles, write_report
 
     def describe_run() -> list[object]:
         """Return everything that the shards depend on, so that unchanged ones are reused."""
@@ -133,12 +137,16 @@ def silver(
         log.info(str(written))
     else:
         write(result.corpus, folder / _SILVER)
-    current, other = (_SHARDS, _SILVER) if shards else (_SILVER, _SHARDS)
-    for stale in [folder / other] if result.teacher else [folder / other, folder / _TEACHER]:
-        if stale.exists():
-            log.warning(f"{stale} is from an earlier run, and does not go with this model.")
-    write_report(result, folder / _REPORT)
-    names = [current, _MODEL, _TEACHER] if result.teacher else [current, _MODEL]
+        conventions = inputs.overlap.conventions
+        whole = whole_corpus(text, result.corpus, corpora[0], result.model, conventions)
+        write_batches(whole, folder / _CORPUS, {})
+    names = [_SHARDS] if shards else [_SILVER, _CORPUS]
+    names += [_MODEL, _TEACHER] if result.teacher else [_MODEL]
+    for name in (_SHARDS, _SILVER, _CORPUS, _TEACHER):
+        if name not in names and (folder / name).exists():
+            log.warning(f"{folder / name} is from an earlier run, and does not go with this model.")
+    files = SilverFiles(path_inputs(raw), path_inputs(annotated[0]), folder / _MODEL)
+    write_report(result, folder / _REPORT, files)
     log.info(f"Wrote {', '.join(str(folder / name) for name in names)} and {folder / _REPORT}.")
     return result
 
@@ -154,7 +162,7 @@ def _check_folder(
         for spec in specs
         if isinstance(spec, str) and spec.startswith(("file", "model"))
     ]
-    for name in (_SILVER, _MODEL, _REPORT):
+    for name in (_SILVER, _CORPUS, _MODEL, _REPORT):
         check_output(folder / name, *inputs, member_files)
     storage.check_model_folder(folder / _MODEL)
     if encoder:

@@ -1,7 +1,7 @@
 """The `stats` function, which counts what a corpus holds."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass, field
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,7 +14,39 @@ from vermeil.files.notes import DataNotes
 from vermeil.formats.shared.losses import asked_labels
 from vermeil.io.corpora import Inputs, read_batches_with_notes
 from vermeil.results import Result, Table, percent
+from vermeil.settings.converting import StatsSettings
 from vermeil.settings.files import ReadOptions
+from vermeil.settings.options import takes_settings
+
+
+@dataclass(frozen=True)
+class EntityCount:
+    """How often one text is a span of some label, and in how many documents."""
+
+    text: str
+    mentions: int
+    documents: int
+
+
+class _EntityCounter:
+    """Counts the texts of spans by label. Texts that differ only in white space are the same."""
+
+    def __init__(self) -> None:
+        self._mentions: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._documents: Counter[tuple[str, str]] = Counter()
+
+    def add(self, batch: Corpus) -> None:
+        spans, seen = batch.spans, set()
+        columns = (spans.doc, spans.start, spans.end, spans.label)
+        for doc, start, end, number in zip(*(own.tolist() for own in columns), strict=True):
+            label, text = spans.labels[number], " ".join(batch.texts[doc][start:end].split())
+            self._mentions[label][text] += 1
+            seen.add((doc, label, text))
+        self._documents.update(key[1:] for key in seen)
+
+    def commonest(self, label: str, count: int) -> list[EntityCount]:
+        found = self._mentions[label].most_common(count)
+        return [EntityCount(text, own, self._documents[label, text]) for text, own in found]
 
 
 @dataclass
@@ -32,6 +64,7 @@ class Stats(Result):
     schemes: list[str] = field(default_factory=list)
     labels: Counter[str] = field(default_factory=Counter)
     annotators: Counter[str] = field(default_factory=Counter)
+    entities: dict[str, list[EntityCount]] = field(default_factory=dict)  # commonest, by label
 
     @property
     def spans(self) -> int:
@@ -76,6 +109,7 @@ class Stats(Result):
         return counts | {
             "labels": dict(self.labels.most_common()),
             "annotators": dict(self.annotators),
+            "entities": {label: list(map(asdict, own)) for label, own in self.entities.items()},
         }
 
     def summary(self) -> list[str | Table]:
@@ -95,10 +129,23 @@ class Stats(Result):
         if self.schemes:
             schemes = ", ".join(self.schemes).upper()
             rows.append(("invalid tag sequences", self.invalid_tag_sequences, schemes))
-        return [Table(["", "count", ""], rows, "Counts")]
+        entities = [
+            (
+                label,
+                own.text if len(own.text) <= 60 else f"{own.text[:59]}…",
+                own.mentions,
+                own.documents,
+            )
+            for label, listed in self.entities.items()
+            for own in listed
+        ]
+        header = ["Label", "Most frequent", "Mentions", "Documents"]
+        frequent = Table(header, entities, "The most frequent entities", left=2) if entities else ""
+        return [Table(["", "count", ""], rows, "Counts"), frequent]
 
 
-def stats(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Stats:
+@takes_settings(StatsSettings)
+def stats(inputs: Inputs, *, settings: StatsSettings, **reading: Unpack[ReadOptions]) -> Stats:
     """Count the documents, sentences, tokens and spans of a corpus, one batch at a time.
 
     Args:
@@ -106,13 +153,18 @@ def stats(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Stats:
         **reading: The options for reading files, as in `read`.
 
     Returns:
-        The counts. Tags count as invalid against the scheme that their file follows most closely.
+        The counts, with the most frequent `entities` of each label.
+        Tags count as invalid against the scheme that their file follows most closely.
 
     Example:
         >>> vermeil.stats("gold.conll").labels
     """
-    counts, notes = Stats(), DataNotes()
+    counts, notes, entities = Stats(), DataNotes(), _EntityCounter()
     for batch in read_batches_with_notes(inputs, reading, notes):
         counts.add(batch)
+        if settings.top:
+            entities.add(batch)
+    for label, _ in counts.labels.most_common():
+        counts.entities[label] = entities.commonest(label, settings.top)
     counts.invalid_tag_sequences, counts.schemes = notes.invalid_tags, sorted(notes.schemes)
     return counts

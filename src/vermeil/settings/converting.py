@@ -1,4 +1,4 @@
-"""The options of `convert` and `split`."""
+"""The options of `convert`, `stats` and `split`."""
 
 from dataclasses import dataclass
 from typing import Annotated
@@ -39,6 +39,13 @@ class ConvertSettings:
         return WriteOptions(
             to_format=self.to_format, scheme=self.scheme, assume_outside=self.assume_outside
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatsSettings:
+    """What to count."""
+
+    top: Annotated[int, Option("How many frequent entities to list for each label.", "N", 0)] = 10
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ def command(
             "--output",
             "-o",
             metavar="DIR",
-            help="The folder for silver.jsonl, model/ and report.html.",
+            help="The folder for silver.jsonl, corpus.jsonl, model/ and report.html.",
         ),
     ],
     gold: Annotated[
