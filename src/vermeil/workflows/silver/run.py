@@ -14,6 +14,7 @@ from vermeil.corpus.sampling import sample_documents
 from vermeil.errors import InputError
 from vermeil.feedback import log, muted, track
 from vermeil.members import Member
+from vermeil.members.gazetteer import Gazetteer
 from vermeil.members.taggers import EncoderMember
 from vermeil.merging import Merged
 from vermeil.parallel import ordered_map
@@ -42,6 +43,8 @@ from vermeil.workflows.silver.student import (
     student_training_text,
     train_student,
 )
+from vermeil.workflows.silver.term_lists import train_list_student
+from vermeil.workflows.silver.thresholds import tune_across_folds
 from vermeil.workflows.silver.voting import LayerMerger
 
 _MAX_REPORT_CHARACTERS = 300_000
@@ -104,9 +107,17 @@ def make_silver(
 
     log.info("Training the student.")
     source = committee.merger.compatible_source(layers, silver)
-    student = train_student(gold, student_training_text(targets, source, seed), word_features, seed)
+    text = student_training_text(targets, source, seed)
+    if not len(gold) and all(isinstance(member, Gazetteer) for member in members):
+        student = train_list_student(text, word_features, seed)
+    else:
+        student = train_student(gold, text, word_features, seed)
 
-    projections = _project_scores(student, committee, baseline, settings)
+    projections = None
+    if settings.estimate and committee.fold_layers:
+        log.info("Estimating what the silver adds.")
+        student.threshold, fold_results = _run_folds(committee, baseline, settings)
+        projections = _project_scores(student, fold_results, baseline, settings.trim)
     no_estimate = _reason_for_no_estimate(committee, baseline, settings)
     shipped, choice = _choose_model(projections, committee, settings.estimate and len(gold) > 0)
     test_scores = _score_on_test(student, baseline, inputs.test, settings.trim)
@@ -158,17 +169,13 @@ def _pretrained_vectors(
         return None
 
 
-def _project_scores(
-    student: Tagger, committee: Committee, baseline: Baseline, settings: SilverSettings
-) -> tuple[Projection, Projection] | None:
-    """Return the expected scores of the student and the baseline, if any gold was held out."""
-    if not (settings.estimate and committee.fold_layers):
-        return None
-    log.info("Estimating what the silver adds.")
-    folds, seed = baseline.folds, settings.seed
-    text = fold_sample(baseline.raw, seed)
+def _run_folds(
+    committee: Committee, baseline: Baseline, settings: SilverSettings
+) -> tuple[float, list[FoldResult]]:
+    """Train a student without each fold. Return their best threshold, and what each one finds."""
+    seed, mergers = settings.seed, committee.fold_mergers()
 
-    def run_fold(fold_and_merger: tuple[FoldLayers, LayerMerger]) -> FoldResult:
+    def train(fold_and_merger: tuple[FoldLayers, LayerMerger]) -> ProbabilisticTagger:
         """Repeat the merge and the student's training on a sample, without the held-out gold."""
         fold, merger = fold_and_merger
         with muted():
@@ -176,17 +183,28 @@ def _project_scores(
             source = merger.compatible_source(fold.on_raw, merged.corpus)
             source = sample_documents(source, fold.raw.size, seed)
             silver = Corpus.concat([merger.training_targets(merged), source])
-        model = train_student(fold.training, silver, baseline.word_features, seed)
-        return FoldResult.from_model(model, fold.training, text, fold.gold, fold.groups)
+        return train_student(fold.training, silver, baseline.word_features, seed)
+
+    models = list(track(ordered_map(train, mergers, settings.jobs), "Folds", len(mergers)))
+    folds, text = [fold for fold, _ in mergers], fold_sample(baseline.raw, seed)
+    threshold = tune_across_folds(models, [fold.gold for fold in folds])
+    return threshold, [
+        FoldResult.from_model(model, fold.training, text, fold.gold, fold.groups)
+        for model, fold in zip(models, folds, strict=True)
+    ]
+
+
+def _project_scores(
+    student: Tagger, fold_results: Sequence[FoldResult], baseline: Baseline, trim: bool
+) -> tuple[Projection, Projection]:
+    """Return the expected scores of the student and the baseline."""
+    folds, text = baseline.folds, fold_sample(baseline.raw, baseline.seed)
 
     def project(results: Sequence[FoldResult], model: Tagger) -> Projection:
-        on_raw = model.tag(text)
-        return Projection.from_folds(results, folds.gold, on_raw, folds.documents, settings.trim)
+        return Projection.from_folds(results, folds.gold, model.tag(text), folds.documents, trim)
 
     without_silver = project(baseline.fold_results, baseline.model)
-    mergers = committee.fold_mergers()
-    results = list(track(ordered_map(run_fold, mergers, settings.jobs), "Folds", len(mergers)))
-    return project(results, student).with_strata_from(without_silver), without_silver
+    return project(fold_results, student).with_strata_from(without_silver), without_silver
 
 
 def _reason_for_no_estimate(
