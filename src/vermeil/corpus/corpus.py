@@ -84,6 +84,8 @@ class Corpus(Displayable):
         if isinstance(documents, Iterator):
             documents = list(documents)
         is_listed = isinstance(documents, list | tuple)
+        if is_listed and set(map(type, documents)) == {str}:
+            return cls.of_texts(list(documents), "corpus" if name is None else name)
         if not (is_listed and all(isinstance(item, str | Document) for item in documents)):
             read = documents if isinstance(documents, Corpus) else _read_values(documents)
             return read if name is None else replace(read, name=name)

@@ -2,8 +2,8 @@
 
 Terms and text are both read as *atoms*. An atom is a run of letters and digits, or any other single
 character that is not white space. A match is a run of whole atoms, so it cuts no word unless the
-gold does, and spacing does not matter: `IL-2` matches the tokenised `IL - 2`. The search walks a
-trie of atoms, held as a hash table of prefixes, from every atom of the text.
+gold does, and spacing does not matter: `IL-2` matches the tokenised `IL - 2`. The search starts at
+every atom, and goes on while a Bloom filter says that the atoms so far begin some term.
 """
 
 import unicodedata
@@ -19,11 +19,12 @@ from vermeil.compiled.hashing import (
     Hash,
     build_key_filter,
     build_table,
-    find,
     find_all,
     may_contain,
     mix,
+    number_keys,
 )
+from vermeil.compiled.simd import prefetch
 from vermeil.corpus import Corpus
 from vermeil.corpus.characters import FOLDED, LOWER, MARK, NEWLINE, PUNCTUATION, UNSPACED, UPPER
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
@@ -32,7 +33,8 @@ from vermeil.corpus.segmentation.segmenter import learnt_cuts
 CASES = ("smart", "exact", "ignore")
 _FINAL_SIGMA, _SIGMA = ord("ς"), ord("σ")
 _ATOM_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
-_AS_WRITTEN, _IN_CAPITALS, _IN_ANY_CASE = range(3)  # the columns of `_Trie.terms`
+_CASE_MATTERS, _IN_CAPITALS, _IN_ANY_CASE = range(3)  # the columns of `_TermTables.terms`
+_BLOCK_ATOMS = 4096
 _NO_CUTS = np.zeros(0, np.int64)
 
 _KINDS = np.arange(16)
@@ -72,13 +74,15 @@ class _Atoms(NamedTuple):
         return cls(start[:count], end[:count], folded[:count])
 
 
-class _Trie(NamedTuple):
-    """A node is a prefix of a term, and its key is the hash of its atoms with case folded."""
+class _TermTables(NamedTuple):
+    """The tables of a search. A *key* is the hash of some atoms with their case folded."""
 
-    key_filter: Ints
-    nodes: Hashes  # a hash table from a key to a row of `terms`
-    terms: Ints  # for each node and way of matching, a term that ends there, or -1
+    prefix_filter: Ints  # the keys after which some term goes on
+    term_filter: Ints  # the keys of whole terms
+    rows: Hashes  # a hash table from the key of a term to a row of `terms`
+    terms: Ints  # for each key and way of matching, a term or -1
     spellings: Hashes  # a hash table from the hash of a term as it is written to its number
+    max_atoms: int
 
 
 class TermIndex:
@@ -101,18 +105,23 @@ class TermIndex:
         order = np.argsort(numbers, kind="stable")[::-1]
         order = order[np.diff(bounds)[order] > 0]
         self._numbers = numbers[order]
-        distinct, node_of = np.unique(keys, return_inverse=True)
-        node, has_capital = node_of[bounds[order + 1] - 1], has_capital[order]
+        last_atoms, has_capital = bounds[order + 1] - 1, has_capital[order]
+        row, first = number_keys(keys[last_atoms])
         ways = {
-            _AS_WRITTEN: np.ones(len(order), bool),
+            _CASE_MATTERS: has_capital | (case == "exact"),
             _IN_CAPITALS: has_capital & (case == "smart"),
             _IN_ANY_CASE: ~has_capital if case == "smart" else np.full(len(order), case != "exact"),
         }
-        at_node = np.full((len(distinct), len(ways)), -1, np.int32)
+        by_way = np.full((len(first), len(ways)), -1, np.int32)
         for way, chosen in ways.items():
-            np.maximum.at(at_node[:, way], node[chosen], np.flatnonzero(chosen).astype(np.int32))
-        self._trie = _Trie(
-            build_key_filter(distinct), build_table(distinct), at_node, build_table(exact[order])
+            np.maximum.at(by_way[:, way], row[chosen], np.flatnonzero(chosen).astype(np.int32))
+        self._tables = _TermTables(
+            build_key_filter(np.delete(keys, last_atoms)),
+            build_key_filter(keys[last_atoms]),
+            build_table(keys[last_atoms[first]]),
+            by_way,
+            build_table(exact[order]),
+            int(np.diff(bounds).max(initial=0)),
         )
 
     def find(self, corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS) -> TermMatches:
@@ -129,7 +138,7 @@ class TermIndex:
         text, room = (corpus.codes, corpus.kinds, FOLDED), len(may_follow)
         while True:
             found = np.empty((3, room), np.int64)
-            count = _search(self._trie, *text, atoms, may_follow, found)
+            count = _search(self._tables, *text, atoms, may_follow, found)
             if count <= room:
                 start, end, term = found[:, :count]
                 return TermMatches(start, end, self._numbers[term])
@@ -201,40 +210,64 @@ def _hash_terms(
 
 @kernel
 def _search(
-    trie: _Trie, codes: Ints, kinds: Ints, fold: Ints, atoms: _Atoms, may_follow: Bools, found: Ints
+    tables: _TermTables,
+    codes: Ints,
+    kinds: Ints,
+    fold: Ints,
+    atoms: _Atoms,
+    may_follow: Bools,
+    found: Ints,
 ) -> int:
     """Write the start, end and term of as many matches as fit in `found`, and count them all."""
-    key_filter, nodes, terms, spellings = trie
+    prefix_filter, term_filter, rows, terms, spellings, max_atoms = tables
     start, end, folded = atoms
-    # The walks advance together, one atom at a time, so that their cache misses overlap.
-    firsts, keys = np.empty(len(start) + 1, np.int64), np.empty(len(start) + 1, np.uint64)
-    alive = count = depth = 0
-    for atom in range(len(start)):
-        firsts[alive], keys[alive] = atom, mix(SEED, folded[atom])
-        alive += np.int64(may_contain(key_filter, keys[alive]))
-    while alive:
-        walks, alive = find_all(nodes, keys[:alive]), 0
-        for walk in range(len(walks)):
-            node, first, key = walks[walk], firsts[walk], keys[walk]
-            last = first + depth
-            if node < 0:
-                continue
-            if terms[node, _AS_WRITTEN] >= 0:
-                exact, has_lower, _ = _spelling(codes, kinds, fold, key, start[first], end[last])
-                term = find(spellings, exact)
-                if term < 0:
-                    term = terms[node, _IN_ANY_CASE]
-                if term < 0 and not has_lower:
-                    term = terms[node, _IN_CAPITALS]
-                if term >= 0 and count < found.shape[1]:
-                    found[0, count], found[1, count], found[2, count] = (
-                        start[first],
-                        end[last],
-                        term,
+    # The walks of a block advance together and without branches, so their cache misses overlap.
+    firsts, keys = np.empty(_BLOCK_ATOMS, np.uint64), np.empty(_BLOCK_ATOMS, np.uint64)
+    hit_firsts, hit_keys = np.empty_like(firsts), np.empty_like(keys)
+    term, has_lower = np.empty(_BLOCK_ATOMS, np.int32), np.zeros(_BLOCK_ATOMS, np.bool_)
+    count = 0
+    for block in range(0, len(start), _BLOCK_ATOMS):
+        alive = min(_BLOCK_ATOMS, len(start) - block)
+        for walk in range(alive):
+            firsts[walk], keys[walk] = block + walk, SEED
+        for depth in range(max_atoms):
+            going_on = hits = np.uint64(0)
+            for walk in range(alive):
+                first = firsts[walk]
+                last = first + np.uint64(depth)
+                key = mix(keys[walk], folded[last])
+                hit_firsts[hits], hit_keys[hits] = first, key
+                hits += may_contain(term_filter, key)
+                firsts[going_on], keys[going_on] = first, key
+                going_on += may_contain(prefix_filter, key) & np.uint64(
+                    may_follow[last + np.uint64(1)]
+                )
+            row = find_all(rows, hit_keys[:hits])
+            for hit in range(len(row)):
+                prefetch(terms, max(row[hit], 0), 0)
+            cased, positions = 0, np.empty(len(row), np.int64)
+            for hit in range(len(row)):
+                term[hit] = terms[row[hit], _IN_ANY_CASE] if row[hit] >= 0 else -1
+                if row[hit] >= 0 and terms[row[hit], _CASE_MATTERS] >= 0:
+                    atom = np.int64(hit_firsts[hit])
+                    hit_keys[cased], has_lower[cased], _ = _spelling(
+                        codes, kinds, fold, hit_keys[hit], start[atom], end[atom + depth]
                     )
-                count += term >= 0
-            if may_follow[last + 1]:
-                firsts[alive], keys[alive] = first, mix(key, folded[last + 1])
-                alive += np.int64(may_contain(key_filter, keys[alive]))
-        depth += 1
+                    positions[cased] = hit
+                    cased += 1
+            for n, as_written in enumerate(find_all(spellings, hit_keys[:cased])):
+                hit = positions[n]
+                if as_written >= 0:
+                    term[hit] = as_written
+                elif term[hit] < 0 and not has_lower[n]:
+                    term[hit] = terms[row[hit], _IN_CAPITALS]
+            for hit in range(len(row)):
+                if term[hit] >= 0 and count < found.shape[1]:
+                    atom = np.int64(hit_firsts[hit])
+                    found[0, count], found[1, count] = start[atom], end[atom + depth]
+                    found[2, count] = term[hit]
+                count += term[hit] >= 0
+            alive = np.int64(going_on)  # type: ignore[assignment]
+            if not alive:
+                break
     return count
