@@ -1,7 +1,9 @@
 """How much 100,000 rules slow tagging, by CPU time on one core.
 
 The terms are the entities of CoNLL-2003's training file, and then phrases of two to four words from
-the text itself that start and end with a rare word. So every term occurs, which is a hard case.
+the text that start and end with a rare word. In the "typical" list those phrases are reversed, so
+that, as in a large vocabulary, most terms have familiar words and never occur. In the "dense" list
+they all occur, and rules make more spans than the model does.
 """
 
 import csv
@@ -22,7 +24,7 @@ TERMS = 100_000
 _COMMON_WORDS = 300
 
 
-def write_rules(gold: Corpus, texts: list[str], path: Path) -> None:
+def write_rules(gold: Corpus, texts: list[str], path: Path, dense: bool) -> None:
     rules = {span.text: span.label for document in gold for span in document.spans or ()}
     words = re.findall(r"\S+", " ".join(dict.fromkeys(texts)))
     common = {word for word, _ in Counter(words).most_common(_COMMON_WORDS)}
@@ -30,7 +32,9 @@ def write_rules(gold: Corpus, texts: list[str], path: Path) -> None:
     for start in random.permutation(len(words) - 4).tolist():
         phrase = words[start : start + 2 + start % 3]
         if all(word.isalpha() and word not in common for word in (phrase[0], phrase[-1])):
-            rules.setdefault(" ".join(phrase), labels[start % len(labels)])
+            rules.setdefault(
+                " ".join(phrase if dense else phrase[::-1]), labels[start % len(labels)]
+            )
         if len(rules) == TERMS:
             break
     if len(rules) < TERMS:
@@ -47,8 +51,8 @@ def cpu_seconds(tagger: Tagger, texts: list[str]) -> float:
 
 
 def main() -> None:
-    arguments = parser(__doc__)
-    arguments.add_argument("--tokens", type=int, default=20_000_000)
+    arguments = parser(__doc__, ["typical", "dense"])
+    arguments.add_argument("--tokens", type=int, default=10_000_000)
     arguments.add_argument("--repeats", type=int, default=3)
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as name:
@@ -58,24 +62,25 @@ def main() -> None:
         gold = vermeil.read(options.data / "conll2003/eng.train.gz")
         plain, tokens = vermeil.train(gold, model), write_raw(options.data, options.tokens, raw)
         texts = vermeil.read(raw).texts
-        write_rules(gold, texts, rules)
-        ruled = vermeil.adjust(plain, rules=rules)
-        spans = ruled.tag(texts).spans
-        made = 0 if spans.extras is None else np.count_nonzero(spans.extras)
-        print(f"{tokens:,} tokens. Rules made {made:,} of {len(spans):,} spans.")
         command = (*VERMEIL, "tag", model, raw, "-o", out, "--jobs", "1")
-        runs = {
-            "In memory": (lambda: cpu_seconds(plain, texts), lambda: cpu_seconds(ruled, texts)),
-            "Whole process": (
-                lambda: measure(*command).cpu_seconds,
-                lambda: measure(*command, "--rules", rules).cpu_seconds,
-            ),
-        }
-        for title, pair in runs.items():
-            before, after = np.min([[run() for run in pair] for _ in range(options.repeats)], 0)
-            print(
-                f"{title}: {before:.2f} s, and {after:.2f} s with rules ({after / before - 1:+.0%})"
-            )
+        for kind in options.only:
+            write_rules(gold, texts, rules, dense=kind == "dense")
+            ruled = vermeil.adjust(plain, rules=rules)
+            spans = ruled.tag(texts).spans
+            made = 0 if spans.extras is None else np.count_nonzero(spans.extras)
+            print(f"{kind}: rules made {made:,} of {len(spans):,} spans in {tokens:,} tokens.")
+            rounds = [
+                [
+                    [cpu_seconds(tagger, texts) for tagger in (plain, ruled)],
+                    [measure(*command, *more).cpu_seconds for more in ((), ("--rules", rules))],
+                ]
+                for _ in range(options.repeats)
+            ]
+            titles = ("In memory", "Whole process")
+            for title, (before, after) in zip(titles, np.min(rounds, axis=0), strict=True):
+                print(
+                    f"  {title}: {before:.2f} s, with rules {after:.2f} s ({after / before - 1:+.0%})"
+                )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,9 @@ def test_start_from_a_term_list(cli):
 
     follow("term-list.md", cli)
 
-    for listed, tagged in zip(vermeil.read("listed.jsonl"), vermeil.tag("model", "raw.jsonl"), strict=True):
+    for listed, tagged in zip(
+        vermeil.read("listed.jsonl"), vermeil.tag("model", "raw.jsonl"), strict=True
+    ):
         assert {*listed.spans} <= {*tagged.spans}
     assert "id-" in Path("found.csv").read_text("utf-8")
     assert vermeil.evaluate("test.jsonl", "by-model.jsonl", "by-list.jsonl").difference.f1 > 0

@@ -31,16 +31,17 @@ from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Convent
 from vermeil.corpus.segmentation.segmenter import learnt_cuts
 
 CASES = ("smart", "exact", "ignore")
-_FINAL_SIGMA, _SIGMA = ord("ς"), ord("σ")
+_FINAL_SIGMA = ord("ς")
 _ATOM_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 _CASE_MATTERS, _IN_CAPITALS, _IN_ANY_CASE = range(3)  # the columns of `_TermTables.terms`
-_BLOCK_ATOMS = 4096
+_BLOCK_ATOMS = 2048
+_PREFIX_BIT = np.uint64(1 << 63)  # With it flipped, a key still falls in the same word of a filter.
 _NO_CUTS = np.zeros(0, np.int64)
 
 _KINDS = np.arange(16)
 _IN_WORD = (_KINDS >= LOWER) & (_KINDS <= MARK)
 # Whether a character of the column's kind continues an atom after one of the row's kind.
-_JOINS = _IN_WORD[:, None] & _IN_WORD
+_JOINS = (_IN_WORD[:, None] & _IN_WORD).astype(np.uint8)
 _JOINS[UNSPACED : PUNCTUATION + 1, MARK] = True
 
 
@@ -77,8 +78,9 @@ class _Atoms(NamedTuple):
 class _TermTables(NamedTuple):
     """The tables of a search. A *key* is the hash of some atoms with their case folded."""
 
-    prefix_filter: Ints  # the keys after which some term goes on
-    term_filter: Ints  # the keys of whole terms
+    key_filter: (
+        Ints  # the keys of whole terms, and those of their prefixes with `_PREFIX_BIT` flipped
+    )
     rows: Hashes  # a hash table from the key of a term to a row of `terms`
     terms: Ints  # for each key and way of matching, a term or -1
     spellings: Hashes  # a hash table from the hash of a term as it is written to its number
@@ -115,9 +117,10 @@ class TermIndex:
         by_way = np.full((len(first), len(ways)), -1, np.int32)
         for way, chosen in ways.items():
             np.maximum.at(by_way[:, way], row[chosen], np.flatnonzero(chosen).astype(np.int32))
+        prefixes = np.delete(keys, last_atoms)
+        prefixes = prefixes[number_keys(prefixes)[1]]
         self._tables = _TermTables(
-            build_key_filter(np.delete(keys, last_atoms)),
-            build_key_filter(keys[last_atoms]),
+            build_key_filter(np.append(keys[last_atoms], prefixes ^ _PREFIX_BIT)),
             build_table(keys[last_atoms[first]]),
             by_way,
             build_table(exact[order]),
@@ -150,7 +153,7 @@ def _fill_atoms(
     codes: Ints,
     kinds: Ints,
     fold: Ints,
-    joins: Bools,
+    joins: Ints,
     cuts: Ints,
     start: Ints,
     end: Ints,
@@ -164,10 +167,11 @@ def _fill_atoms(
         for i in range(position, cut):
             kind, code = kinds[np.uint64(i)], fold[codes[np.uint64(i)]]
             continues = joins[previous, kind]
-            count += np.uint64((previous > NEWLINE) & (not continues))
-            first = first if continues else i
-            state = state * _ATOM_MULTIPLIER if continues else np.uint64(0)
-            state += np.uint64(_SIGMA) if code == _FINAL_SIGMA else np.uint64(code)
+            count += np.uint64(np.uint8(previous > NEWLINE) > continues)
+            kept = -np.int64(continues)  # All ones or all zeros.
+            first = (first & kept) | (i & ~kept)
+            state = (state * _ATOM_MULTIPLIER) & np.uint64(kept)
+            state += np.uint64(code) + np.uint64(code == _FINAL_SIGMA)  # σ follows ς in Unicode.
             start[count], end[count], folded[count] = first, i + 1, state
             previous = kind
         count += np.uint64(previous > NEWLINE)
@@ -219,7 +223,7 @@ def _search(
     found: Ints,
 ) -> int:
     """Write the start, end and term of as many matches as fit in `found`, and count them all."""
-    prefix_filter, term_filter, rows, terms, spellings, max_atoms = tables
+    key_filter, rows, terms, spellings, max_atoms = tables
     start, end, folded = atoms
     # The walks of a block advance together and without branches, so their cache misses overlap.
     firsts, keys = np.empty(_BLOCK_ATOMS, np.uint64), np.empty(_BLOCK_ATOMS, np.uint64)
@@ -237,11 +241,10 @@ def _search(
                 last = first + np.uint64(depth)
                 key = mix(keys[walk], folded[last])
                 hit_firsts[hits], hit_keys[hits] = first, key
-                hits += may_contain(term_filter, key)
+                hits += may_contain(key_filter, key)
                 firsts[going_on], keys[going_on] = first, key
-                going_on += may_contain(prefix_filter, key) & np.uint64(
-                    may_follow[last + np.uint64(1)]
-                )
+                is_prefix = may_contain(key_filter, key ^ _PREFIX_BIT)
+                going_on += is_prefix & np.uint64(may_follow[last + np.uint64(1)])
             row = find_all(rows, hit_keys[:hits])
             for hit in range(len(row)):
                 prefetch(terms, max(row[hit], 0), 0)
