@@ -99,6 +99,30 @@ def test_a_finger_is_enough_and_the_page_fits_a_phone(preview):
 
 
 @pytest.mark.slow
+def test_neighbouring_taps_join_and_none_can_be_taken_back(preview):
+    page = preview({"text": TEXT}, "--label", "PER", **PHONE, has_touch=True, is_mobile=True)
+    for text in ("York", "New", "Ada", "King"):
+        word(page, text).tap()
+    page.get_by_title("Split the last word off Ada").tap()
+    marked = [("Ada", "PER"), ("King", "PER"), ("New York", "PER")]
+    assert answer(page) == marked
+    for take_back in (page.get_by_label("None here"), page.get_by_role("button", name="Undo")):
+        page.get_by_label("None here").tap()
+        assert answer(page) == []
+        take_back.tap()
+        assert answer(page) == marked and not page.get_by_label("None here").is_checked()
+
+
+@pytest.mark.slow
+def test_a_retweet_runs_right_to_left_and_the_preview_says_that_it_sends_nothing(preview):
+    page = preview({"text": "RT @somebody: שלום לכולם"}, "--label", "PER")
+    assert middle(word(page, "RT"))[0] > middle(word(page, "שלום"))[0]
+    page.get_by_label("None here").check()
+    page.keyboard.press("Enter")
+    assert "This is a preview" in page.locator("#status").text_content()
+
+
+@pytest.mark.slow
 def test_an_adjudicator_starts_from_the_merge_and_can_take_any_answer(preview):
     page = preview(dispute(TEXT, ann=["Ada  King", "Bob"], cy=[], bob=["Bo"]))
     assert answer(page) == [("Bo", "PER")]
@@ -139,8 +163,13 @@ def test_awkward_text_goes_through_turkle_as_text(cli, turkle, browser):  # noqa
             drag(page, word(task, "Zoë"), word(task, "King"))
             page.keyboard.press("Enter")
             word(task, "rained").wait_for()
-            task.get_by_label("None here").check()
-            task.locator("#submitButton").click()
+            if screen:
+                task.get_by_label("None here").check()
+                task.locator("#submitButton").click()
+            else:
+                task.locator("h1").click()  # The focus leaves the words.
+                page.keyboard.press("n")
+                page.keyboard.press("Enter")
             page.wait_for_url(f"{turkle}/")
 
     assert imported()["finished"] == 2
