@@ -142,7 +142,7 @@ else:
 """
 
 
-def _write_variants(sentences: Corpus, count: int, path: Path) -> int:
+def write_variants(sentences: Corpus, count: int, path: Path) -> int:
     """`count` lines, and their tokens. Past the originals, each is the first half of one sentence
     and the second half of another, so that no time is saved on repeats."""
     words, random, tokens = [text.split() for text in sentences.texts], np.random.default_rng(0), 0
@@ -166,9 +166,9 @@ def speed(data: Path) -> str:
         )
         vermeil.write(corpora.draw_sentences(train, 500, 0)[0], gold)
         sentences = cut(train, train.sentences)
-        _write_variants(sentences, len(sentences), small)
-        tokens = _write_variants(sentences, 250_000, large)
-        _write_variants(sentences, 1_000_000, million)
+        write_variants(sentences, len(sentences), small)
+        tokens = write_variants(sentences, 250_000, large)
+        write_variants(sentences, 1_000_000, million)
         peer, preempt = (
             (sys.executable, "-c", _SCIKIT_LEARN),
             (*common.VERMEIL, "preempt", "-o", out),

@@ -1,4 +1,5 @@
 from .api.adjust import adjust as adjust
+from .api.annotate import annotate as annotate
 from .api.agree import agree as agree
 from .api.audit import audit as audit
 from .api.bridges import from_dataset as from_dataset
@@ -37,4 +38,5 @@ from .members import Member as Member
 from .taggers import Tagger as Tagger
 from .taggers.storage import load as load
 from .taggers.storage import save as save
+from .workflows.annotation import AnnotationLoop as AnnotationLoop
 from .workflows.preempting import Preempter as Preempter

@@ -108,6 +108,11 @@ class DuplicateFilter:
         if text_hash not in self._text_hashes:
             self._keep(text_hash, bigrams)
 
+    def __contains__(self, text: str) -> bool:
+        """Return whether a text is the same as, or a near-duplicate of, one that was added."""
+        text_hash, bigrams = _hash_and_bigrams(text)
+        return text_hash in self._text_hashes or self._has_near_duplicate(bigrams)
+
     def add_if_new(self, text: str) -> bool:
         """Add a text unless it is a near-duplicate, and return whether it was added."""
         text_hash, bigrams = _hash_and_bigrams(text)

@@ -1,5 +1,6 @@
 """The pool: the raw text to choose from, held in bounded memory and divided into units."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats, Hashes, Ints, run_bounds
 from vermeil.compiled.hashing import hash_ranges
-from vermeil.corpus import Corpus, SpanTable
+from vermeil.corpus import Corpus, Document, SpanTable
 from vermeil.corpus.excerpts import cut
 from vermeil.corpus.sampling import Reservoir
 from vermeil.corpus.segmentation.conventions import Conventions
@@ -108,9 +109,31 @@ class UnitPool:
         return len(self.sizes)
 
     def unit_text(self, unit: int) -> str:
+        batch, doc, start, end = self._place(unit)
+        return batch.texts[doc][start:end]
+
+    def locate(self, unit: int) -> tuple[Document, int, int]:
+        """Return a unit's document, with its written id, and the unit's start and end in it."""
+        batch, doc, start, end = self._place(unit)
+        one = batch[doc : doc + 1]
+        return replace(one[0], id=one.written_ids()[0]), start, end
+
+    def _place(self, unit: int) -> tuple[Corpus, int, int, int]:
         batch = int(self._batch_bounds.searchsorted(unit, "right")) - 1
         table, row = self._tables[batch], unit - self._batch_bounds[batch]
-        return self._batches[batch].texts[table.doc[row]][table.start[row] : table.end[row]]
+        return self._batches[batch], int(table.doc[row]), int(table.start[row]), int(table.end[row])
+
+    def find(self, pattern: re.Pattern[str]) -> Iterator[int]:
+        """Yield the units that match a pattern, in order."""
+        for batch, table, first in zip(
+            self._batches, self._tables, self._batch_bounds, strict=False
+        ):
+            bounds = table.bounds(len(batch))
+            for doc, text in enumerate(batch.texts):
+                if pattern.search(text):
+                    for row in range(bounds[doc], bounds[doc + 1]):
+                        if pattern.search(text, table.start[row], table.end[row]):
+                            yield int(first) + row
 
     def group_by_batch(self, units: Ints) -> Iterator[tuple[Corpus, SpanTable, Ints]]:
         """Yield each batch that has some of the sorted `units`, their offsets and their numbers."""

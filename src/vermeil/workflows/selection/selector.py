@@ -137,6 +137,16 @@ class Selector:
                 chosen.append(unit)
         return chosen
 
+    def is_new(self, unit: int) -> bool:
+        """Return whether a unit is unlike everything in the gold and everything chosen."""
+        with self._lock:
+            return self.pool.unit_text(unit) not in self._seen
+
+    def take(self, unit: int) -> bool:
+        """Choose a particular unit unless it is a repeat, and return whether it was chosen."""
+        with self._lock:
+            return self._choose(unit, int(self._costs(slice(unit, unit + 1))[0]))
+
     def fill_at_random(self, max_spent: int) -> None:
         """Choose random units for as long as `spent` stays within `max_spent`."""
         for unit, cost in self._random_order(max_spent):
@@ -239,7 +249,7 @@ class Selector:
     def _choose_greedily(self, units: Ints, greedy: GreedyCoverage) -> int | None:
         while (row := greedy.propose(self.remaining)) is not None:
             unit = int(units[row])
-            if self._choose(unit, int(self._costs(slice(unit, unit + 1))[0])):
+            if self.take(unit):
                 greedy.cover(row)
                 return unit
         return None
