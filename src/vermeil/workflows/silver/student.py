@@ -97,14 +97,15 @@ class Baseline:
 
     @cached_property
     def model(self) -> CRF:
-        """The model that `vermeil train --raw` gives."""
+        """The model that `vermeil train --raw` gives, with the student's pretrained vectors."""
         with muted():
-            return CRF(self.seed).fit(TrainingData(self.gold, raw=self.raw.unannotated()))
+            model = CRF(self.seed, vectors=self.word_features.pretrained)
+            return model.fit(TrainingData(self.gold, raw=self.raw.unannotated()))
 
     @cached_property
     def fold_results(self) -> list[FoldResult]:
         """What a model finds that is trained without each fold. All share the word features."""
-        features = replace(self.word_features.without_singletons(), pretrained=None)
+        features = self.word_features.without_singletons()
         folds, raw = self.folds, fold_sample(self.raw, self.seed)
 
         def run_fold(held: Bools) -> FoldResult:
