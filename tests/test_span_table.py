@@ -205,3 +205,8 @@ def test_stats_lists_the_most_frequent_entities(cli):
     listed = [(own.text, own.mentions, own.documents) for own in vermeil.stats(path).entities["D"]]
     assert listed == [("flu", 3, 2), ("gout", 1, 1)]
     assert cli("stats", path, "--top", 1).out.splitlines()[-1].split() == ["D", "flu", "3", "2"]
+
+
+def test_an_occurrence_inside_a_longer_span_is_not_meant_and_stray_spaces_do_not_matter():
+    path = phrase_table("avian flu or flu,flu,D", "avian flu or flu ,avian flu,D")
+    assert found(path) == [("avian flu", 0, "D"), ("flu", 13, "D")]

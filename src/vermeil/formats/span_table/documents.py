@@ -25,6 +25,7 @@ from vermeil.formats.span_table.rows import SPAN_FIELD_PREFIX
 _ROUNDED_ID = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")  # what a spreadsheet makes of a long number
 _OFFSET = re.compile(r"(\d{1,3}(?:[,.' \u00a0\u202f]\d{3})+|\d{1,12})(?:[.,]00?)?")
 _EDITED_TEXT_SHARE = 0.8  # Two texts with one id and this much in common are one edited text.
+_BLANK = ("", "na", "n/a", "nan", "null", "-")
 _NO_SPAN_LABELS = ("", "O")
 
 
@@ -69,11 +70,14 @@ def _group_by_document(rows: Iterable[SpanRow], source: Source) -> list[_Documen
             without_text.append((name, row))
             continue
         start = _offset(row, "text_start") or 0
-        key = (name, row["annotator"], start, text)
+        key = (name, row["annotator"], start, " ".join(text.split()))
         if key not in by_passage:
             same_id = by_id.setdefault(name, []) if name else []
             group = _group_for_passage(same_id, row, start)
             if group is None:
+                is_reused = bool(same_id) and same_id[0].rows[0]["annotator"] == row["annotator"]
+                message = "Read {} apart from an earlier one that has the same id but another text"
+                source.notes.add(message, "document", is_reused, row.place)
                 group = _DocumentRows(name)
                 groups.append(group)
                 same_id.append(group)
@@ -108,7 +112,7 @@ def _group_for_passage(
 
 
 def _offset(row: SpanRow, column: str) -> int | None:
-    if not row[column]:
+    if row[column].lower() in _BLANK:
         return None
     match = _OFFSET.fullmatch(row[column])
     if not match or (offset := int(re.sub(r"\D", "", match[1]))) > MAX_DOCUMENT_CHARACTERS:
@@ -118,7 +122,7 @@ def _offset(row: SpanRow, column: str) -> int | None:
 
 def _score(row: SpanRow) -> float | None:
     written = row["score"].replace(",", ".")
-    if written in ("", "NA", "N/A", "NULL", "-"):
+    if written.lower() in _BLANK:
         return None
     try:
         return float(written.removesuffix("%")) / (100 if written.endswith("%") else 1)
@@ -179,11 +183,15 @@ def _spans(text: str, rows: list[SpanRow], about_spans: set[str], source: Source
             claims.setdefault((places, row["label"]), []).append((row, quote))
         except PhraseError as error:
             _reject(row, source, *error.args)
-    taken = {(places[0], label) for places, label in claims if len(places) == 1}
     spans: dict[Span, None] = {}
-    for (places, label), own in claims.items():
-        # A repeated phrase is not ambiguous if every occurrence has a row.
-        free = [place for place in places if (place, label) not in taken] or list(places)
+    # Rows with one place come first and then longer phrases, since they narrow down the others.
+    for places, label in sorted(claims, key=lambda c: (len(c[0]) > 1, c[0][0][0] - c[0][0][1])):
+        own = claims[places, label]
+        # A repeated phrase is not ambiguous if every occurrence has a row, or lies in another span.
+        free = [place for place in places if Span(*place, label) not in spans] or list(places)
+        if len(own) < len(free):
+            outside = [p for p in free if not any(s.start <= p[0] and p[1] <= s.end for s in spans)]
+            free = outside if len(outside) == len(own) else free
         if len(own) < len(free):
             starts = ", ".join(str(start) for start, _ in free[:10])
             cause = f"the phrase {own[0][1].phrase!r} occurs {len(places)} times in the text"
