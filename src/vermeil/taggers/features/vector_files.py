@@ -1,7 +1,6 @@
 """Reads pretrained word vectors from an encoder's embedding table, or from a text file."""
 
 import os
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -105,25 +104,27 @@ def _read_text_file(source: Source) -> WordVectors:
         for number, line in source.lines()
         if line.strip()
     )
-    number, first = next(lines, (None, []))
-    if len(first) == 2 and first[0].isdecimal() and first[1].isdecimal():
-        promised, dimensions = map(int, first)
-    else:
-        promised, dimensions, lines = 0, len(first) - 1, chain([(number, first)], lines)
+    promised = dimensions = 0
     words, vectors = [], []
     for number, fields in lines:
+        if not dimensions and len(fields) == 2 and all(map(str.isdecimal, fields)):
+            promised, dimensions = map(int, fields)
+            continue
+        dimensions = dimensions or len(fields) - 1
         if len(words) == MAX_WORDS:
             log.warning(f"{source.name}: only the first {MAX_WORDS:,} words are used.")
             break
         vectors.append(_parse_vector(source, number, fields, dimensions))
         words.append(" " + " ".join(fields[:-dimensions]))
-    if len(words) < min(max(promised, 1), MAX_WORDS):
+    if not words:
+        raise source.error(None, "there are no vectors in this file", "Copy it again.")
+    if len(words) < min(promised, MAX_WORDS):
         cause = f"the first line promises {count_noun(promised, 'word')}, and the file has {len(words):,}"
         raise source.error(None, cause, "Copy the file again, or correct its first line.")
     return WordVectors.reduced(words, vectors)
 
 
-def _parse_vector(source: Source, line: int | None, fields: list[str], dimensions: int) -> Any:
+def _parse_vector(source: Source, line: int, fields: list[str], dimensions: int) -> Any:
     remedy = "Each line needs a word and the same count of numbers, with spaces between them."
     if dimensions < 2:
         raise source.error(line, "this does not start with a word and its vector", remedy)
