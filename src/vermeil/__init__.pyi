@@ -1,6 +1,6 @@
 from .api.adjust import adjust as adjust
-from .api.annotate import annotate as annotate
 from .api.agree import agree as agree
+from .api.annotate import annotate as annotate
 from .api.audit import audit as audit
 from .api.bridges import from_dataset as from_dataset
 from .api.bridges import from_pandas as from_pandas

@@ -1,9 +1,11 @@
 """A sentence that is given to one annotator, its answer, and their conversion to corpora."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from operator import itemgetter
 from typing import Any
 
 from vermeil.corpus import Corpus, Document, Region, Span
@@ -96,11 +98,10 @@ class AnnotationItem:
 
     def sentence(self) -> Document:
         """Return the sentence as an unannotated document, with any tokens that it came with."""
-        tokens = [
-            (start - self.start, end - self.start)
-            for start, end in self.document.tokens or ()
-            if self.start <= start and end <= self.end
-        ]
+        given = self.document.tokens or ()
+        first, last = (bisect_left(given, at, key=itemgetter(0)) for at in (self.start, self.end))
+        inside = given[first:last]
+        tokens = [(start - self.start, min(end, self.end) - self.start) for start, end in inside]
         # An imported item may be a whole document, which is then split into sentences.
         sentences = None if self.how == IMPORTED else [(0, self.end - self.start)]
         return Document(self.text, tokens=tokens or None, sentences=sentences)

@@ -191,7 +191,7 @@ class AnnotationLoop(AnnotationSession):
                 storage.save(model, self.folder / MODEL_FOLDER)
 
     def answer(
-        self, item: AnnotationItem, spans: Iterable[SpanLike], *, flagged: bool = False
+        self, item: AnnotationItem, spans: Iterable[SpanLike], *, flagged: bool | None = None
     ) -> None:
         super().answer(item, spans, flagged=flagged)
         if self._trainer.backlog >= max(_MAX_LAG_ANSWERS, _MAX_LAG_SHARE * item.id):

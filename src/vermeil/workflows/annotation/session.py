@@ -204,7 +204,7 @@ class AnnotationSession(ABC):
         return sorted(map(self._with_labels, answered), key=lambda item: -item.answer.revision)
 
     def answer(
-        self, item: AnnotationItem, spans: Iterable[SpanLike], *, flagged: bool = False
+        self, item: AnnotationItem, spans: Iterable[SpanLike], *, flagged: bool | None = None
     ) -> None:
         """Store the spans of an item, in place of any earlier ones. They are on disk on return.
 
@@ -212,11 +212,11 @@ class AnnotationSession(ABC):
             item: An item from `next`, `history` or `revisit`.
             spans: All the spans of `item.labels`, as `Span`s or as (start, end, label), with
                 offsets into `item.text`. An empty list means that there are none.
-            flagged: Whether the annotator wants to come back to this sentence.
+            flagged: Whether the annotator wants to come back to this sentence. None keeps it.
         """
         self.record(item, spans, flagged)
 
-    def skip(self, item: AnnotationItem, *, flagged: bool = False) -> None:
+    def skip(self, item: AnnotationItem, *, flagged: bool | None = None) -> None:
         """Leave a sentence out of the gold, and withdraw any answer that it had."""
         self.record(item, None, flagged)
 
@@ -224,7 +224,7 @@ class AnnotationSession(ABC):
         self,
         item: AnnotationItem,
         spans: Iterable[SpanLike] | None,
-        flagged: bool = False,
+        flagged: bool | None = None,
         revision: int | None = None,
     ) -> AnnotationItem:
         """Store an answer, or a skip if `spans` is None, and return the item with it.
@@ -236,6 +236,7 @@ class AnnotationSession(ABC):
             if stored.place != item.place:
                 raise UsageError(f"This item is not from {self.folder}. Give one from `next`.")
             old = stored.answer
+            flagged = old.flagged if flagged is None else flagged
             new = replace(old, status=ItemStatus.SKIPPED, flagged=flagged)
             if spans is not None:
                 new = replace(_combined(stored, item.labels, spans), flagged=flagged)

@@ -247,7 +247,7 @@ part("search-form").onsubmit = (event) => {
 };
 
 document.addEventListener("keydown", (event) => {
-  const [key, isCommand] = [event.key.toLowerCase(), event.ctrlKey || event.metaKey];
+  const [key, isCommand] = [shortcutKey(event), event.ctrlKey || event.metaKey];
   if (key === "escape" && event.target === part("query")) return marker.focus();
   if (isKeyForControl(event) || event.altKey || (isCommand && key !== "z")) return;
   const id = { enter: "accept", s: "skip", f: "flag", l: "letters", u: "undo", z: "undo", escape: "leave" }[key];

@@ -26,6 +26,12 @@ function isKeyForControl(event) {
   return event.key === "Enter" && Boolean(event.target.closest("button, summary, a"));
 }
 
+// The key's name in lower case. On a Hebrew or Russian keyboard, a letter goes by its position.
+function shortcutKey(event) {
+  const isOtherScript = /^[^ -~]$/.test(event.key) && event.code.startsWith("Key");
+  return (isOtherScript ? event.code.slice(3) : event.key).toLowerCase();
+}
+
 // Marks spans in the element #text, with label buttons in #labels and a list of marks in #marked.
 // A span is [start, end, label], and its offsets count code points.
 function createMarker(onChange) {

@@ -45,7 +45,7 @@
 
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || isKeyForControl(event)) return;
-    const control = { enter: submit, n: none, u: part("undo") }[event.key.toLowerCase()];
+    const control = { enter: submit, n: none, u: part("undo") }[shortcutKey(event)];
     if (!control) return;
     event.preventDefault();
     if (!event.repeat) control.click();
