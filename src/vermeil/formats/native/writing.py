@@ -129,6 +129,13 @@ def span_record(span: Span) -> Record:
     return record if span.score is None else {**record, "score": span.score}
 
 
+def _span_ending(extras: Record) -> bytes:
+    """Return the end of a span's JSON object, which holds its other fields."""
+    if not extras.keys().isdisjoint(SPAN_FIELDS):
+        extras = {name: value for name, value in extras.items() if name not in SPAN_FIELDS}
+    return b"," + _dumps(extras)[1:] if extras else b"}"
+
+
 def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
     """Return each document's spans as a JSON list."""
     if not len(spans):
@@ -136,13 +143,13 @@ def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
     pieces = [*_FIXED_PIECES, *(b',"label":' + _dumps(label) for label in spans.labels)]
     label, ending = spans.label + len(_FIXED_PIECES), np.full(len(spans), _PLAIN_ENDING)
     if spans.extras is not None:
-        numbers: dict[int, int] = {}  # many spans may share one dictionary
-        for row, extras in enumerate(spans.extras):
-            if extras and id(extras) not in numbers:
-                own = {name: value for name, value in extras.items() if name not in SPAN_FIELDS}
-                numbers[id(extras)] = len(pieces)
-                pieces.append((b"," if own else b"") + _dumps(own)[1:])
-            ending[row] = numbers[id(extras)] if extras else _PLAIN_ENDING
+        rows = np.flatnonzero(spans.extras)
+        extras = spans.extras[rows]
+        # Many spans may share one dictionary, which is then serialised once.
+        addresses = np.fromiter(map(id, extras), np.int64, len(rows))
+        _, first, number = np.unique(addresses, return_index=True, return_inverse=True)
+        ending[rows] = len(pieces) + number
+        pieces += map(_span_ending, extras[first])
     sizes = np.array(list(map(len, pieces)))
     starts, ends, scores = (
         np.frombuffer(_dumps(np.ascontiguousarray(column, kind)), np.uint8)
