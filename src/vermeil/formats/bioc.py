@@ -21,6 +21,7 @@ from vermeil.formats.shared.json_records import Record
 from vermeil.formats.shared.losses import Capabilities
 from vermeil.formats.shared.safe_xml import Element, add_child
 from vermeil.formats.shared.standoff import (
+    GAP_MARK,
     UNITS,
     Mention,
     Pair,
@@ -133,7 +134,8 @@ def _text_from_quotes(offset: int, mentions: list[Mention]) -> str:
     """Rebuild a passage from its annotations, which are sometimes published without the text."""
     characters: list[str] = []
     for mention in mentions:
-        rest = (mention.quote or "").replace(" [...] ", " ")
+        rest = mention.quote or ""
+        rest = GAP_MARK.sub(" ", rest) if len(mention.parts) > 1 else rest
         for start, end in mention.parts:
             if offset <= start <= end <= offset + _MAX_GAP:
                 characters += " " * (end - offset - len(characters))

@@ -20,7 +20,8 @@ from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
 from vermeil.formats.plain_text import line_groups, replace_line_breaks
 from vermeil.formats.shared.losses import Capabilities
-from vermeil.formats.shared.standoff import Pair, find_in_order
+from vermeil.formats.shared.standoff import Pair, SpanResolver, find_in_order
+from vermeil.formats.shared.tag_spellings import is_positional
 from vermeil.formats.shared.tags import TagReader, encode_tags, note_lost_selections
 from vermeil.settings.files import WriteOptions
 
@@ -29,7 +30,11 @@ _ESCAPES = {" ": r"\s", "\t": r"\t", "\r": r"\r", "\n": r"\n", "|": r"\p", "\\":
 _UNESCAPED = {escape: character for character, escape in _ESCAPES.items()}
 _SAMPLE_LINES = 3000
 _COLUMNS_COMMENT = re.compile(r"^# *global\.columns *=(.*)$", re.MULTILINE | re.IGNORECASE)
-_TAG_IN_MISC = r"(?:^|[|\t])(?:{})=([^|\n]+)"
+_MISC_ENTRY = re.compile(r"[|\t]([\w:.-]+)=([^|\t\n]+)(?=[^\t\n]*$)", re.MULTILINE)
+_ENTITY_KEY = re.compile(r"ner?(?:[-_]?tags?)?|name|(?:named_?)?ent(?:ity)?(?:_?type)?", re.IGNORECASE)
+_OPENING_TAG = re.compile(r"[BISU][-_][A-Za-z]{2}.*|\w{2,}[-_]B")
+_MAX_MISC_TAGS = 1000
+_PLAIN_LABEL = re.compile(r"[A-Za-z]+(?:[-_.][A-Za-z]+)*")
 CAPABILITIES = Capabilities(
     annotators=True, tokens=True, pos=True, unannotated=True, partial=True, tags=True
 )
@@ -62,6 +67,7 @@ class _ConlluColumns:
             if len(row := line.rstrip().split("\t")) == len(self.names)
         ]
         filled = {name: {row[i] for row in rows} - {"_"} for i, name in enumerate(self.names)}
+        self.blank: str | None = None  # the tag that `_` stands for
         self.form = self.names.index("FORM")
         self.id, self.misc = self._first("ID"), self._first("MISC")
         self.pos = self._first(*(name for name in ("UPOS", "XPOS") if filled.get(name)))
@@ -74,15 +80,14 @@ class _ConlluColumns:
         self.tag = self._first(chosen.upper()) if chosen else self._first(*reversed(tagged))
         if chosen.removeprefix("-").isdecimal() and 0 < abs(int(chosen)) <= len(self.names):
             self.tag = int(chosen) - 1 if int(chosen) > 0 else len(self.names) + int(chosen)
-        pattern = _TAG_IN_MISC.format(re.escape(chosen) or "NER|NE|ner|name")
         self.in_misc = None
-        if (
-            self.tag is None
-            and self.misc is not None
-            and source.contains(pattern.replace("([^|\\n]+)", r"(?:[BIESLU]-|O\b)"))
-        ):
-            self.in_misc = re.compile(pattern)
-        elif self.tag is None and chosen:
+        if self.tag is None and self.misc is not None and (key := _tag_key(source, chosen)):
+            self.in_misc = re.compile(rf"(?:^|\|){re.escape(key)}=([^|]+)")
+        elif self.tag is None and not chosen:  # some corpora put tags in a standard column
+            spare = [n for n in self.names if n != "FORM" and _are_opening_tags(filled[n])]
+            self.tag = self._first(*reversed(spare))
+            self.blank = "O"
+        elif self.tag is None:
             cause = f"there is no column {chosen!r} among {' '.join(self.names)}"
             raise source.error(None, cause, "Give `column=...` one of them, or a key of MISC.")
 
@@ -92,14 +97,47 @@ class _ConlluColumns:
     def get_tag(self, row: list[str]) -> str | None:
         """Return a row's tag. In CoNLL-U Plus, `_` means not annotated and `*` means outside."""
         if self.tag is not None:
-            return {"_": None, "*": "O"}.get(row[self.tag], row[self.tag])
+            return {"_": self.blank, "*": "O"}.get(row[self.tag], row[self.tag])
         if self.in_misc and self.misc is not None:
             return found[1] if (found := self.in_misc.search(row[self.misc])) else "O"
         return None
 
 
 def _are_tags(values: set[str]) -> bool:
-    return bool(values) and all(value == "*" or parse_tag(value) for value in values)
+    return bool(values) and all(value in ("*", "O") or is_positional(value) for value in values)
+
+
+def _are_opening_tags(values: set[str]) -> bool:
+    """Return whether the values are tags, and not only codes that look like them, such as `S-3`."""
+    return _are_tags(values) and any(map(_OPENING_TAG.fullmatch, values))
+
+
+def _tag_key(source: Source, chosen: str) -> str | None:
+    """Return the key of MISC that holds the tags, if there is one."""
+    values: dict[str, set[str]] = {}
+    for _, block in source.blocks():
+        for key, value in set(_MISC_ENTRY.findall(block)):
+            if len(own := values.setdefault(key, set())) < _MAX_MISC_TAGS:
+                own.add(value)
+        if chosen in values or any(
+            _ENTITY_KEY.fullmatch(key) and _are_opening_tags(own) for key, own in values.items()
+        ):
+            break
+    if chosen:
+        return chosen if chosen in values else None
+    named = sorted(filter(_ENTITY_KEY.fullmatch, values))
+    for key in named:
+        tags = [tag for tag in values[key] if is_positional(tag) or _PLAIN_LABEL.fullmatch(tag)]
+        if any(map(parse_tag, tags)) or (key.lower() != "name" and len(tags) == len(values[key])):
+            return key
+    if others := [key for key in sorted(values) if _are_opening_tags(values[key])]:
+        return others[-1]
+    for key in (key for key in named if key.lower() != "name"):
+        SpanResolver.for_source(source).refuse_unread(
+            f"{key}= in MISC seems to mark entities, but {min(values[key])[:40]!r} is not a tag",
+            "Rewrite its values as B-PER and I-PER.",
+        )
+    return None
 
 
 @dataclass
@@ -237,7 +275,7 @@ def _documents(source: Source) -> Iterator[tuple[Document, list[str | None]]]:
 
 
 def read(source: Source) -> Iterator[Corpus]:
-    return TagReader(source.name, source.notes).annotate_documents(_documents(source))
+    return TagReader(SpanResolver.for_source(source)).annotate_documents(_documents(source))
 
 
 def _cell(value: str) -> str:

@@ -19,9 +19,10 @@ from vermeil.files.limits import MAX_DOCUMENT_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source, file_suffix
-from vermeil.formats import native
+from vermeil.formats import native, records
 from vermeil.formats.shared import sheets
 from vermeil.formats.shared.losses import Capabilities
+from vermeil.formats.shared.standoff import SpanResolver
 from vermeil.settings.files import ReadOptions, WriteOptions
 
 CAPABILITIES = Capabilities(
@@ -76,6 +77,15 @@ def has_header(source: Source) -> bool:
     return sum(widths) > max(1, _MIN_REGULAR_ROWS * len(widths))
 
 
+def has_annotated_cells(source: Source) -> bool:
+    """Return whether the file is a table in which one cell holds all the tags or spans of a text."""
+    if not (found := _find_header(source, source.reading)) or len(found[1].names) < 2:
+        return False
+    rows = _first_rows(source, found[0])[found[1].row + 1 :]
+    sample = [records.table_record(row, found[1]) for row in rows if len(row) == len(found[1].names)]
+    return 2 * len(sample) > len(rows) and records.has_own_shape(sample, SpanResolver(source.name))
+
+
 def _find_layout(source: Source) -> tuple[str, sheets.Header]:
     """Return the delimiter and the header, making up a header if the table has none."""
     if found := _find_header(source, source.reading):
@@ -89,7 +99,7 @@ def _find_layout(source: Source) -> tuple[str, sheets.Header]:
     return delimiter, sheets.default_header(_first_rows(source, delimiter), source)
 
 
-def _rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
+def parse_rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the number of its first line."""
     csv.field_size_limit(MAX_DOCUMENT_CHARACTERS)
     lines = (line for _, block in source.blocks(newline) for line in io.StringIO(block, newline=""))
@@ -119,7 +129,7 @@ def table_rows(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]
     """Yield each row with its line number. A quoted cell may follow spaces."""
     has_quotes = any('"' in block for _, block in source.blocks())
     if has_quotes and (delimiter != "\t" or _quotes_cells(source)):
-        return _rows(source, None, delimiter=delimiter, skipinitialspace=True)
+        return parse_rows(source, None, delimiter=delimiter, skipinitialspace=True)
     lines = chain.from_iterable(block[:-1].split("\n") for _, block in source.blocks())
     return enumerate(map(str.split, lines, repeat(delimiter)), 1)
 
@@ -128,13 +138,13 @@ def read(source: Source) -> Iterator[Corpus | Document]:
     delimiter, header = _find_layout(source)
     if header.names == _WRITTEN_COLUMNS and not source.reading.get("text_field"):
         yield from _read_annotated(
-            islice(_rows(source, "", delimiter=delimiter), header.row + 1, None), source
+            islice(parse_rows(source, "", delimiter=delimiter), header.row + 1, None), source
         )
         return
     # Spaces that open a cell are part of its text, unless the header has them too.
     spaced = any(f"{delimiter} " in line for line in source.head_lines()[header.row :][:1])
     quoting = csv.QUOTE_MINIMAL if delimiter != "\t" or _quotes_cells(source) else csv.QUOTE_NONE
-    rows = _rows(source, None, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced)
+    rows = parse_rows(source, None, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced)
 
     def checked_rows() -> Iterator[tuple[int, list[str]]]:
         for line, row in islice(rows, header.row + 1, None):
@@ -145,7 +155,7 @@ def read(source: Source) -> Iterator[Corpus | Document]:
                 raise source.error(line, cause, f"Put quotes around cells that hold {delimiter!r}.")
             yield line, row
 
-    yield from sheets.rows_to_documents(checked_rows(), header, source)
+    yield from records.read_table(checked_rows(), header, source)
 
 
 def read_named_rows(source: Source, column: str) -> Iterator[tuple[int, dict[str, str]]]:
@@ -156,7 +166,7 @@ def read_named_rows(source: Source, column: str) -> Iterator[tuple[int, dict[str
             None, f'there is no column "{column}"', "Check that it is the right file."
         )
     delimiter, header = found
-    for line, row in islice(_rows(source, "", delimiter=delimiter), header.row + 1, None):
+    for line, row in islice(parse_rows(source, "", delimiter=delimiter), header.row + 1, None):
         if any(map(str.strip, row)):
             yield line, dict(zip(header.names, chain(row, repeat("")), strict=False))
 

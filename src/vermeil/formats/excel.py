@@ -3,10 +3,11 @@
 import zipfile
 from collections.abc import Iterator
 
-from vermeil.corpus import Document
+from vermeil.corpus import Corpus
 from vermeil.errors import require
 from vermeil.files.limits import MAX_WHOLE_FILE_SIZE, max_unpacked_bytes
 from vermeil.files.source import Source
+from vermeil.formats import records
 from vermeil.formats.shared import sheets
 
 
@@ -34,7 +35,7 @@ def read_sheets(source: Source) -> list[list[list[str]]]:
         return [[list(map(_cell_text, row)) for row in table] for table in tables if table]
 
 
-def read(source: Source) -> Iterator[Document]:
+def read(source: Source) -> Iterator[Corpus]:
     tables = read_sheets(source)
     headers = [sheets.find_header(table, source.reading) for table in tables]
     if tables and not any(headers):
@@ -43,4 +44,4 @@ def read(source: Source) -> Iterator[Document]:
     for table, header in zip(tables, headers, strict=True):
         if header:
             rows = enumerate(table[header.row + 1 :], header.row + 2)
-            yield from sheets.rows_to_documents(rows, header, source)
+            yield from records.read_table(rows, header, source)

@@ -72,7 +72,7 @@ FORMATS = {
     "label-studio": Format("label_studio", (".json",)),
     "parquet": Format("huggingface", (".parquet",), variant="parquet"),
     "arrow": Format("huggingface", (".arrow", ".feather"), variant="arrow"),
-    "token-json": Format("huggingface", (".jsonl", ".json"), writable=False, variant="json"),
+    "records": Format("records", (".jsonl", ".json"), writable=False),
     "csv": Format("delimited", (".csv", ".tsv", ".tab")),
     "excel": Format("excel", (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), writable=False),
     "csv-spans": Format("span_table", (".csv",), variant="csv"),
@@ -89,6 +89,7 @@ FORMATS = {
 }
 _ALIASES = {
     "native": "jsonl",
+    "token-json": "records",
     "conllup": "conllu",
     "conll-u": "conllu",
     "bioc": "bioc-xml",

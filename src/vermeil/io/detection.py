@@ -13,6 +13,7 @@ from vermeil.errors import InputError
 from vermeil.files.source import Source, sibling
 from vermeil.formats.registry import FORMATS, canonical_name
 from vermeil.formats.shared import json_records
+from vermeil.formats.shared.standoff import SpanResolver
 
 _BY_MAGIC_BYTES = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
 _BY_SUFFIX_ALONE = ("brat", "docbin", "parquet", "arrow", "excel", "medline", "penn")
@@ -37,7 +38,10 @@ _BY_FIRST_LINES = {
     # After any comments, at least two open brackets and then a word.
     "penn": r"(?:[;*#].*\n\s*)*+(?:\(\s*(?:[A-Z][^\s()]*\s*)?){2,}+[^\s()]+\s*\)",
 }
-_JSON_START = re.compile(r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$')
+# An object, a list of them, an empty list, or spaCy's pairs of a text and an object.
+_JSON_START = re.compile(
+    r'\s*(?:\[\s*)?\{\s*"|\s*\[\s*\]\s*$|\s*(?:\[\s*){1,2}"(?:[^"\\\n]|\\.)*+"\s*,\s*\{\s*"'
+)
 _XML_START_BYTES = re.compile(rb"\s*<(\?xml|!DOCTYPE|xmi:)")
 _XML_START = re.compile(rf"\s*<(\?xml|({'|'.join(_BY_XML_ROOT)})[\s>])")
 
@@ -110,6 +114,7 @@ def _text_format(source: Source) -> str:
         if source.suffix in FORMATS[name].suffixes:
             return name
     rules: list[tuple[str, Callable[[Source], bool]]] = [
+        ("csv", delimited.has_annotated_cells),
         ("conll", conll.has_tags),
         ("csv", lambda source: source.suffix in FORMATS["csv"].suffixes),
         ("text", lambda source: source.root is not None),  # in a folder, a file is a document
@@ -125,6 +130,7 @@ class _JsonSample:
     """The first records of a JSON file."""
 
     records: list[dict[str, Any]]
+    source: Source
 
     def values(self, *fields: str) -> list[Any]:
         """Return every value that a record has for one of `fields`."""
@@ -137,9 +143,6 @@ class _JsonSample:
     def items_have(self, key: str, *fields: str) -> bool:
         """Return whether any of those items is an object that has `key`."""
         return any(type(item) is dict and key in item for item in self.items(*fields))
-
-
-_LABEL_FIELDS = ("label", "labels", "ner")
 
 
 def _is_prodigy(sample: _JsonSample) -> bool:
@@ -161,35 +164,56 @@ def _is_label_studio(sample: _JsonSample) -> bool:
     return bool(
         (has_data and not sample.values("text"))
         or sample.values("annotation_id")
-        or sample.items_have("labels", *_LABEL_FIELDS)
+        or sample.items_have("labels", "label", "labels", "ner")
     )
 
 
 def _is_doccano(sample: _JsonSample) -> bool:
-    spans = sample.items(*_LABEL_FIELDS)
+    texts = sample.values("text", "data", sample.source.reading.get("text_field") or "text")
+    if not any(type(text) is str for text in texts) or sample.items("tokens", "tokenized_text"):
+        return False
+    spans = sample.items("label", "labels")
+    marks = [mark for mark in sample.items("entities", "annotations") if type(mark) is dict]
     return (
-        any(type(span) is list and len(span) == 3 and type(span[2]) is str for span in spans)
-        or sample.items_have("start_offset", "entities", "annotations")
+        any(type(span) is list and [*map(type, span)] == [int, int, str] for span in spans)
+        or any(mark.keys() >= {"start_offset", "label"} for mark in marks)
         or (not spans and [] in sample.values("label"))
     )
 
 
-def _is_tokenised(sample: _JsonSample) -> bool:
-    has_tags = sample.items("ner_tags", "tags")
-    return bool(sample.items("tokens", "words") and (has_tags or not sample.values("text")))
+def _is_native(sample: _JsonSample) -> bool:
+    from vermeil.formats import records
+
+    return records.are_native(sample.records, sample.source.reading)
+
+
+def _has_own_shape(sample: _JsonSample) -> bool:
+    from vermeil.formats import records
+
+    resolver = SpanResolver.for_source(sample.source)
+    return _is_described(sample) or records.has_own_shape(sample.records, resolver)
+
+
+def _is_described(sample: _JsonSample) -> bool:
+    """Return whether the options name a field of this file, or say how to read its spans."""
+    reading = sample.source.reading
+    if reading.get("span_keys") or reading.get("offset_unit"):
+        return bool(sample.items("label", "labels", "entities", "annotations"))
+    column = str(reading.get("column") or "predictions")
+    return column != "predictions" and sample.source.contains(rf'"{re.escape(column)}"\s*:')
 
 
 _JSON_RULES: list[tuple[str, Callable[[_JsonSample], object]]] = [
     ("prodigy", _is_prodigy),
-    ("jsonl", lambda sample: sample.values("spans", "asked")),
+    ("jsonl", _is_native),
     ("bdocjs", lambda sample: sample.values("annotation_sets")),
     ("bioc-json", _is_bioc),
     ("label-studio", _is_label_studio),
-    ("doccano", _is_doccano),
-    ("token-json", _is_tokenised),
+    ("doccano", lambda sample: _is_doccano(sample) and not _is_described(sample)),
+    ("records", _has_own_shape),
 ]
 
 
 def _json_format(source: Source) -> str:
-    sample = _JsonSample(json_records.sample_records(source))
+    sample = _JsonSample(json_records.sample_records(source), source)
     return next((name for name, matches in _JSON_RULES if matches(sample)), "jsonl")

@@ -11,10 +11,35 @@ class ReadOptions(TypedDict, total=False):
 
     from_format: Annotated[str | None, Option("The format of the input files.", "FORMAT")]
     column: Annotated[
-        int | str | None, Option("The column that holds the tags, by name or counted from 1.", "N")
+        int | str | None,
+        Option("The column or field that holds the tags or spans, by name or counted from 1.", "N"),
     ]
     text_field: Annotated[str | None, Option("The field that holds the text.", "NAME")]
     id_field: Annotated[str | None, Option("The field that holds the document's id.", "NAME")]
+    token_field: Annotated[
+        str | None, Option("The column or field that holds the tokens, by name or number.", "NAME")
+    ]
+    span_keys: Annotated[
+        str | None,
+        Option("What each span in JSON calls its offsets and label.", "START,END,LABEL"),
+    ]
+    offset_unit: Annotated[
+        str | None,
+        Option(
+            "What offsets in JSON count: characters or tokens, or characters-inclusive or "
+            "tokens-inclusive if the end is part of the span.",
+            "UNIT",
+        ),
+    ]
+    tag_names: Annotated[
+        str | Sequence[str] | None,
+        Option("The tags that the numbers from 0 stand for, or a file of them.", "O,B-X,..."),
+    ]
+    outside_tag: Annotated[str | None, Option("The tag that a file has in place of O.", "TAG")]
+    ignore_unknown: Annotated[
+        bool | None,
+        Option("Read a file as not annotated even if it seems to hold tags or spans."),
+    ]
     encoding: Annotated[str | None, Option("The encoding of files that are not Unicode.", "NAME")]
     map_labels: Annotated[
         Mapping[str, str] | Sequence[str] | None,

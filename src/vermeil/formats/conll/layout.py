@@ -1,34 +1,40 @@
 """Works out which column of a CoNLL file holds what, from the start of the file."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
+from itertools import pairwise
 
 from vermeil.corpus.schemes import parse_tag
 from vermeil.files.limits import MAX_COLUMNS
 from vermeil.files.source import Source
+from vermeil.formats.conll.sample import (
+    ABSENT,
+    MAJORITY,
+    TAG_NAMES,
+    UNJUDGED,
+    WORD_NAMES,
+    Column,
+    ColumnSample,
+    holds_tags,
+    share,
+)
 from vermeil.formats.shared.sheets import normalise_name
-from vermeil.formats.shared.tags import are_bare_labels
+from vermeil.formats.shared.standoff import SpanResolver
+from vermeil.formats.shared.tag_spellings import TagSpelling, is_number, is_outside, is_positional
 
-DOCSTART = "-DOCSTART-"
-ABSENT = -1
-UNJUDGED = "?"  # the tag of a token that an annotator did not see
-_SAMPLE_LINES = 3000
-_MAJORITY = 0.8  # the share of lines that counts as "most", since real files have stray lines
-_MIN_TAG_SHARE = 0.5  # a tag column has this share of tags such as B-PER...
-_MIN_OUTSIDE_SHARE = 0.3  # ...or, if its labels have no prefix, this share of O
+# OntoNotes and HIPE open each document with a comment.
+DOCUMENT_COMMENT = re.compile(r"^#(?:begin document| *(?:hipe\d*:)?document_id *=).*", re.MULTILINE)
+END_OF_SENTENCE = "EndOfSentence"  # a flag in HIPE's MISC column
 _MAX_SPACED_WORDS = 0.2  # with more spaces than this in its "words", a file is a table of texts
 _MAX_POS_TAGS = 200
+_MIN_NESTED, _MAX_REPEATED = 0.95, 0.1  # shares of the spans in a second level of nesting
 _MAX_MEAN_WORD_LENGTH = 12
-_WORD_NAMES = ("word", "words", "token", "tokens", "form", "text")
-_TAG_NAMES = ("nertags", "nertag", "ner", "ne", "tag", "tags", "label", "labels", "entity")
+_MIN_ROWS_FOR_IDS = 10  # fewer rows may be all numbers by chance
+_NUMBER_OR_RANGE = re.compile(r"\d+(?:[-:.]\d+)?")
+_SYNTAX_LABEL = re.compile(r"[-(](?:NP|VP|PP|TOP)\b")
 _SENTENCE_NAMES = ("sentence", "sentenceid", "sentid", "sentenceidx", "sentencenumber")
-
-Column = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -39,101 +45,16 @@ class ColumnLayout:
     width: int
     header: int  # the line that names the columns, or 0
     word: int
-    tags: dict[str | None, int]  # each annotator's column
+    tags: dict[str | None, list[int]]  # each annotator's columns, one for each level of nesting
     pos: int  # or ABSENT
     sentence: int  # a column that numbers the sentences, or ABSENT
-    bare_labels: bool  # `PER` in place of `I-PER`
+    flags: int  # a column that may hold END_OF_SENTENCE, or ABSENT
+    spelling: TagSpelling
+    is_ragged: bool  # rows may have more than `width` columns
+    has_document_comments: bool
 
 
-def split_line(line: str, separator: str, width: int = 0) -> list[str]:
-    """Split a line into fields. Knowing the `width` lets the separator itself be a token."""
-    if separator == " ":
-        return list(filter(None, line.replace("\t", " ").split(" ")))
-    if separator == "\t":
-        return [field.strip(" ") for field in line.rstrip(" \t").split("\t")]
-    fields = line.split(separator)
-    with suppress(csv.Error):
-        fields = next(csv.reader([line], delimiter=separator, strict=True), [])
-    if width and len(fields) > width and line.strip(separator):  # the separator as a token
-        unquoted = re.findall(rf"(.[^{separator}]*)[{separator}]?", line)
-        fields = unquoted if len(unquoted) == width else line.rsplit(separator, width - 1)
-    return [field.strip() for field in fields]
-
-
-class _ColumnSample:
-    """The first rows of a file, split by the separator that fits them."""
-
-    def __init__(self, source: Source):
-        self.lines = source.head_lines()[:_SAMPLE_LINES]
-        self.has_docstart = any(line.startswith(DOCSTART) for line in self.lines)
-        filled = [
-            (number, line)
-            for number, line in enumerate(self.lines, 1)
-            if line.strip() and not line.startswith(DOCSTART)
-        ]
-        # A line that starts with # may be a comment, so it is used only if there is no other.
-        self.filled = [pair for pair in filled if not pair[1].startswith("#")] or [
-            pair for pair in filled if not pair[1].startswith("# ")
-        ]
-        tabs = self._mostly(lambda line: "\t" in line.rstrip())
-        self._split_lines("\t" if tabs else " ")
-        for separator in ",;|" if not tabs and not self.tag_columns else "":
-            if self._mostly(lambda line, mark=separator: mark in line):
-                self._split_lines(separator)
-                if self.tag_columns:
-                    return
-                self._split_lines(" ")
-
-    def _mostly(self, test: Callable[..., bool]) -> bool:
-        """Return whether most lines pass the test."""
-        return sum(test(line) for _, line in self.filled) > _MAJORITY * len(self.filled)
-
-    def _split_lines(self, separator: str) -> None:
-        """Split the lines by `separator`, and look for a header row."""
-        self.separator = separator
-        rows = [split_line(line, separator) for _, line in self.filled]
-        self.width = Counter(map(len, rows)).most_common(1)[0][0] if rows else 1
-        self.header, self.names = 0, list[str]()
-        for at, row in enumerate(rows[:5]):
-            names = list(map(normalise_name, row))
-            if (
-                len(row) == self.width
-                and {*names} & {*_WORD_NAMES}
-                and {*names} & {*_TAG_NAMES}
-                and not any(map(parse_tag, row))
-            ):
-                self.header, self.names, rows = self.filled[at][0], names, rows[at + 1 :]
-                break
-        self.rows = [row for row in rows if any(row)]
-        regular_rows = [row for row in self.rows if len(row) == self.width]
-        self.regular_share = len(regular_rows) / max(len(self.rows), 1)
-        self.columns: list[Column] = list(zip(*regular_rows, strict=True)) or [()] * self.width
-        self.__dict__.pop("tag_columns", None)
-
-    def find_column(self, candidates: tuple[str, ...]) -> int:
-        """Return the column with the first of these names that the header has, or ABSENT."""
-        return next((self.names.index(name) for name in candidates if name in self.names), ABSENT)
-
-    @cached_property
-    def tag_columns(self) -> list[int]:
-        """The columns that hold mostly tags with a prefix, or that often hold `O`."""
-
-        def holds_tags(column: Column) -> bool:
-            judged = tuple(value for value in column if value != UNJUDGED)
-            return (
-                _share(judged, parse_tag) >= _MIN_TAG_SHARE
-                or _share(judged, "O".__eq__) >= _MIN_OUTSIDE_SHARE
-                or (bool(judged) and {*judged} <= {"B", "I", "O"})
-            )
-
-        later = range(1, self.width) if self.width <= MAX_COLUMNS else ()
-        found = [i for i in later if holds_tags(self.columns[i])]
-        if any(UNJUDGED in self.columns[i] for i in found):  # an annotator may start further down
-            found = sorted({*found, *(i for i in later if {*self.columns[i]} == {UNJUDGED})})
-        return found
-
-
-_cached_sample = lru_cache(maxsize=1)(_ColumnSample)  # detection and reading both need it
+_cached_sample = lru_cache(maxsize=1)(ColumnSample)  # detection and reading both need it
 
 
 def has_tags(source: Source) -> bool:
@@ -144,12 +65,36 @@ def has_tags(source: Source) -> bool:
     if sample.regular_share < 0.5 or not sample.tag_columns:
         return False
     tags = [tag for i in sample.tag_columns for tag in sample.columns[i] if tag != UNJUDGED]
-    is_prose = not any(tag.upper() == "O" for tag in tags) and not all(map(str.isupper, tags))
+    is_prose = not any(map(is_outside, tags)) and not all(map(str.isupper, tags))
     if len(sample.columns[0]) < (5 if is_prose else 2):  # as in "sent by e-mail"
         return False
-    words = sample.columns[_word_column(sample)]
-    return _share(words, lambda word: " " in word) < _MAX_SPACED_WORDS and (
-        sample.regular_share >= _MAJORITY or sample.width <= 4
+    word = _word_column(sample, source)
+    words = sample.columns[word]
+    if not sample.sure_tag_columns and not _has_token_rows(sample, word, source):
+        return False
+    # Under tags that can be nothing else, a token may be a name such as "New York".
+    are_names = (
+        any(tag.startswith("B-") for tag in tags)
+        and all(tag == "O" or (is_positional(tag) and not is_prose) for tag in set(tags))
+        and sum(word.count(" ") for word in words) <= 1.5 * len(words)
+    )
+    return (are_names or share(words, lambda word: " " in word) < _MAX_SPACED_WORDS) and (
+        sample.regular_share >= MAJORITY or sample.width <= 4
+    )
+
+
+def _has_token_rows(sample: ColumnSample, word: int, source: Source) -> bool:
+    """Return whether the rows are tokens, and not short texts that each have a class."""
+    if sample.names:
+        return sample.names[word] != "text"
+    words, tags = sample.columns[word], sample.columns[sample.tag_columns[0]]
+    return (
+        sample.regular_share == 1
+        and sample.width <= 4
+        and not source.reading.get("text_field")
+        and sum(map(len, words)) <= _MAX_MEAN_WORD_LENGTH / 2 * len(words)
+        and any(map(is_outside, tags))
+        and not any(map(is_number, words[:1]))
     )
 
 
@@ -166,13 +111,31 @@ def has_bare_tokens(source: Source) -> bool:
     )
 
 
-def _word_column(sample: _ColumnSample) -> int:
-    """Return the column of the words, which is the second if the first numbers the tokens."""
+def _is_counter(column: Column) -> bool:
+    """Return whether a column numbers the tokens or gives their offsets."""
+    counts = column[:2] in (("1", "2"), ("0", "1")) or len(column) >= _MIN_ROWS_FOR_IDS
+    return counts and share(column, _NUMBER_OR_RANGE.fullmatch) > MAJORITY
+
+
+def _is_identifier(column: Column) -> bool:
+    """Return whether a column keeps its value from row to row, as a document's name does."""
+    repeats = sum(a == b for a, b in pairwise(column))
+    return len(column) >= _MIN_ROWS_FOR_IDS and repeats > MAJORITY * len(column)
+
+
+def _word_column(sample: ColumnSample, source: Source) -> int:
+    """Return the column of the words: the first that holds no tags, numbers or identifiers."""
+    given = normalise_name(source.reading.get("token_field") or "")
+    if given.isdecimal() and 0 < int(given) <= sample.width:
+        return int(given) - 1
     if sample.names:
-        return sample.find_column(_WORD_NAMES)
-    first = sample.columns[0]
-    numbered = first[:2] in (("1", "2"), ("0", "1")) and _share(first, str.isdigit) > _MAJORITY
-    return int(numbered and sample.width > 1 and 1 not in sample.tag_columns)
+        return sample.find_column((given, *WORD_NAMES) if given else WORD_NAMES)
+    if sample.is_ontonotes:
+        return 3
+    tag_columns = sample.tag_columns
+    others = [i for i in range(sample.width) if i not in tag_columns] or [0]
+    is_word = (not (_is_counter(sample.columns[i]) or _is_identifier(sample.columns[i])) for i in others)
+    return next((i for i, fits in zip(others, is_word, strict=True) if fits), others[0])
 
 
 def find_layout(source: Source) -> ColumnLayout:
@@ -182,15 +145,13 @@ def find_layout(source: Source) -> ColumnLayout:
         raise source.error(
             None, f"it has more than {MAX_COLUMNS:,} columns", "Check `from_format=...`."
         )
-    columns, word = sample.columns, _word_column(sample)
-    tags = _tag_columns_by_annotator(sample, source)
+    columns, word = sample.columns, _word_column(sample, source)
+    tags = _tag_columns_by_annotator(sample, word, source)
+    used = [column for own in tags.values() for column in own]
     after = word + 1
-    has_pos = (
-        after < sample.width
-        and after not in tags.values()
-        and _is_pos(columns[after], columns[word])
-    )
-    bare = are_bare_labels(v for tag in tags.values() for v in set(columns[tag]) if v != UNJUDGED)
+    has_pos = after < sample.width and after not in used and _is_pos(columns[after], columns[word])
+    counts = Counter(tag for column in used for tag in columns[column] if tag != UNJUDGED)
+    what = f"column {used[0] + 1}" if used else ""
     return ColumnLayout(
         sample.separator,
         sample.width,
@@ -199,34 +160,85 @@ def find_layout(source: Source) -> ColumnLayout:
         tags,
         after if has_pos else ABSENT,
         sample.find_column(_SENTENCE_NAMES),
-        bare,
+        sample.find_column(("misc",)),
+        TagSpelling.infer(counts, SpanResolver.for_source(source), what),
+        sample.is_ontonotes,
+        bool(DOCUMENT_COMMENT.search(source.head)),
     )
 
 
-def _share(values: Column, test: Callable[[str], object]) -> float:
-    """Return the share of the values that pass the test."""
-    return sum(n for value, n in Counter(values).items() if test(value)) / max(len(values), 1)
-
-
-def _tag_columns_by_annotator(sample: _ColumnSample, source: Source) -> dict[str | None, int]:
-    """Return each annotator's tag column.
+def _tag_columns_by_annotator(
+    sample: ColumnSample, word: int, source: Source
+) -> dict[str | None, list[int]]:
+    """Return each annotator's tag columns.
 
     Where several columns use `?` for tokens that were not seen, each is one annotator's.
     """
-    chosen, found, width = source.reading.get("column"), sample.tag_columns, sample.width
+    chosen, found = source.reading.get("column"), [i for i in sample.tag_columns if i != word]
     is_matrix = sum(UNJUDGED in sample.columns[i] for i in found) > 1
     if chosen == "all" or (chosen is None and is_matrix):
-        return {sample.names[i] if sample.names else f"column-{i + 1}": i for i in found}
-    if chosen is None or width == 1:
-        named = sample.find_column(_TAG_NAMES)
-        return {None: named if named in found else found[-1]} if found else {}
+        return {sample.names[i] if sample.names else f"column-{i + 1}": [i] for i in found}
+    if chosen is None or sample.width == 1:
+        return {None: _default_tag_columns(sample, found, source)} if found else {}
+    return {None: [_chosen_column(sample, word, part, source) for part in str(chosen).split(",")]}
+
+
+def _chosen_column(sample: ColumnSample, word: int, chosen: str, source: Source) -> int:
+    """Return the column that a name or a number in the `column` option stands for."""
     if normalise_name(chosen) in sample.names:
-        return {None: sample.names.index(normalise_name(chosen))}
-    number = int(chosen) if str(chosen).removeprefix("-").isdecimal() else 0
-    if not (2 <= number <= width or -width < number < 0):
+        return sample.names.index(normalise_name(chosen))
+    width = sample.width
+    number = int(chosen) if chosen.strip().removeprefix("-").isdecimal() else 0
+    column = number - 1 if number > 0 else width + number
+    if column == word or not 0 <= column < width:
         cause = f"there is no tag column {chosen!r} among its {width} columns"
-        raise source.error(None, cause, f"Give `column=...` a number from 2 to {width}, or all.")
-    return {None: number - 1 if number > 0 else width + number}
+        remedy = f"Give `column=...` a number from {1 if word else 2} to {width}, or all."
+        raise source.error(None, cause, remedy)
+    return column
+
+
+def _default_tag_columns(sample: ColumnSample, found: list[int], source: Source) -> list[int]:
+    """Return the named tag column, or the levels of nested entities, or else one of `found`."""
+    if (named := sample.find_column(TAG_NAMES)) in found:
+        return [named]
+    columns = sample.columns
+    entities = [i for i in found if not any(map(_SYNTAX_LABEL.search, set(columns[i])))]
+    filled = [i for i in entities if not all(map(is_outside, set(columns[i])))]
+    if sample.names:
+        return (filled or entities or found)[:1]
+    if len(filled) > 1 and _is_nested(columns[filled[0]], columns[filled[1]]):
+        return entities
+    if filled and found[-1] not in filled and found[-1] in entities:
+        if _is_counter(columns[0]):  # GermEval, where few entities have another inside
+            return entities
+        SpanResolver.for_source(source).refuse_unread(
+            f"its last tag column starts with no span, but column {filled[-1] + 1} has some",
+            f"Choose with `column={filled[-1] + 1}` or `column={found[-1] + 1}`.",
+        )
+    return found[-1:]
+
+
+def _is_nested(first: Column, second: Column) -> bool:
+    """Return whether the second column holds spans that lie inside or around those of the first.
+
+    A second column of predictions would repeat most of the first, and one of finer labels would tag
+    the same tokens.
+    """
+    runs: list[list[tuple[str, str]]] = [[]]  # the pairs of tags under each span of `second`
+    for tag, other in zip(first, second, strict=True):
+        if is_outside(other) or other.startswith("B"):
+            runs.append([])
+        if not is_outside(other):
+            runs[-1].append((tag, other))
+    runs = [run for run in runs if run]
+    touching = sum(any(not is_outside(tag) for tag, _ in run) for run in runs)
+    repeated = sum(all(tag == other for tag, other in run) for run in runs)
+    same_tokens = sum(is_outside(a) == is_outside(b) for a, b in zip(first, second, strict=True))
+    return (
+        touching >= _MIN_NESTED * len(runs)
+        and repeated <= _MAX_REPEATED * len(runs)
+        and same_tokens < len(first)
+    )
 
 
 def _is_pos(values: Column, words: Column) -> bool:
@@ -237,7 +249,9 @@ def _is_pos(values: Column, words: Column) -> bool:
         if word.isalpha()
     )
     is_other = (
-        _share(values, lambda value: value == UNJUDGED or parse_tag(value)) >= _MIN_TAG_SHARE
+        share(values, lambda value: value == UNJUDGED or parse_tag(value)) >= 0.5
+        or (holds_tags(values) and "O" not in values)
+        or all(map(is_number, set(values)))
         or lemma_count > len(words) / 4
         or set(values) <= {"_", "-", "-X-"}
     )

@@ -13,7 +13,7 @@ import numpy as np
 from vermeil.arrays import Bools, Ints, run_bounds
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import code_points, decode_code_points, hash_ranges, number_keys
-from vermeil.corpus import Corpus
+from vermeil.corpus import Corpus, schemes
 from vermeil.corpus.characters import character_kinds, is_space
 from vermeil.corpus.corpus import UNDERSCORE
 from vermeil.errors import InputError
@@ -21,14 +21,21 @@ from vermeil.feedback import count_noun
 from vermeil.files.limits import MAX_MARKUP_CHARACTERS
 from vermeil.files.source import Source
 from vermeil.formats.conll.layout import (
-    ABSENT,
-    DOCSTART,
-    UNJUDGED,
+    DOCUMENT_COMMENT,
+    END_OF_SENTENCE,
     ColumnLayout,
     find_layout,
-    split_line,
 )
-from vermeil.formats.shared.tags import NOT_A_TAG, TagReader, parse_tags
+from vermeil.formats.conll.sample import ABSENT, DOCSTART, UNJUDGED, split_line
+from vermeil.formats.shared.standoff import SpanResolver
+from vermeil.formats.shared.tag_spellings import brackets_to_tags
+from vermeil.formats.shared.tags import (
+    NOT_A_TAG,
+    NOT_A_TAG_ADVICE,
+    TagLevel,
+    TagReader,
+    parse_tags,
+)
 
 _TAB, _LINE_FEED, _SPACE = map(ord, "\t\n ")
 _LINE, _WORD = range(2)
@@ -38,7 +45,7 @@ _SCHEME_BY_SUFFIX = {".bio": "iob2", ".iob2": "iob2", ".bioes": "bioes", ".bilou
 
 def read(source: Source) -> Iterator[Corpus]:
     layout = find_layout(source)
-    tags = TagReader(source.name, source.notes, _SCHEME_BY_SUFFIX.get(source.suffix))
+    tags = TagReader(SpanResolver.for_source(source), _SCHEME_BY_SUFFIX.get(source.suffix))
     for first_line, block in _document_blocks(source, layout):
         yield _ColumnBlock(block, first_line, layout, source).corpus(tags)
     tags.finish()
@@ -49,6 +56,8 @@ def _normalised_blocks(source: Source, layout: ColumnLayout) -> Iterator[tuple[i
     for line, block in source.blocks():
         if line == 1 and layout.header:
             block = "\n" * layout.header + block.split("\n", layout.header)[-1]
+        if layout.has_document_comments:
+            block = DOCUMENT_COMMENT.sub(DOCSTART, block)
         if layout.separator not in " \t":
             rows = (split_line(row, layout.separator, layout.width) for row in block.split("\n"))
             block = "\n".join(map("\t".join, rows))
@@ -135,7 +144,10 @@ class _ColumnBlock:
         self.text, self.first_line, self.layout, self.source = text, first_line, layout, source
         self.codes = code_points(text)
         self.slot_of = np.zeros(layout.width, np.int64)
-        wanted = dict.fromkeys([layout.word, layout.pos, layout.sentence, *layout.tags.values()])
+        self.tag_columns = [column for own in layout.tags.values() for column in own]
+        wanted = dict.fromkeys(
+            [layout.word, layout.pos, layout.sentence, layout.flags, *self.tag_columns]
+        )
         for slot, column in enumerate((c for c in wanted if c != ABSENT), _WORD):
             self.slot_of[column] = slot
         self.widths, self.start, self.end = _split(
@@ -145,7 +157,9 @@ class _ColumnBlock:
             layout.separator != " ",
             self.slot_of,
         )
-        if layout.separator == " " and layout.width == 2 and layout.tags:
+        if layout.is_ragged:
+            self.widths = np.minimum(self.widths, layout.width)
+        if layout.separator == " " and layout.width == 2 and self.tag_columns == [1]:
             self._find_missing_words()
 
     def _field(self, slot: int, line: int) -> str:
@@ -166,11 +180,16 @@ class _ColumnBlock:
         bounds = zip(start[first].tolist(), end[first].tolist(), strict=True)
         return ids, [self.text[a:b] for a, b in bounds]
 
-    def _tags(self, column: int) -> tuple[Ints, Ints, list[str]]:
-        ids, tags = self._values(column)
-        judged = [None if tag == UNJUDGED else tag for tag in tags]
-        role, label, labels = parse_tags(judged, self.layout.bare_labels)
-        return role[ids], label[ids], labels
+    def _tags(self, column: int) -> list[TagLevel]:
+        """Return a column's tags, with an item for each line in each level of nesting."""
+        ids, values = self._values(column)
+        tags = [None if tag == UNJUDGED else tag for tag in values]
+        if self.layout.spelling.brackets:
+            by_line = brackets_to_tags(map(tags.__getitem__, ids.tolist()))
+            numbers = {tag: i for i, tag in enumerate(dict.fromkeys(by_line))}
+            ids, tags = np.array(list(map(numbers.get, by_line)), np.int64), list(numbers)
+        levels = parse_tags(tags, self.layout.spelling)
+        return [(role[ids], label[ids], labels) for role, label, labels in levels]
 
     def _line_error(self, line: int, roles: list[Ints]) -> InputError:
         """Return the error for a line that is neither a token nor a comment."""
@@ -179,47 +198,60 @@ class _ColumnBlock:
             found = count_noun(self.widths[line], "column")
             cause = f"{self._field(_LINE, line)[:60]!r} has {found} where others have {width}"
             return self.source.error(number, cause, "Give every token the same columns.")
-        columns = zip(self.layout.tags.values(), roles, strict=True)
+        columns = zip(self.tag_columns, roles, strict=True)
         column = next(column for column, role in columns if role[line] == NOT_A_TAG)
-        remedy = (
-            "Tags look like O, B-PER and I-PER. If another column holds them, give `column=...`."
-        )
+        remedy = f"Tags look like O, B-PER and I-PER. {NOT_A_TAG_ADVICE}"
         cause = f"{self._field(self.slot_of[column], line)[:60]!r} is not a tag"
         return self.source.error(number, cause, remedy)
 
     def _token_lines(self, is_boundary: Bools, roles: list[Ints]) -> Ints:
         """Return the lines that hold tokens, and refuse any other line that is not a comment."""
         is_token = ~is_boundary & (self.widths == self.layout.width)
+        if self.layout.word:  # the line cannot start with the token "#"
+            is_token &= self.codes[self.start[_LINE]] != ord("#")
         for role in roles:
             is_token &= role != NOT_A_TAG
         for line in np.flatnonzero(~is_boundary & ~is_token).tolist():
             whole = self._field(_LINE, line).strip()
-            if whole != "#" and not (whole.startswith("#") and " " in whole):
+            if whole != "#" and not (whole.startswith("#") and self._is_comment(whole)):
                 raise self._line_error(line, roles)
         return np.flatnonzero(is_token)
+
+    def _is_comment(self, line: str) -> bool:
+        return " " in line or self.layout.word > 0
 
     def corpus(self, reader: TagReader) -> Corpus:
         """Return the block as a corpus, with a layer for each annotator."""
         layout = self.layout
-        tags = [self._tags(column) for column in layout.tags.values()]
+        tags = {column: self._tags(column) for column in self.tag_columns}
         opens_document = np.zeros(len(self.widths), bool)
-        for line in np.flatnonzero(self.codes[self.start[_WORD]] == ord(DOCSTART[0])).tolist():
-            opens_document[line] = self._field(_WORD, line).upper().startswith(DOCSTART)
+        for slot in (_WORD, _LINE) if layout.word else (_WORD,):
+            for line in np.flatnonzero(self.codes[self.start[slot]] == ord(DOCSTART[0])).tolist():
+                opens_document[line] |= self._field(slot, line).upper().startswith(DOCSTART)
         is_boundary = opens_document | (self.widths == 0)
-        lines = self._token_lines(is_boundary, [role for role, _, _ in tags])
+        roles = [tags[column][0][0] for column in self.tag_columns]
+        lines = self._token_lines(is_boundary, roles)
         opens = np.diff(np.cumsum(is_boundary)[lines], prepend=-1) > 0
         if layout.sentence != ABSENT:
             ids, numbers = self._values(layout.sentence)
             given = np.flatnonzero(np.array(list(map(bool, numbers)), bool)[ids[lines]])
             opens[given[np.diff(ids[lines[given]], prepend=-1) != 0]] = True
+        if layout.flags != ABSENT:
+            ids, flags = self._values(layout.flags)
+            ends = np.array([END_OF_SENTENCE in own for own in flags], bool)[ids[lines[:-1]]]
+            for role in roles:  # sentences were divided by a program, and must not cut a span
+                ends &= role[lines[1:]] != schemes.INSIDE
+            opens[1:] |= ends
         corpus = self._tokenised_corpus(lines, opens, np.cumsum(opens_document)[lines])
-        layers = [
-            replace(
-                reader.annotate(corpus, role[lines], label[lines], labels, lines + self.first_line),
-                annotators=[annotator] * len(corpus),
-            )
-            for annotator, (role, label, labels) in zip(layout.tags, tags, strict=True)
-        ]
+        layers = []
+        for annotator, columns in layout.tags.items():
+            levels = [
+                (role[lines], label[lines], labels)
+                for column in columns
+                for role, label, labels in tags[column]
+            ]
+            layer = reader.annotate(corpus, levels, lines + self.first_line)
+            layers.append(replace(layer, annotators=[annotator] * len(corpus)))
         return _interleave_layers(layers) if len(layers) > 1 else next(iter(layers), corpus)
 
     def _tokenised_corpus(self, lines: Ints, opens: Bools, document: Ints) -> Corpus:

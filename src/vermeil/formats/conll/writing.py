@@ -12,7 +12,7 @@ from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
-from vermeil.formats.conll.layout import DOCSTART
+from vermeil.formats.conll.sample import DOCSTART
 from vermeil.formats.shared.losses import ASSUME_ADVICE, Capabilities, asked_labels
 from vermeil.formats.shared.tags import TaggedTokens, encode_tags
 from vermeil.settings.files import WriteOptions

@@ -27,6 +27,7 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.source import Source
 from vermeil.formats.native.writing import SPAN_FIELDS, span_record
 from vermeil.formats.shared import json_records
+from vermeil.formats.shared.annotation_fields import refuse_unread_fields
 from vermeil.formats.shared.json_records import Record
 from vermeil.formats.shared.sheets import id_as_text, join_cells
 from vermeil.formats.shared.standoff import (
@@ -44,7 +45,9 @@ _SPAN_ADVICE = 'Write each span as {"start": 0, "end": 3, "label": "PER"}.'
 def read(source: Source) -> Iterator[Corpus]:
     if not json_records.is_json_lines(source):
         records = [record for _, record in json_records.read_records(source)]
-        yield from from_records(records, source.reading, source.name, source.notes).batches()
+        corpus = from_records(records, source.reading, source.name, source.notes)
+        refuse_unread_fields(corpus, SpanResolver.for_source(source))
+        yield from corpus.batches()
         return
     for first_line, block in source.blocks():
         lines = block.split("\n")
@@ -62,6 +65,7 @@ def read(source: Source) -> Iterator[Corpus]:
                 except _MalformedRecord as fault:
                     raise source.error(number, *fault.args) from None
             raise source.error(None, *batch_error.args) from None
+        refuse_unread_fields(corpus, SpanResolver.for_source(source))
         yield corpus
 
 

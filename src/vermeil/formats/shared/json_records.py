@@ -1,5 +1,6 @@
 """Reads and writes JSON objects, in JSON Lines or in a file that is one JSON value."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,12 +10,17 @@ from typing import IO, Any
 
 import orjson
 
+from vermeil.errors import InputError
 from vermeil.files.limits import MAX_LINE_CHARACTERS
 from vermeil.files.source import Source
 
 Record = dict[str, Any]
 
 _SAMPLE_RECORDS = 500
+_CONTINUED_LINE = re.compile(r'\{(?:[^\n]*[,\[{:])?[ \t]*\n\s*+(?!\{\s*")|\{[^\n]*[\[:][ \t]*\n')
+_BETWEEN_VALUES = re.compile(r"[\s,]*")
+_TEXT_KEYS = {"text", "tokens", "words", "tokenized_text", "sentence", "content"}
+_STRUCTURE_KEYS = {"passages", "%FEATURE_STRUCTURES"}  # of BioC and UIMA, which are single records
 _STRING_OR_NAN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|NaN')
 
 
@@ -22,7 +28,9 @@ def is_json_lines(source: Source) -> bool:
     """Return whether the file has a JSON object on each line."""
     source.require_unicode("JSON")
     head = source.head.lstrip()
-    if not head or (source.suffix in (".jsonl", ".ndjson") and not head.startswith(("[", "{\n"))):
+    if _CONTINUED_LINE.match(head):
+        return False
+    if not head or (source.suffix in (".jsonl", ".ndjson") and not head.startswith("[")):
         return True
     if not head.startswith("{"):
         return False
@@ -38,9 +46,69 @@ def read_records(source: Source) -> Iterator[tuple[int | None, Record]]:
             if line.strip():
                 yield number, _require_object(_parse(line, number, source), number, source)
         return
-    whole = _parse(source.whole_text(), None, source)
-    for record in whole if type(whole) is list else [whole]:
-        yield None, _require_object(record, None, source)
+    for value in _top_level_values(source):
+        for record in _unwrap(value):
+            yield None, _require_object(as_record(record), None, source)
+
+
+def _top_level_values(source: Source) -> list[Any]:
+    """Return the file's one JSON value, or the values that follow one another in it."""
+    text = source.whole_text()
+    try:
+        return [_parse(text, None, source)]
+    except InputError as error:
+        values, at, decoder = [], 0, json.JSONDecoder()  # unlike orjson, it says where a value ends
+        while (at := _BETWEEN_VALUES.match(text, at).end()) < len(text):  # type: ignore[union-attr]
+            try:
+                end = decoder.raw_decode(text, at)[1]
+                values.append(loads(text[at:end]))
+            except (ValueError, RecursionError) as fault:
+                if not values:
+                    raise error from None
+                line = getattr(fault, "lineno", 1) if isinstance(fault, json.JSONDecodeError) else None
+                cause = f"this is not valid JSON ({getattr(fault, 'msg', 'nested too deeply')})"
+                raise source.error(line, cause, "Correct it.") from None
+            at = end
+        return values
+
+
+def as_record(value: Any) -> Any:
+    """Convert spaCy's `[text, {"entities": ...}]`, or `[tokens, tags]`, to a record."""
+    if type(value) not in (list, tuple) or len(value) != 2:
+        return value
+    first, second = value
+    if type(first) is str and type(second) in (dict, list):
+        return {**second, "text": first} if type(second) is dict else {"text": first, "entities": second}
+    is_words = type(first) is list and all(type(word) is str for word in first)
+    return {"tokens": first, "tags": second} if is_words and type(second) is list else value
+
+
+def _unwrap(value: Any) -> list[Any]:
+    """Return the records in a value: itself, its items, or those of the one list of texts inside it."""
+    if type(value) is list:
+        return [value] if as_record(value) is not value else [v for v in value if v is not None]
+    if type(value) is dict and not value.keys() & {*_TEXT_KEYS, *_STRUCTURE_KEYS}:
+        inner = [own for own in value.values() if type(own) in (list, dict)]
+        found = [own for own in map(_unwrap, inner) if own and _is_text_record(own[0])]
+        if len(found) == 1 and not any(type(own) is str and " " in own for own in value.values()):
+            return found[0] if found[0] != [value.get("data")] else [value]
+    return [value]
+
+
+def _is_text_record(value: Any) -> bool:
+    record = as_record(value)
+    return type(record) is dict and bool(record.keys() & _TEXT_KEYS) and "start" not in record
+
+
+def to_json_value(value: Any) -> Any:
+    """Convert a cell to a JSON value, dropping the nulls that Arrow puts in absent fields."""
+    if isinstance(value, dict):
+        return {str(key): to_json_value(own) for key, own in value.items() if own is not None}
+    if isinstance(value, list | tuple):
+        return list(map(to_json_value, value))
+    if hasattr(value, "tolist"):
+        return to_json_value(value.tolist())
+    return value if value is None or isinstance(value, str | int | float) else str(value)
 
 
 def sample_records(source: Source) -> list[Record]:

@@ -64,9 +64,24 @@ def find_header(rows: Sequence[Sequence[str]], reading: ReadOptions) -> Header |
     found = []
     for number, row in enumerate(rows[:MAX_HEADER_ROW]):
         text, identifier = find_columns(row, reading)
+        if not text and not reading.get("text_field"):
+            text = _token_list_column(row, rows[number + 1 : number + 2], reading)
         if text:
             found.append(Header(number, [name.strip() for name in row], text, identifier))
     return max(found, key=lambda header: sum(map(bool, header.names)), default=None)
+
+
+def _token_list_column(
+    names: Sequence[str], below: Sequence[Sequence[str]], reading: ReadOptions
+) -> list[int]:
+    """Return the column whose cells each hold a sentence's tokens, if there is one."""
+    wanted = (normalise_name(reading.get("token_field") or "tokens"), "words", "tokenizedtext")
+    cells = enumerate(zip(names, below[0] if below else (), strict=False))
+    return [
+        i
+        for i, (name, cell) in cells
+        if normalise_name(name) in wanted and (cell.startswith("[") or " " in cell.strip())
+    ][:1]
 
 
 def default_header(rows: Sequence[Sequence[str]], source: Source) -> Header:

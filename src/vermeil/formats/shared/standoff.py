@@ -1,5 +1,6 @@
 """Converts the offsets of standoff formats to code points, and checks them against the text."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 
 CODE_POINTS, UTF16, UTF8 = UNITS = ("code points", "UTF-16 units", "bytes")
 SKIP_ADVICE = "Correct the offsets, or leave such spans out with `skip_bad_spans=True`."
+GAP_MARK = re.compile(r" ?(?:\[\.\.\.\]|\.\.\.|…) ?")  # between the fragments of a quote
+_FIRST_UNSPACED = "\u2e80"  # in Chinese, Japanese and Korean, a span may end between two letters
 _MISMATCH, _RESPELT, _EXACT = range(3)  # how well a quote matches the text
 
 Pair = tuple[int, int]
@@ -48,11 +51,24 @@ def _character_widths(codes: Ints, unit: str) -> Ints:
     return 1 + np.searchsorted(steps, codes, side="right")
 
 
-def offset_table(text: str, unit: str) -> Sequence[int]:
+def _returns_before_feeds(codes: Ints) -> Ints:
+    """Return 1 for the first character of each CRLF, and 0 for the others."""
+    return ((codes == ord("\r")) & np.append(codes[1:] == ord("\n"), False)).astype(int)
+
+
+def _unit_bounds(text: str, unit: str, crlf_once: bool) -> Ints | None:
+    """Return the offset in `unit` of each character and of the end, or None if nothing changes."""
+    if (unit == CODE_POINTS or text.isascii()) and not (crlf_once and "\r\n" in text):
+        return None
+    codes = code_points(text)
+    uncounted = _returns_before_feeds(codes) if crlf_once else 0
+    return run_bounds(_character_widths(codes, unit) - uncounted)
+
+
+def offset_table(text: str, unit: str, crlf_once: bool = False) -> Sequence[int]:
     """Return a table that converts an offset in code points to the same offset in `unit`."""
-    if unit == CODE_POINTS or text.isascii():
-        return range(len(text) + 1)
-    return run_bounds(_character_widths(code_points(text), unit)).tolist()
+    bounds = _unit_bounds(text, unit, crlf_once)
+    return range(len(text) + 1) if bounds is None else bounds.tolist()
 
 
 def _table_converter(table: Ints) -> OffsetConverter:
@@ -63,11 +79,25 @@ def _table_converter(table: Ints) -> OffsetConverter:
     return convert
 
 
-def offset_converter(text: str, unit: str) -> OffsetConverter:
+def offset_converter(text: str, unit: str, crlf_once: bool = False) -> OffsetConverter:
     """Return a function that converts an offset in `unit` to code points."""
-    if unit == CODE_POINTS or text.isascii():
+    if (bounds := _unit_bounds(text, unit, crlf_once)) is None:
         return lambda offset: offset if 0 <= offset <= len(text) else -1
-    return _table_converter(run_bounds(_character_widths(code_points(text), unit)))
+    return _table_converter(bounds)
+
+
+def fits_words(text: str, start: int, end: int) -> bool:
+    """Return whether the offsets cover whole words, which is the only check where no text is quoted."""
+
+    def splits_word(at: int) -> bool:
+        pair = text[at - 1 : at + 1]
+        return 0 < at < len(text) and pair.isalnum() and max(pair) < _FIRST_UNSPACED
+
+    return (
+        0 <= start < end <= len(text)
+        and not (text[start].isspace() or text[end - 1].isspace())
+        and not (splits_word(start) or splits_word(end))
+    )
 
 
 def _alternative_converters(text: str) -> Iterator[OffsetConverter]:
@@ -77,9 +107,8 @@ def _alternative_converters(text: str) -> Iterator[OffsetConverter]:
     a counted byte-order mark.
     """
     codes = code_points(text)
-    feeds = codes == ord("\n")
-    returns = (codes == ord("\r")) & np.append(feeds[1:], False)
-    line_ends = [0, -returns.astype(int) if returns.any() else feeds.astype(int)]
+    returns = _returns_before_feeds(codes)
+    line_ends = [0, -returns if returns.any() else (codes == ord("\n")).astype(int)]
     marks = [0, 1] if len(text) else [0]
     for mark, line_end, unit in product(marks, line_ends, UNITS):
         mark_width = mark * (3 if unit == UTF8 else 1)
@@ -101,7 +130,8 @@ def _match_quote(text: str, parts: Sequence[Pair], quote: str | None) -> int:
     covered = " ".join(text[start:end] for start, end in parts)
     if quote is None or covered == quote:
         return _EXACT
-    unescaped = quote.replace(" [...] ", " ").replace("\\n", " ").replace("\\r", " ")
+    joined = GAP_MARK.sub(" ", quote) if len(parts) > 1 else quote.replace(" [...] ", " ")
+    unescaped = joined.replace("\\n", " ").replace("\\r", " ")
     with_gaps = text[parts[0][0] : parts[-1][1]]
     if _normalise(covered) in (_normalise(quote), _normalise(unescaped)) or quote == with_gaps:
         return _EXACT
@@ -176,6 +206,12 @@ class SpanResolver:
     def note(self, message: str, noun: str, count: int = 1) -> None:
         if self.notes:
             self.notes.add(message, noun, count, self.where)
+
+    def refuse_unread(self, cause: str, remedy: str) -> None:
+        """Stop at something that looks like annotation and would not be read, unless told not to."""
+        if not self.option("ignore_unknown"):
+            remedy += " To read the text alone, give `ignore_unknown=True`."
+            raise InputError.at(self.where, None, cause, remedy)
 
     def spans(
         self, text: str, mentions: Sequence[Mention], unit: str | OffsetConverter = CODE_POINTS
