@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any, NamedTuple, TextIO
 
 from vermeil.errors import InputError, is_out_of_room
 from vermeil.feedback import log
@@ -46,6 +46,14 @@ _SHAPE_ERRORS: tuple[type[Exception], ...] = (
 )
 
 
+class ProjectFile(NamedTuple):
+    """What an annotation tool's project says about one of its files."""
+
+    document: str
+    annotator: str | None  # None for a document that nobody annotated
+    is_finished: bool
+
+
 class Source:
     """An input file, which can be read from its start any number of times.
 
@@ -59,7 +67,8 @@ class Source:
         format: The name of its format, once that has been identified.
         notes: What happened to its data.
         asked_labels: The labels that it speaks for, if other files show that it lacks some.
-        superseded: The ids of its records that later input revises or deletes.
+        superseded: The ids and versions of its records that other input revises or deletes.
+        project_file: Its document and annotator, if it is part of an exported project.
     """
 
     def __init__(
@@ -73,6 +82,7 @@ class Source:
         self.notes = DataNotes()
         self.asked_labels: list[str] | None = None
         self.superseded: frozenset[str] = frozenset()
+        self.project_file: ProjectFile | None = None
         # These keep a temporary folder alive: the unpacked archive, or the copy of a pipe.
         self.archive: object = None
         self.spool: StagingFolder | None = None

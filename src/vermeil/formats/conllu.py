@@ -31,7 +31,9 @@ _UNESCAPED = {escape: character for character, escape in _ESCAPES.items()}
 _SAMPLE_LINES = 3000
 _COLUMNS_COMMENT = re.compile(r"^# *global\.columns *=(.*)$", re.MULTILINE | re.IGNORECASE)
 _MISC_ENTRY = re.compile(r"[|\t]([\w:.-]+)=([^|\t\n]+)(?=[^\t\n]*$)", re.MULTILINE)
-_ENTITY_KEY = re.compile(r"ner?(?:[-_]?tags?)?|name|(?:named_?)?ent(?:ity)?(?:_?type)?", re.IGNORECASE)
+_ENTITY_KEY = re.compile(
+    r"ner?(?:[-_]?tags?)?|name|(?:named_?)?ent(?:ity)?(?:_?type)?", re.IGNORECASE
+)
 _OPENING_TAG = re.compile(r"[BISU][-_][A-Za-z]{2}.*|\w{2,}[-_]B")
 _MAX_MISC_TAGS = 1000
 _PLAIN_LABEL = re.compile(r"[A-Za-z]+(?:[-_.][A-Za-z]+)*")

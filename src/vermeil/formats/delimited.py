@@ -82,7 +82,9 @@ def has_annotated_cells(source: Source) -> bool:
     if not (found := _find_header(source, source.reading)) or len(found[1].names) < 2:
         return False
     rows = _first_rows(source, found[0])[found[1].row + 1 :]
-    sample = [records.table_record(row, found[1]) for row in rows if len(row) == len(found[1].names)]
+    sample = [
+        records.table_record(row, found[1]) for row in rows if len(row) == len(found[1].names)
+    ]
     return 2 * len(sample) > len(rows) and records.has_own_shape(sample, SpanResolver(source.name))
 
 
@@ -99,7 +101,9 @@ def _find_layout(source: Source) -> tuple[str, sheets.Header]:
     return delimiter, sheets.default_header(_first_rows(source, delimiter), source)
 
 
-def parse_rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
+def parse_rows(
+    source: Source, newline: str | None, **dialect: Any
+) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the number of its first line."""
     csv.field_size_limit(MAX_DOCUMENT_CHARACTERS)
     lines = (line for _, block in source.blocks(newline) for line in io.StringIO(block, newline=""))

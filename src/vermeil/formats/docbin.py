@@ -17,7 +17,7 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import BLOCK_CHARACTERS, Source
 from vermeil.formats.shared.losses import Capabilities, asked_labels, note_lost_label_lists
-from vermeil.formats.shared.standoff import Pair, clean_segments
+from vermeil.formats.shared.standoff import Pair, SpanResolver, clean_segments
 from vermeil.formats.shared.tags import note_lost_selections, restrict_to_tokens
 from vermeil.settings.files import WriteOptions
 
@@ -52,11 +52,14 @@ def record_tagger_labels(doc: Doc, group: str | None, labels: Iterable[str]) -> 
         doc.user_data[key] = sorted({*doc.user_data.get(key, ()), *labels})
 
 
-def _get_spans(doc: Doc, group: str | None) -> tuple[list[Any], bool]:
-    """Return a `Doc`'s spans, and whether `ENT_IOB` says which of its tokens are annotated."""
+def _get_spans(doc: Doc, group: str | None) -> tuple[list[Any] | None, bool]:
+    """Return a `Doc`'s spans, and whether `ENT_IOB` says which of its tokens are annotated.
+
+    The spans are None if it lacks the span group.
+    """
     own = doc.user_data.get(_METADATA_KEY, {})
     if group not in (None, "ents"):
-        return list(doc.spans[group]), False
+        return list(doc.spans[group]) if group in doc.spans else None, False
     if group is None and SPAN_GROUP in doc.spans and (own or not doc.ents):
         return list(doc.spans[SPAN_GROUP]), bool(own)
     return list(doc.ents), True
@@ -83,7 +86,9 @@ def docs_to_corpus(
         known += [bool(token.ent_iob) or not by_token for token in words]
         pos = [token.tag_ or token.pos_ for token in words]
         sentences = doc.sents if doc.has_annotation("SENT_START") and len(doc) else ()
-        judged = own.get("annotated", not by_token or doc.has_annotation("ENT_IOB"))
+        judged = spans is not None and own.get(
+            "annotated", not by_token or doc.has_annotation("ENT_IOB")
+        )
         converted = [
             Span(
                 s.start_char,
@@ -92,7 +97,7 @@ def docs_to_corpus(
                 None,
                 {"concept": s.kb_id_} if s.kb_id else None,
             )
-            for s in spans
+            for s in spans or ()
         ]
         documents.append(
             Document(
@@ -225,8 +230,23 @@ def read(source: Source) -> Iterator[Corpus]:
             raise source.too_long(None, "the file", MAX_WHOLE_FILE_SIZE)
         _check_size(packed, source)
         docs = spacy.tokens.DocBin().from_bytes(packed).get_docs(spacy.blank("xx").vocab)
+        group, groups = str(column or "") or None, set[str]()
+        has_entities = is_annotated = False
         while batch := list(islice(docs, 500)):
-            yield docs_to_corpus(batch, source.name, source.notes, str(column or "") or None)
+            groups.update(name for doc in batch for name, own in doc.spans.items() if own)
+            has_entities = has_entities or any(
+                d.ents or _METADATA_KEY in d.user_data for d in batch
+            )
+            # In a file of span groups, tokens marked as outside any entity say nothing.
+            only_groups = SPAN_GROUP if SPAN_GROUP in groups and not has_entities else None
+            corpus = docs_to_corpus(batch, source.name, source.notes, group or only_groups)
+            is_annotated = is_annotated or len(corpus.spans) > 0
+            yield corpus
+    if not is_annotated and groups and group != "ents":
+        SpanResolver.for_source(source).refuse_unread(
+            f"its spans are all in the span groups {', '.join(sorted(groups))}",
+            f"Name one, as in `column={min(groups)!r}`.",
+        )
 
 
 def write(

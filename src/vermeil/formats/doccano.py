@@ -1,6 +1,13 @@
-"""doccano's JSON Lines, whose offsets count UTF-16 units."""
+"""doccano's JSON Lines, whose offsets count UTF-16 units, and CRLF as one.
 
+doccano loads a file as one table and rejects the gaps in it, so every line that Vermeil writes has
+the same keys. It gives uploaded spans to the user who uploads them, so each line also has their
+digest, by which an untouched upload is known when it comes back.
+"""
+
+import zlib
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from vermeil.corpus import Corpus, Document, Span
@@ -15,14 +22,17 @@ from vermeil.formats.shared.standoff import (
     UTF16,
     Mention,
     SpanResolver,
+    fits_words,
     make_mention,
+    offset_converter,
     offset_table,
 )
 from vermeil.settings.files import WriteOptions
 
 CAPABILITIES = Capabilities(annotators=True, fields=True, unannotated=True, partial=True)
 _SPAN_FIELDS = ("label", "labels", "entities", "annotations")
-_TOOL_FIELDS = (*_SPAN_FIELDS, "relations", "Comments", "annotated", "data")
+_DIGEST, _FIELDS = "uploaded", "fields"
+_TOOL_FIELDS = (*_SPAN_FIELDS, "relations", "Comments", "annotated", "data", _DIGEST)
 
 
 def _raw_spans(record: Record) -> list[Any]:
@@ -38,13 +48,38 @@ def _mention(mark: Any) -> Mention:
 
 
 def _with_text(record: Record) -> Record:
-    return {"text": record.get("data"), **record}  # some releases call the text `data`
+    """Return the record with a `text`, which some releases call `data`, and with its own fields."""
+    if _DIGEST in record and type(record.get(_FIELDS)) is dict:
+        record = record[_FIELDS] | {name: own for name, own in record.items() if name != _FIELDS}
+    return {"text": record.get("data"), **record}
 
 
 def parse_spans(record: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> list[Span]:
     """Return the spans of a record, with offsets in code points."""
     text = document_fields.get_text(_with_text(record), resolver)
-    return resolver.spans(text, list(map(_mention, _raw_spans(record))), UTF16)
+    mentions = list(map(_mention, _raw_spans(record)))
+    converters = [offset_converter(text, UTF16, crlf_once=True)]
+    if "\r\n" in text and _DIGEST not in record:  # spans that a script made count both characters
+        converters.append(offset_converter(text, UTF16))
+    parts = [part for mention in mentions for part in mention.parts] if converters[1:] else []
+    best = max(converters, key=lambda to: sum(fits_words(text, to(a), to(b)) for a, b in parts))
+    return resolver.spans(text, mentions, best)
+
+
+def _digest(raw_spans: list[Any]) -> str:
+    marks = sorted((mention.parts, mention.label) for mention in map(_mention, raw_spans))
+    return f"{zlib.crc32(json_records.dumps(marks)):08x}"
+
+
+def is_untouched_upload(source: Source) -> bool:
+    """Return whether a file has spans, and on every line exactly those that Vermeil gave it."""
+    has_spans = False
+    for line, record in json_records.read_records(source):
+        with source.expecting("doccano", line):
+            if record.get(_DIGEST) != _digest(_raw_spans(record)):
+                return False
+        has_spans = has_spans or bool(_raw_spans(record))
+    return has_spans
 
 
 def archive_annotator(source: Source) -> str | None:
@@ -67,7 +102,9 @@ def _parse_documents(
         by_user.setdefault(mark.get("user") if isinstance(mark, dict) else None, []).append(mark)
     for user, raw_spans in (by_user or {None: []}).items():
         spans = parse_spans({**record, "label": raw_spans}, resolver)
-        judged = record.get("annotated") is True or bool(record.get("annotation_approver"))
+        # Every member's file repeats the uploaded mark, which says nothing of what they read.
+        is_marked = record.get("annotated") is True and not annotator
+        judged = is_marked or bool(record.get("annotation_approver"))
         yield document_fields.to_document(
             record,
             resolver.spans_if_annotated(spans, judged),
@@ -78,16 +115,22 @@ def _parse_documents(
 
 
 def read(source: Source) -> Iterator[Document]:
+    member = archive_annotator(source)
+    is_upload = bool(member) and is_untouched_upload(source)
+    source.note(
+        "Took {} as the spans that were uploaded, and not as a member's work", "file", is_upload
+    )
     for line, record in json_records.read_records(source):
         with source.expecting("doccano", line):
-            yield from _parse_documents(
-                record, SpanResolver.for_source(source, line), archive_annotator(source)
-            )
+            resolver = SpanResolver.for_source(source, line)
+            for document in _parse_documents(record, resolver, None if is_upload else member):
+                is_unnamed = is_upload and not document.annotator
+                yield replace(document, annotator="uploaded") if is_unnamed else document
 
 
 def to_record(document: Document) -> Record:
     """Convert a document to a record that doccano can import."""
-    places = offset_table(document.text, UTF16)
+    places = offset_table(document.text, UTF16, crlf_once=True)
     raw_spans = [
         [places[span.start], places[span.end], span.label] for span in document.spans or ()
     ]
@@ -95,7 +138,7 @@ def to_record(document: Document) -> Record:
         f"source_{k}" if k in _TOOL_FIELDS else k: v
         for k, v in document_fields.to_record(document).items()
     }
-    return {**fields, "label": raw_spans}
+    return {**fields, "label": raw_spans, _DIGEST: _digest(raw_spans)}
 
 
 def write(
@@ -104,5 +147,7 @@ def write(
     with atomic_write(output) as stream:
         for batch in batches:
             for document in batch:
-                mark = {"annotated": True} if document.spans == () else {}
-                stream.write(json_records.dumps(to_record(document) | mark))
+                fields = to_record(document)
+                record = {name: fields.pop(name, "") for name in ("id", "text", "label", _DIGEST)}
+                record |= {"annotated": document.spans == (), _FIELDS: fields}
+                stream.write(json_records.dumps(record))

@@ -53,20 +53,35 @@ def parse_spans(
     result: Sequence[Record], text: str, resolver: SpanResolver = DEFAULT_RESOLVER
 ) -> list[Span]:
     """Return the spans of one annotation. The quoted text shows the unit of their offsets."""
-    labelled = [item for item in result if item.get("type", "labels") == "labels"]
-    resolver.note("Left out {} other than labelled spans", "result", len(result) - len(labelled))
-    mentions = [
-        make_mention(
-            value["start"],
-            value["end"],
-            label,
-            quote=value.get("text") or None,
-            score=item.get("score"),
-        )
-        for item in labelled
-        for value in [item["value"]]
-        for label in value.get("labels") or ()
-    ]
+    values = [(item, item["value"]) for item in result if "value" in item]
+    labelled_ids = {item.get("id") for item, value in values if value.get("labels")} - {None}
+    mentions, used = [], 0
+    for item, value in values:
+        if "start" not in value:
+            continue
+        # A taxonomy is the region's label, unless it only adds to a region that has one.
+        paths = () if item.get("id") in labelled_ids else value.get("taxonomy") or ()
+        labels = [(label, None) for label in value.get("labels") or ()]
+        labels += [(path[-1], {"taxonomy": path} if len(path) > 1 else None) for path in paths]
+        if value.keys() & {"hypertextlabels", "paragraphlabels", "startOffset"}:
+            resolver.refuse_unread(
+                "its spans lie in HTML or in paragraphs, and have no offsets into one text",
+                "Vermeil reads projects whose text is shown by <Text>.",
+            )
+            continue
+        used += bool(labels)
+        mentions += [
+            make_mention(
+                value["start"],
+                value["end"],
+                label,
+                quote=value.get("text") or None,
+                score=item.get("score"),
+                extras=extras,
+            )
+            for label, extras in labels
+        ]
+    resolver.note("Left out {} other than labelled spans", "result", len(result) - used)
     return resolver.spans(text, mentions)
 
 
@@ -100,7 +115,8 @@ def _expand_minimal_row(row: Record) -> Record:
         if type(v) is list
         and v
         and type(v[0]) is dict
-        and {"labels", "end"} <= v[0].keys()
+        and "end" in v[0]
+        and v[0].keys() & {"labels", "taxonomy"}
         and k != "asked"
     ]
     result = [{"value": value} for name in span_fields for value in row[name]]
@@ -112,10 +128,11 @@ def _expand_minimal_row(row: Record) -> Record:
     }
 
 
-def _parse_documents(task: Record, resolver: SpanResolver = DEFAULT_RESOLVER) -> Iterator[Document]:
+def _parse_documents(task: Record, resolver: SpanResolver, has_spans: bool) -> Iterator[Document]:
     """Yield a document for each annotation of a task, or one that is not annotated.
 
-    The document's id is the one in `data`, because the server numbers tasks itself.
+    The document's id is the one in `data`, because the server numbers tasks itself. In an export
+    without `has_spans`, answers about the whole text do not mean that no span was found.
     """
     task = task if isinstance(task.get("data"), dict) else _expand_minimal_row(task)
     data = task["data"]
@@ -136,15 +153,17 @@ def _parse_documents(task: Record, resolver: SpanResolver = DEFAULT_RESOLVER) ->
     resolver.note("Left out {}", "skipped annotation", len(answers) - len(given))
     for answer in given:
         spans = parse_spans(answer.result, document_fields.get_text(data, resolver), resolver)
-        yield document_fields.to_document(data, spans, answer.worker, resolver)
+        judged = resolver.spans_if_annotated(spans, has_spans or not answer.result)
+        yield document_fields.to_document(data, judged, answer.worker, resolver)
     if not given:
         yield document_fields.to_document(data, None, None, resolver)
 
 
 def read(source: Source) -> Iterator[Document]:
+    has_spans = source.contains(r'"start"\s*:')
     for line, task in json_records.read_records(source):
         with source.expecting("Label Studio JSON", line):
-            yield from _parse_documents(task, SpanResolver.for_source(source, line))
+            yield from _parse_documents(task, SpanResolver.for_source(source, line), has_spans)
 
 
 def _to_task(document: Document) -> Record:

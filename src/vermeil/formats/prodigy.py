@@ -1,5 +1,6 @@
 """Prodigy's JSON Lines."""
 
+import zlib
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -112,6 +113,12 @@ def _token_range(span: Span, tokens: Sequence[Pair]) -> Record:
     return {"token_start": first, "token_end": last} if first <= last else {}
 
 
+def task_hashes(key: str) -> Record:
+    """Return a task's hashes, which are signed 32-bit integers. Prodigy skips one that repeats."""
+    value = zlib.crc32(key.encode()) - 2**31
+    return {"_input_hash": value, "_task_hash": value}
+
+
 def with_tokens(corpus: Corpus) -> Corpus:
     """Return the corpus with tokens, split wherever a span starts or ends inside one."""
     tokens = segment(corpus).cut_at(np.concatenate(corpus.positions(corpus.spans)))
@@ -121,7 +128,14 @@ def with_tokens(corpus: Corpus) -> Corpus:
 def write(
     batches: Iterable[Corpus], output: PathName, options: WriteOptions, notes: DataNotes
 ) -> None:
+    # A text that repeats, or has several annotators, needs different hashes on each of its lines.
+    used: set[int] = set()
     with atomic_write(output) as stream:
         for batch in batches:
             for document in with_tokens(batch) if batch.annotated.any() else batch:
-                stream.write(json_records.dumps(to_task(document)))
+                key = f"{document.id}\n{document.annotator}\n{document.text}"
+                hashes = task_hashes(key)
+                while hashes["_task_hash"] in used:
+                    hashes = task_hashes(f"{len(used)}\n{hashes['_task_hash']}\n{key}")
+                used.add(hashes["_task_hash"])
+                stream.write(json_records.dumps(to_task(document) | hashes))

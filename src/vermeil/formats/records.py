@@ -49,7 +49,9 @@ def read(source: Source) -> Iterator[Corpus]:
     return read_rows(rows, {}, SpanResolver.for_source(source))
 
 
-def read_rows(rows: Iterable[Record], classes: ClassNames, resolver: SpanResolver) -> Iterator[Corpus]:
+def read_rows(
+    rows: Iterable[Record], classes: ClassNames, resolver: SpanResolver
+) -> Iterator[Corpus]:
     """Read records of any shape. `classes` lists what the numbers in each column stand for."""
     reader, groups = _RecordReader(classes, resolver), _group_by_document(_plain_rows(rows))
     while batch := list(islice(groups, BATCH_ROWS)):
@@ -70,7 +72,9 @@ def read_table(
     """Read the numbered rows below a header, with any tags or spans that their cells hold."""
     resolver, rows = SpanResolver.for_source(source), iter(rows)
     batch = list(islice(rows, BATCH_ROWS))
-    is_chosen = sheets.normalise_name(resolver.option("column")) in map(sheets.normalise_name, header.names)
+    is_chosen = sheets.normalise_name(resolver.option("column")) in map(
+        sheets.normalise_name, header.names
+    )
     if is_chosen or has_own_shape([table_record(row, header) for _, row in batch], resolver):
         filled = (row for _, row in chain(batch, rows) if any(row) and row != header.names)
         yield from read_rows((table_record(row, header) for row in filled), {}, resolver)
@@ -86,7 +90,11 @@ def table_record(row: Sequence[str], header: sheets.Header) -> Record:
     """Return a row as a record. In a table without a header, the text's column is called text."""
     cells = enumerate(zip(header.names, row, strict=False))
     text = header.text[0] if header.row < 0 or header.names[header.text[0]] == "" else None
-    return {"text" if i == text else name: cell for i, (name, cell) in cells if cell and (name or i == text)}
+    return {
+        "text" if i == text else name: cell
+        for i, (name, cell) in cells
+        if cell and (name or i == text)
+    }
 
 
 def _plain_rows(rows: Iterable[Record]) -> Iterator[Record]:
@@ -269,7 +277,9 @@ class _RecordReader:
         is_tagged = any(row.get(column or "") is not None for row in group)
         return document, tags if is_tagged else None
 
-    def _marked_text(self, row: Record, field: str, parser: SpanParser) -> tuple[MarkedText, list[Pair]]:
+    def _marked_text(
+        self, row: Record, field: str, parser: SpanParser
+    ) -> tuple[MarkedText, list[Pair]]:
         """Return a row's text with its mentions, and the offsets of its sentences."""
         text, lines = self.fields.text_of(row), list[Pair]()
         if self.fields.tokens:
@@ -322,9 +332,14 @@ class _RecordReader:
             if lines:
                 is_divided = len(lines) > 1 or not self.fields.text
                 tokens = [[a, b] for a, b in marked.tokens if marked.text[a:b].strip()]
-                record |= {"tokens": tokens, "sentences": list(map(list, lines)) if is_divided else None}
+                record |= {
+                    "tokens": tokens,
+                    "sentences": list(map(list, lines)) if is_divided else None,
+                }
                 if len(pos := record.get("source_pos") or ()) == len(tokens):
-                    record["pos"] = record.pop("source_pos") if set(map(type, pos)) == {str} else None
+                    record["pos"] = (
+                        record.pop("source_pos") if set(map(type, pos)) == {str} else None
+                    )
             # In Label Studio's CSV, an annotation that found nothing has an empty cell.
             if row.get(field) is not None or row.get("annotation_id"):
                 resolver = self.resolver.within(record["id"] or marked.text[:30])

@@ -63,7 +63,9 @@ FORMATS = {
     "bioc-xml": Format("bioc", (".xml", ".bioc"), variant="xml"),
     "bioc-json": Format("bioc", (".json",), variant="json"),
     "pubtator": Format("pubtator", (".pubtator",)),
-    "xmi": Format("xmi", (".xmi",), per_document=True),
+    "xmi": Format("uima.xmi", (".xmi",), per_document=True),
+    "cas-json": Format("uima.cas_json", (".json",), writable=False, per_document=True),
+    "webanno-tsv": Format("uima.webanno_tsv", (".tsv",), writable=False, per_document=True),
     "gate-xml": Format("gate", (".xml",), per_document=True, variant="xml"),
     "bdocjs": Format("gate", (".bdocjs",), per_document=True, variant="json"),
     "docbin": Format("docbin", (".spacy",)),
@@ -81,6 +83,16 @@ FORMATS = {
     "parquet-spans": Format("span_table", (".parquet",), variant="parquet"),
     "pubmed": Format("pubmed", (".xml",), writable=False, variant="xml"),
     "medline": Format("pubmed", (".nbib", ".medline"), writable=False, variant="medline"),
+    "ris": Format("pubmed", (".ris",), writable=False, variant="ris"),
+    "jats": Format(
+        "articles", (".nxml", ".xml"), writable=False, per_document=True, variant="jats"
+    ),
+    "html": Format(
+        "articles", (".html", ".htm", ".xhtml"), writable=False, per_document=True, variant="html"
+    ),
+    "docx": Format("articles", (".docx",), writable=False, per_document=True, variant="docx"),
+    "inline-tags": Format("inline", (".txt",), writable=False, variant="tags"),
+    "inline-spans": Format("inline", (".txt", ".sgml", ".sgm"), writable=False, variant="spans"),
     "penn": Format("treebank", (".mrg", ".tree", ".trees", ".ptb"), writable=False, variant="penn"),
     "genia": Format("treebank", (".xml",), writable=False, variant="genia"),
     "lines": Format("plain_text", (".txt",), variant="lines"),

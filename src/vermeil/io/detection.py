@@ -6,6 +6,7 @@ in which the first match wins, so a new dialect is one more row.
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from vermeil.formats.shared import json_records
 from vermeil.formats.shared.standoff import SpanResolver
 
 _BY_MAGIC_BYTES = {b"PAR1": "parquet", b"ARROW1": "arrow", b"\xff\xff\xff\xff": "arrow"}
-_BY_SUFFIX_ALONE = ("brat", "docbin", "parquet", "arrow", "excel", "medline", "penn")
+_BY_SUFFIX_ALONE = ("brat", "docbin", "parquet", "arrow", "excel", "medline", "ris", "penn", "docx")
 _BY_XML_ROOT = {
     "collection": "bioc-xml",
     "XMI": "xmi",
@@ -26,6 +27,9 @@ _BY_XML_ROOT = {
     "PubmedArticle": "pubmed",
     "MedlineCitationSet": "pubmed",
     "Annotation": "genia",
+    "article": "jats",
+    "pmc-articleset": "jats",
+    "html": "html",
 }
 _BY_FIRST_LINES = {
     # After any comments, a declaration of the columns or a numbered row of ten fields.
@@ -33,6 +37,8 @@ _BY_FIRST_LINES = {
         r"(?:#.*\n\s*)*?(?:# *global\.columns *="
         r"|\d[\d.-]*(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$)"
     ),
+    "webanno-tsv": r"#FORMAT=WebAnno TSV 3",
+    "ris": r"(?:.*\n){0,8}?TY  - \w+ *\n[A-Z][A-Z0-9]  -",
     "pubtator": r"[^\s|]+\|[tT]\|",
     "medline": r"PMID- *\d",
     # After any comments, at least two open brackets and then a word.
@@ -44,6 +50,16 @@ _JSON_START = re.compile(
 )
 _XML_START_BYTES = re.compile(rb"\s*<(\?xml|!DOCTYPE|xmi:)")
 _XML_START = re.compile(rf"\s*<(\?xml|({'|'.join(_BY_XML_ROOT)})[\s>])")
+_HTML_PAGE = re.compile(
+    rb"(?:\xef\xbb\xbf)?\s*(?:<\?xml[^>]*>\s*)?(?:<!--.*?-->\s*)*<(?:!doctype\s+)?html[\s>]",
+    re.I | re.S,
+)
+# A block that opens the file and is closed later. An article with <front> is JATS.
+_HTML_FRAGMENT = re.compile(
+    r"(?!.*<front>)\s*<(p|div|h[1-6]|head|body|ul|ol|table|section|article|main|header|blockquote)"
+    r"[\s>].*</\1>",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class UnknownXmlError(InputError):
@@ -51,9 +67,10 @@ class UnknownXmlError(InputError):
 
 
 def is_archive(source: Source) -> bool:
-    """Return whether the file is a zip or tar archive. A workbook is a zip too, but not one."""
-    if source.suffix in FORMATS["excel"].suffixes or source.reading.get("from_format") == "excel":
-        return False
+    """Return whether the file is a zip or tar archive. Office files are zips too, but not ones."""
+    for name in ("excel", "docx"):
+        if source.suffix in FORMATS[name].suffixes or source.reading.get("from_format") == name:
+            return False
     return source.magic.startswith(b"PK\3\4") or source.magic[257:262] == b"ustar"
 
 
@@ -79,24 +96,38 @@ def _detect_format(source: Source) -> str:
             return name
     if source.suffix == ".txt" and sibling(source.path, ".ann").is_file():
         return "brat"
+    if source.suffix in FORMATS["html"].suffixes or _HTML_PAGE.match(source.magic):
+        return "inline-spans" if _has_entity_elements(source) else "html"
     # XML declares its own encoding, so it is looked for before the text is decoded.
-    if source.suffix in (".xml", ".xmi") or _XML_START_BYTES.match(source.magic):
+    if source.suffix in (".xml", ".xmi", ".nxml") or _XML_START_BYTES.match(source.magic):
         return _xml_format(source)
     if source.suffix in (*FORMATS["jsonl"].suffixes, ".bdocjs") or _JSON_START.match(source.head):
         return _json_format(source)
+    if _HTML_FRAGMENT.match(source.head):
+        return "inline-spans" if _has_entity_elements(source) else "html"
     if _XML_START.match(source.head):
         return _xml_format(source)
     return _text_format(source)
 
 
+def _has_entity_elements(source: Source) -> bool:
+    from vermeil.formats import inline
+
+    return inline.has_marked_spans(source)
+
+
 def _xml_format(source: Source) -> str:
+    from vermeil.formats.inline import MUC_ELEMENT
     from vermeil.formats.shared.safe_xml import root_name
 
     root = root_name(source)
     if root not in _BY_XML_ROOT:
+        with suppress(InputError):
+            if MUC_ELEMENT.search(source.head):
+                return "inline-spans"
         cause = f"XML with the root <{root}> is not a known format"
         remedy = (
-            "Vermeil reads BioC, PubMed, GATE, GENIA and XMI. "
+            "Vermeil reads BioC, PubMed, JATS, GATE, GENIA and XMI. "
             'For plain text give `from_format="text"`.'
         )
         raise UnknownXmlError.at(source.name, None, cause, remedy)
@@ -104,25 +135,31 @@ def _xml_format(source: Source) -> str:
 
 
 def _text_format(source: Source) -> str:
-    from vermeil.formats import conll, delimited, plain_text
+    from vermeil.formats import conll, delimited, inline, plain_text
 
     start = source.head.lstrip()
     for name, pattern in _BY_FIRST_LINES.items():
         if re.match(pattern, start, re.MULTILINE):
             return name
-    for name in ("conllu", "pubtator", "conll"):
-        if source.suffix in FORMATS[name].suffixes:
-            return name
+    is_table = source.suffix in FORMATS["csv"].suffixes
     rules: list[tuple[str, Callable[[Source], bool]]] = [
+        ("conllu", lambda source: source.suffix in FORMATS["conllu"].suffixes),
+        ("pubtator", lambda source: source.suffix in FORMATS["pubtator"].suffixes),
+        ("inline-tags", inline.has_tagged_words),
+        ("conll", lambda source: source.suffix in FORMATS["conll"].suffixes),
         ("csv", delimited.has_annotated_cells),
         ("conll", conll.has_tags),
-        ("csv", lambda source: source.suffix in FORMATS["csv"].suffixes),
-        ("text", lambda source: source.root is not None),  # in a folder, a file is a document
-        ("csv", delimited.has_header),
-        ("conll", conll.has_bare_tokens),
-        ("paragraphs", plain_text.is_hard_wrapped),
+        ("csv", lambda source: is_table or (source.root is None and delimited.has_header(source))),
+        ("inline-spans", inline.has_marked_spans),
     ]
-    return next((name for name, matches in rules if matches(source)), "lines")
+    if found := next((name for name, matches in rules if matches(source)), None):
+        return found
+    inline.refuse_loose_tags(source)
+    if source.root is not None:  # in a folder, a file is a document
+        return "text"
+    if conll.has_bare_tokens(source):
+        return "conll"
+    return "paragraphs" if plain_text.is_hard_wrapped(source) else "lines"
 
 
 @dataclass(frozen=True)
@@ -199,13 +236,14 @@ def _is_described(sample: _JsonSample) -> bool:
     reading = sample.source.reading
     if reading.get("span_keys") or reading.get("offset_unit"):
         return bool(sample.items("label", "labels", "entities", "annotations"))
-    column = str(reading.get("column") or "predictions")
-    return column != "predictions" and sample.source.contains(rf'"{re.escape(column)}"\s*:')
+    column = str(reading.get("column") or "")
+    return bool(column) and sample.source.contains(rf'"{re.escape(column)}"\s*:')
 
 
 _JSON_RULES: list[tuple[str, Callable[[_JsonSample], object]]] = [
     ("prodigy", _is_prodigy),
     ("jsonl", _is_native),
+    ("cas-json", lambda sample: sample.values("%FEATURE_STRUCTURES")),
     ("bdocjs", lambda sample: sample.values("annotation_sets")),
     ("bioc-json", _is_bioc),
     ("label-studio", _is_label_studio),

@@ -21,12 +21,13 @@ from vermeil.files.source import Source, sibling
 from vermeil.files.staging import StagingFolder
 from vermeil.formats.registry import FORMATS, canonical_name
 from vermeil.io.detection import UnknownXmlError, identify
+from vermeil.io.inception import select_project_files
 from vermeil.settings.files import ReadOptions
 
 # Documentation, settings, code and images that are often distributed with a corpus.
 _NOT_CORPUS_FILE = re.compile(
     r"(readme|licen[cs]e|copying|changelog|notice)(\.\w+)?|dataset_(info|dict)\.json|state\.json"
-    r"|.*\.(conf|dtd|xsd|css|key|ini|db|py|sh|pdf|png|jpe?g|docx?|html?)",
+    r"|.*\.(conf|dtd|xsd|css|key|ini|db|py|sh|pdf|png|jpe?g|doc)",
     re.IGNORECASE,
 )
 # Hidden files, other programs' leftovers, and the work that `silver` stores for its members.
@@ -89,17 +90,22 @@ def select_corpus_files(name: str, files: list[Source]) -> list[Source]:
     """Return the corpus files among those of the folder or archive `name`, and log the others."""
     if not files:
         raise InputError.at(name, None, "it holds no files", "Check the path.")
+    in_project, files = select_project_files(name, files, list_archive)
+    return in_project + _select_other_files(name, files, bool(in_project)) if files else in_project
+
+
+def _select_other_files(name: str, files: list[Source], may_be_none: bool) -> list[Source]:
     given_format = files[0].reading.get("from_format")
     format = FORMATS[canonical_name(given_format)] if given_format else None
     if format is None or format.per_document:
         files = [source for source in files if not is_companion(source.path)]
     selected = [source for source in files if not _NOT_CORPUS_FILE.fullmatch(source.path.name)]
     if format is None:
-        selected = [source for source in selected if _is_corpus_file(source)]
+        selected = _without_guidelines([source for source in selected if _is_corpus_file(source)])
     else:
         suffixes = (*format.suffixes, ".txt") if format is FORMATS["brat"] else format.suffixes
         selected = [source for source in selected if source.suffix in suffixes] or selected or files
-    if not selected:
+    if not selected and not may_be_none:
         remedy = 'If each file is a text, give `from_format="text"`.'
         raise InputError.at(name, None, "it holds no file in a format that Vermeil knows", remedy)
     kept = set(selected)
@@ -107,6 +113,19 @@ def select_corpus_files(name: str, files: list[Source]) -> list[Source]:
         examples = ", ".join(others if len(others) <= 3 else [*others[:3], "..."])
         log.warning(f"{name}: passed over {count_noun(len(others), 'other file')} ({examples}).")
     return selected
+
+
+def _without_guidelines(files: list[Source]) -> list[Source]:
+    """Leave out pages and Word files if they lie beside a corpus, and not only among other texts."""
+    suffixes = (*FORMATS["html"].suffixes, *FORMATS["docx"].suffixes)
+    others = [source for source in files if source.suffix not in suffixes]
+    if len(others) < len(files):
+        for source in others:
+            name = identify(source)
+            source.release_buffer()
+            if name not in ("text", "html", "jats"):
+                return others
+    return files
 
 
 def _is_corpus_file(source: Source) -> bool:

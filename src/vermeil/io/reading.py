@@ -8,6 +8,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from vermeil.corpus import Corpus, Document
@@ -15,10 +16,11 @@ from vermeil.corpus.absence import limit_to_labels
 from vermeil.corpus.corpus import BATCH_CHARACTERS
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
-from vermeil.files.source import Mapper, Source
+from vermeil.files.source import Mapper, ProjectFile, Source
 from vermeil.formats.registry import FORMATS
 from vermeil.io.detection import identify, is_archive
 from vermeil.io.folders import list_archive, list_folder, select_corpus_files
+from vermeil.io.inception import select_project_files
 from vermeil.settings.files import ReadOptions
 
 # An input that has been opened: a file, or a corpus that is already in memory.
@@ -32,6 +34,8 @@ def open_sources(path: PathName, reading: ReadOptions) -> list[Source]:
     if path != "-" and Path(path).is_dir():
         return select_corpus_files(os.fspath(path), list_folder(Path(path), reading))
     source = Source(path, reading)
+    if in_project := select_project_files(source.name, [source], list_archive)[0]:
+        return in_project
     if is_archive(source):
         return select_corpus_files(source.name, list_archive(source))
     source.release_buffer()
@@ -44,7 +48,7 @@ def holds_one_document(part: Part) -> bool:
 
 
 def mark_revisions(parts: Sequence[Part], mapper: Mapper = map) -> None:
-    """Tell each PubMed file which of its records are revised or deleted by later files."""
+    """Tell each PubMed file which of its records are revised or deleted."""
     xml_files = [part for part in parts if isinstance(part, Source) and part.suffix == ".xml"]
     if pubmed_files := [source for source in xml_files if _peek_format(source) == "pubmed"]:
         FORMATS["pubmed"].module.settle_revisions(pubmed_files, mapper)
@@ -89,6 +93,8 @@ def _read_file(source: Source, notes: DataNotes) -> Iterator[Corpus | Document]:
     with source.expecting(name):
         for item in FORMATS[name].read(source):
             has_documents = has_documents or isinstance(item, Document) or len(item) > 0
+            if source.project_file:
+                item = _with_project_names(item, source.project_file, source.name)
             if source.asked_labels is not None:
                 corpus = item if isinstance(item, Corpus) else Corpus.of([item], source.name)
                 item = limit_to_labels(corpus, source.asked_labels)
@@ -97,6 +103,15 @@ def _read_file(source: Source, notes: DataNotes) -> Iterator[Corpus | Document]:
         source.note("Found no document in {}", "file")
     source.note_guessed_encoding()
     source.release_buffer()
+
+
+def _with_project_names(item: Corpus | Document, entry: ProjectFile, name: str) -> Corpus:
+    """Name a project's annotator and, if the file holds it whole, its document."""
+    corpus = (
+        item if isinstance(item, Corpus) else Corpus.of([replace(item, id=entry.document)], name)
+    )
+    corpus = corpus if entry.annotator else corpus.unannotated()
+    return replace(corpus, annotators=[entry.annotator] * len(corpus))
 
 
 class _BatchBuilder:

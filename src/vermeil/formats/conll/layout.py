@@ -134,7 +134,9 @@ def _word_column(sample: ColumnSample, source: Source) -> int:
         return 3
     tag_columns = sample.tag_columns
     others = [i for i in range(sample.width) if i not in tag_columns] or [0]
-    is_word = (not (_is_counter(sample.columns[i]) or _is_identifier(sample.columns[i])) for i in others)
+    is_word = (
+        not (_is_counter(sample.columns[i]) or _is_identifier(sample.columns[i])) for i in others
+    )
     return next((i for i, fits in zip(others, is_word, strict=True) if fits), others[0])
 
 

@@ -24,9 +24,13 @@ from vermeil.formats.shared.tag_spellings import is_number, is_outside, is_posit
 
 ClassNames = Mapping[str, Sequence[str]]  # what the numbers in each column stand for
 
-_TOKEN_FIELDS = "tokens words tokenizedtext token word strwords text sentence sentences sents".split()
+_TOKEN_FIELDS = (
+    "tokens words tokenizedtext token word strwords text sentence sentences sents".split()
+)
 _SENTENCE_LISTS = ("sentences", "sents")
-_OTHER_TEXT_FIELDS = "sourcetext originaltext rawtext sent context utterance query input data tokens words".split()
+_OTHER_TEXT_FIELDS = (
+    "sourcetext originaltext rawtext sent context utterance query input data tokens words".split()
+)
 _TAG_FIELDS = ("nertags", "tags", "labels", "ner")
 _TAG_FIELD_NAME = re.compile(r"(?!.*pos).*(ner|tag|label|bio|iob|entit|slot)")
 _ENTITY_FIELDS = ("spans", "entities", "ents", "ner", "namedentities", "entitylist")
@@ -50,13 +54,11 @@ def decode_cell(value: Any) -> Any:
         return value
     with suppress(ValueError):
         return json_records.loads(value)
-    if _SPACED_LIST.fullmatch(value):
-        literal = f"[{','.join(re.findall(_LITERAL, value))}]"
-    else:
-        literal = value
-    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        with warnings.catch_warnings(action="ignore"):
-            return json_records.to_json_value(ast.literal_eval(literal))
+    is_spaced = _SPACED_LIST.fullmatch(value)
+    literal = f"[{','.join(re.findall(_LITERAL, value))}]" if is_spaced else value
+    errors = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
+    with suppress(*errors), warnings.catch_warnings(action="ignore"):
+        return json_records.to_json_value(ast.literal_eval(literal))
     return value
 
 
@@ -138,7 +140,9 @@ class RecordFields:
         return None
 
     def text_of(self, row: Record) -> str:
-        return sheets.join_cells([own if type(own := row.get(n)) is str else None for n in self.text])
+        return sheets.join_cells(
+            [own if type(own := row.get(n)) is str else None for n in self.text]
+        )
 
     def words_of(self, row: Record, tag_count: int | None = None) -> list[list[str]]:
         """Return a row's tokens by sentence. Without any, `tag_count` tells words from characters."""
@@ -177,7 +181,11 @@ class RecordFields:
         rows = list(islice(self._filled(field), _SAMPLE_VALUES))
         if not rows:
             is_empty = self.tokens and normalise_name(field) in _TAG_FIELDS
-            return Annotation(field, True) if is_empty and not any(map(self._count, self.rows)) else None
+            return (
+                Annotation(field, True)
+                if is_empty and not any(map(self._count, self.rows))
+                else None
+            )
         return self._as_spans(field, rows, is_expected) or self._as_tags(field, rows)
 
     def _count(self, row: Record, tag_count: int | None = None) -> int:
@@ -213,7 +221,9 @@ class RecordFields:
             is_tagged = bool(positional and len(positional) >= len(distinct) - 1) or "O" in distinct
             is_tagged |= key in _TAG_FIELDS or bool(_TAG_FIELD_NAME.match(key))
         else:
-            is_label = has_outside or all(map(is_number, distinct)) or len(positional) == len(distinct)
+            is_label = (
+                has_outside or all(map(is_number, distinct)) or len(positional) == len(distinct)
+            )
             is_tagged = not unequal and is_label and bool(_TAG_FIELD_NAME.match(key))
         return Annotation(field, True) if is_tagged else None
 

@@ -65,7 +65,9 @@ def _top_level_values(source: Source) -> list[Any]:
             except (ValueError, RecursionError) as fault:
                 if not values:
                     raise error from None
-                line = getattr(fault, "lineno", 1) if isinstance(fault, json.JSONDecodeError) else None
+                line = (
+                    getattr(fault, "lineno", 1) if isinstance(fault, json.JSONDecodeError) else None
+                )
                 cause = f"this is not valid JSON ({getattr(fault, 'msg', 'nested too deeply')})"
                 raise source.error(line, cause, "Correct it.") from None
             at = end
@@ -78,7 +80,11 @@ def as_record(value: Any) -> Any:
         return value
     first, second = value
     if type(first) is str and type(second) in (dict, list):
-        return {**second, "text": first} if type(second) is dict else {"text": first, "entities": second}
+        return (
+            {**second, "text": first}
+            if type(second) is dict
+            else {"text": first, "entities": second}
+        )
     is_words = type(first) is list and all(type(word) is str for word in first)
     return {"tokens": first, "tags": second} if is_words and type(second) is list else value
 

@@ -68,7 +68,11 @@ class SpanParser:
         keys = [_key(name) for name in (resolver.option("span_keys") or "").split(",") if name]
         if len(keys) not in (0, 3):
             raise UsageError("`span_keys=...` takes three names, as in `span_keys='from,to,kind'`.")
-        self._offset_keys = [*([(keys[0], keys[1])] if keys else []), *_CHARACTER_KEYS, *_TOKEN_KEYS]
+        self._offset_keys = [
+            *([(keys[0], keys[1])] if keys else []),
+            *_CHARACTER_KEYS,
+            *_TOKEN_KEYS,
+        ]
         self._label_keys = (*keys[2:], *_LABEL_KEYS)
         self._numbered_labels = given_tag_names(resolver)
         self._needs_labels = needs_labels
@@ -122,7 +126,10 @@ class SpanParser:
         """Read `{"start": 0, "end": 4, "label": "PER"}` under any names, once for each label."""
         rest = {key: value[name] for key, name in names.items() if value[name] is not None}
         if pair:
-            start, end = parse_offset(rest.pop(pair[0], None)), parse_offset(rest.pop(pair[1], None))
+            start, end = (
+                parse_offset(rest.pop(pair[0], None)),
+                parse_offset(rest.pop(pair[1], None)),
+            )
             parts = [(start, start + end if pair[1] == "length" else end)]
         else:
             key = next((key for key in _PAIR_KEYS if type(rest.get(key)) is list), "")
@@ -206,7 +213,9 @@ class MarkedText:
                 covered = "".join(self.text[start:end] for start, end in mention.parts)
                 return "".join(covered.split()) == "".join(mention.quote.split())
             return all(
-                (a < b and a in starts and b in ends) if has_own_tokens else fits_words(self.text, a, b)
+                (a < b and a in starts and b in ends)
+                if has_own_tokens
+                else fits_words(self.text, a, b)
                 for a, b in mention.parts
             )
 

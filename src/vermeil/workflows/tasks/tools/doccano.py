@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from vermeil.corpus import Document, Span
+from vermeil.feedback import log
 from vermeil.files.source import Source
 from vermeil.formats import doccano
 from vermeil.formats.shared import json_records
@@ -15,8 +16,10 @@ from vermeil.workflows.tasks.tools import KEY_FIELD, group_by_workers
 
 
 def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
+    blank_notes = {name: "" for task in project.tasks for name in task_notes(task, project)}
+
     def line(task: Task) -> bytes:
-        fields = {KEY_FIELD: task.key, **task_notes(task, project)}
+        fields = {KEY_FIELD: task.key, **blank_notes, **task_notes(task, project)}
         spans = [Span(*span) for span in task.suggested]
         return json_line(doccano.to_record(Document(task.text, spans, extras=fields)))
 
@@ -28,8 +31,14 @@ def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
 
 
 def read_answers(sources: Sequence[Source]) -> Iterator[WorkerAnswer]:
-    """Read an export. It has a file for each member, which also lists the texts they never read."""
+    """Read an export. It has a file for each member, which also lists the texts they never read.
+
+    The suggestions come back as the spans of the member who uploaded them, and are no answers.
+    """
     for source in sources:
+        if len(sources) > 1 and source.path.stem != "all" and doccano.is_untouched_upload(source):
+            log.warning(f"{source.name}: left out, since it holds only the uploaded suggestions.")
+            continue
         member = source.name if source.path.stem == "all" else source.path.stem
         for line, record in json_records.read_records(source):
             yield WorkerAnswer(

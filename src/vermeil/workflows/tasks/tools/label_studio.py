@@ -159,7 +159,9 @@ def _read_spans(annotation: Record, task: Task) -> Sequence[Span | TaskSpan]:
     """Return the spans that were marked or, in a dispute, those of the answer that was chosen."""
     result = annotation["result"] or []
     values = [item.get("value", {}) for item in result]
-    if any("start" in value and not value.get("labels") for value in values):
+    if any(
+        "start" in value and not (value.get("labels") or value.get("taxonomy")) for value in values
+    ):
         raise InputError("a span has no label")
     spans = label_studio.parse_spans(result, task.text, SPAN_RESOLVER)
     chosen = [

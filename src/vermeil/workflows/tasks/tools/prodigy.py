@@ -1,6 +1,5 @@
 """Writes a source for Prodigy's `ner.manual`, and reads the output of `db-out`."""
 
-import zlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -24,13 +23,11 @@ _STATUS = {
 
 def project_files(project: Project, batch: TaskBatch) -> dict[str, bytes]:
     def line(task: Task, words: WordOffsets) -> bytes:
-        # Prodigy skips a repeated text unless its hashes, which are signed 32-bit integers, differ.
-        task_hash = zlib.crc32(task.key.encode()) - 2**31
         fields = {KEY_FIELD: task.key, "meta": task_notes(task, project)}
         spans = [Span(*span) for span in task.suggested]
         document = Document(task.text, spans, tokens=[(a, b) for a, b in words], extras=fields)
         record = prodigy.to_task(document, accepted=False)
-        return json_line(record | {"_input_hash": task_hash, "_task_hash": task_hash})
+        return json_line(record | prodigy.task_hashes(task.key))
 
     return {
         name: b"".join(map(line, tasks, word_offsets(tasks, batch.conventions)))
