@@ -16,7 +16,6 @@ from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
 from vermeil.formats.records import BATCH_ROWS, SENTENCE_NUMBER, read_rows
-from vermeil.formats.shared.json_records import to_json_value as to_json_value
 from vermeil.formats.shared.losses import Capabilities
 from vermeil.formats.shared.standoff import SpanResolver
 from vermeil.formats.shared.tags import encode_tags, note_lost_selections

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Any
 
 from vermeil.corpus import Corpus, Document, Span
@@ -106,12 +106,10 @@ def _spacy_docs(docs: list[Any], resolver: SpanResolver) -> Iterator[Corpus]:
 
 
 def _records(items: Sequence[Any], resolver: SpanResolver) -> Iterator[Corpus]:
-    from vermeil.formats import huggingface
+    from vermeil.formats import records
+    from vermeil.formats.shared.json_records import to_json_value
 
-    rows = [huggingface.to_json_value(_as_record(item)) for item in items]
-    # The first row names the columns, so it must have them all.
-    rows[0] = dict.fromkeys(chain.from_iterable(map(_as_record, items))) | rows[0]
-    return huggingface.read_rows(rows, {}, resolver)
+    return records.read_rows([to_json_value(_as_record(item)) for item in items], {}, resolver)
 
 
 def _as_record(item: Any) -> dict[str, Any]:

@@ -28,6 +28,7 @@ from vermeil.formats.shared.tag_spellings import TagSpelling, is_number, is_outs
 DOCUMENT_COMMENT = re.compile(r"^#(?:begin document| *(?:hipe\d*:)?document_id *=).*", re.MULTILINE)
 END_OF_SENTENCE = "EndOfSentence"  # a flag in HIPE's MISC column
 _MAX_SPACED_WORDS = 0.2  # with more spaces than this in its "words", a file is a table of texts
+_MAX_TAG_ROWS = 0.45  # the share of rows that may hold nothing but tags
 _MAX_POS_TAGS = 200
 _MIN_NESTED, _MAX_REPEATED = 0.95, 0.1  # shares of the spans in a second level of nesting
 _MAX_MEAN_WORD_LENGTH = 12
@@ -70,6 +71,9 @@ def has_tags(source: Source) -> bool:
         return False
     word = _word_column(sample, source)
     words = sample.columns[word]
+    tag_rows = sum(all(own == "O" or is_positional(own) for own in row) for row in sample.rows)
+    if tag_rows >= _MAX_TAG_ROWS * len(sample.rows) and not sample.names:
+        return False  # lines of words take turns with lines of tags
     if not sample.sure_tag_columns and not _has_token_rows(sample, word, source):
         return False
     # Under tags that can be nothing else, a token may be a name such as "New York".

@@ -73,6 +73,7 @@ def _may_hold_tags(column: Column) -> bool:
         return top_share >= _MIN_OUTSIDE_SHARE and ("0" in counts or top_share > _MIN_TAG_SHARE)
     return all(is_outside(value) or _LABEL.fullmatch(value) for value in counts) and (
         share(column, is_outside) >= _MIN_OUTSIDE_SHARE
+        or any(value.isalpha() and is_outside(value) for value in counts)
         or (top_share > _MIN_TAG_SHARE and len(column) >= _MIN_ROWS_FOR_MAJORITY)
     )
 
