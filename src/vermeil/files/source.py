@@ -86,6 +86,7 @@ class Source:
         # These keep a temporary folder alive: the unpacked archive, or the copy of a pipe.
         self.archive: object = None
         self.spool: StagingFolder | None = None
+        self._open_file: IO[bytes] | None = None
         self._buffer = b""
         self._is_fully_buffered = False
         self._has_logged_guess = False
@@ -152,13 +153,26 @@ class Source:
             remedy = "Correct it, or name its real format with `from_format=...`."
             raise self.error(line, f"this is not valid {what} ({detail})", remedy) from error
 
+    @property
+    def position(self) -> int:
+        """How far into the stored file the reader is, or 0 if the file is not open."""
+        return self._open_file.tell() if self._open_file and not self._open_file.closed else 0
+
+    @contextmanager
+    def _reading_from(self, raw: IO[bytes]) -> Iterator[None]:
+        before, self._open_file = self._open_file, raw
+        try:
+            yield
+        finally:
+            self._open_file = before
+
     @contextmanager
     def binary(self) -> Iterator[IO[bytes]]:
         """Open the decompressed bytes."""
         if self._is_fully_buffered:
             yield io.BytesIO(self._buffer)
             return
-        with self.stored.open("rb") as raw:
+        with self.stored.open("rb") as raw, self._reading_from(raw):
             magic = raw.peek(10)[:10]
             opener = next((f for mark, f in _DECOMPRESSORS.items() if re.match(mark, magic)), None)
             if opener is None:

@@ -23,6 +23,7 @@ _MIN_TAGGED_WORDS = 0.9  # the share of words that end in a tag
 _MIN_OUTSIDE_TAGS = 0.3
 _MIN_LOOSE_TAGS = 0.15  # an article about tagging has fewer among its words
 _MIN_WORDS_WITH_POS = 8
+_MIN_MUC_LINES = 0.02
 _MIN_MARKED_LINES = 0.2  # fewer may be ordinary text that quotes some markup
 _POS_TAG = re.compile(r"[A-Z]{1,6}[\d$]?(?:[-+|][A-Z]+\$?)*|-[A-Z]+-|\W{1,2}")
 
@@ -30,7 +31,11 @@ _ENTITY_NAMES = (
     "per|pers|person|loc|location|org|organi[sz]ation|misc|gpe|np|vp|pp|entity|ne|persname"
     "|placename|orgname|gene|protein|disease|chemical|drug|species"
 )
-MUC_ELEMENT = re.compile(r"<(?:ENAMEX|TIMEX[23]?|NUMEX)\s[^<>]*>", re.IGNORECASE)
+_MUC_ELEMENT = re.compile(r"<(?:b_)?(?:ENAMEX|TIMEX[23]?|NUMEX)\s[^<>]*>", re.IGNORECASE)
+_NOT_MUC_TAG = re.compile(r"</?(?!(?:[be]_)?(?:ENAMEX|TIMEX|NUMEX))[^\W\d][^<>]*>", re.IGNORECASE)
+_TYPED_NAMES = (
+    "category|cons|rs|name|term|annotation|mention|ent|tag"  # with the label as an attribute
+)
 _STRUCTURE_NAMES = frozenset(
     "a abbr b big blockquote body br caption center cite code dd del div dl doc docno dt em font "
     "h1 h2 h3 h4 h5 h6 head headline hl hr html i img input ins kbd li link mark ol option p pre q "
@@ -76,6 +81,7 @@ def _tag_layout(source: Source) -> tuple[str, bool, bool] | None:
             has_pos = all(_split_word(word, separator)[0] for word, _ in pairs)
             return separator, has_pos, True
         are_pos = sum(n for tag, n in tags.items() if _POS_TAG.fullmatch(tag))
+        are_pos *= any(len(tag) > 1 for tag in tags)
         is_running_text = len(words) >= 3 * source.head.strip().count("\n")
         if is_running_text and are_pos >= max(_MIN_TAGGED_WORDS * len(words), _MIN_WORDS_WITH_POS):
             return separator, True, False
@@ -145,6 +151,8 @@ def _element_name(element: re.Match[str]) -> tuple[str, bool]:
     """Return the name that pairs an opening tag with a closing one, and whether this one closes."""
     if element["name"] == "END" and not element["close"]:
         return "start", True
+    if element["name"].startswith(("b_", "e_")):  # as in IEER's <b_enamex> and <e_enamex>
+        return element["name"][2:], element["name"].startswith("e_")
     return element["name"].lower().partition(":")[0], bool(element["close"])
 
 
@@ -156,22 +164,26 @@ def _marks_entity(line: str) -> bool:
         if closes and name in opened:
             return True
         is_entity = element["name"].isupper() or re.fullmatch(f"{_ENTITY_NAMES}|start", name)
-        if (
-            not closes
-            and _element_label(element)
-            and (is_entity or _LABEL_ATTRIBUTE.search(element["rest"]))
-        ):
+        is_typed = re.fullmatch(_TYPED_NAMES, name) and _LABEL_ATTRIBUTE.search(element["rest"])
+        if not closes and _element_label(element) and (is_entity or is_typed):
             opened[name] = element
     return any(pattern.search(line) for pattern in _BRACKETED)
 
 
+def is_muc(source: Source) -> bool:
+    """Return whether the file marks entities with MUC's ENAMEX, TIMEX and NUMEX."""
+    lines = [line for line in source.head_lines() if line.strip()]
+    marked = sum(bool(_MUC_ELEMENT.search(line)) for line in lines)
+    return marked >= max(_MIN_MUC_LINES * len(lines), 1)
+
+
 def has_marked_spans(source: Source) -> bool:
-    if MUC_ELEMENT.search(source.head):
-        return True
     if "<" not in source.head and "[" not in source.head:
         return False
     lines = [line for line in source.head_lines() if line.strip()]
-    return sum(map(_marks_entity, lines)) >= max(_MIN_MARKED_LINES * len(lines), 1)
+    return is_muc(source) or sum(map(_marks_entity, lines)) >= max(
+        _MIN_MARKED_LINES * len(lines), 1
+    )
 
 
 def _unescape(text: str) -> str:
@@ -218,7 +230,7 @@ def _strip_markup(marked: str, first_line: int, source: Source) -> Document | No
 
 def _marked_lines(source: Source) -> Iterator[Document]:
     """Yield each line as a document, together with the next ones if a span runs on into them."""
-    wrappers = _wrapper_pattern(source)
+    wrappers = _NOT_MUC_TAG if is_muc(source) else _wrapper_pattern(source)
     pending: list[str] = []
     first = 1
     for number, line in source.lines():
@@ -239,12 +251,12 @@ def _wrapper_pattern(source: Source) -> re.Pattern[str]:
     names = set()
     for line in map(str.strip, source.head_lines()):
         elements = list(_ELEMENT.finditer(line))
-        if not elements or elements[0].start() or MUC_ELEMENT.match(line):
+        if not elements or elements[0].start():
             continue
         name, _ = _element_name(elements[0])
         own = [element for element in elements if _element_name(element)[0] == name]
         wraps_others = len(own) == 2 < len(elements) and own[1].end() == len(line)
-        is_entity = re.fullmatch(f"{_ENTITY_NAMES}|start|enamex|timex.?|numex", name)
+        is_entity = re.fullmatch(f"{_ENTITY_NAMES}|start", name)
         if not is_entity and (elements[0][0] == line or wraps_others):
             names.add(re.escape(elements[0]["name"]))
     return re.compile(rf"</?(?:{'|'.join(sorted(names)) or 'DOC'})(?:\s[^<>]*)?>")
@@ -269,7 +281,7 @@ def refuse_loose_tags(source: Source) -> None:
     begins = [word for word in words if word.startswith("B-") and len(word) > 3]
     insides = [f"I{word[1:]}" for word in begins if f"I{word[1:]}" in words]
     count = words["O"] + sum(words[word] for word in (*begins, *insides))
-    has_outside = words["O"] >= max(sum(map(words.__getitem__, begins)), 1)
+    has_outside = words["O"] >= max(sum(map(words.__getitem__, begins)), 2)
     if begins and (insides or has_outside) and count >= _MIN_LOOSE_TAGS * words.total():
         SpanResolver.for_source(source).refuse_unread(
             f"it holds tags such as {begins[0]}, in a layout that Vermeil cannot work out",

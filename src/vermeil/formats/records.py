@@ -102,6 +102,8 @@ def _plain_rows(rows: Iterable[Record]) -> Iterator[Record]:
     for row in rows:
         for name in ("tokens", "words", "sentence"):
             tokens = row.get(name)
+            if tokens and (tagged := json_records.unzip_tagged_words(tokens)):
+                row = {key: own for key, own in row.items() if key != name} | tagged
             if type(tokens) is list and tokens and type(tokens[0]) is dict and "spans" not in row:
                 word = next((key for key in _WORD_KEYS if key in tokens[0]), None)
                 if word and all(type(token) is dict for token in tokens):

@@ -117,13 +117,15 @@ def _has_entity_elements(source: Source) -> bool:
 
 
 def _xml_format(source: Source) -> str:
-    from vermeil.formats.inline import MUC_ELEMENT
+    from vermeil.formats.inline import is_muc
     from vermeil.formats.shared.safe_xml import root_name
 
+    if b"<enamex" in source.magic.lower() and is_muc(source):
+        return "inline-spans"  # such files often lack a root
     root = root_name(source)
     if root not in _BY_XML_ROOT:
         with suppress(InputError):
-            if MUC_ELEMENT.search(source.head):
+            if is_muc(source):
                 return "inline-spans"
         cause = f"XML with the root <{root}> is not a known format"
         remedy = (

@@ -22,17 +22,24 @@ from vermeil.formats.conll.sample import (
 )
 from vermeil.formats.shared.sheets import normalise_name
 from vermeil.formats.shared.standoff import SpanResolver
-from vermeil.formats.shared.tag_spellings import TagSpelling, is_number, is_outside, is_positional
+from vermeil.formats.shared.tag_spellings import (
+    TagSpelling,
+    are_brackets,
+    is_number,
+    is_outside,
+    is_positional,
+)
 
 # OntoNotes and HIPE open each document with a comment.
 DOCUMENT_COMMENT = re.compile(r"^#(?:begin document| *(?:hipe\d*:)?document_id *=).*", re.MULTILINE)
 END_OF_SENTENCE = "EndOfSentence"  # a flag in HIPE's MISC column
 _MAX_SPACED_WORDS = 0.2  # with more spaces than this in its "words", a file is a table of texts
 _MAX_TAG_ROWS = 0.45  # the share of rows that may hold nothing but tags
+_MIN_OUTSIDE = 0.4  # the share of tokens outside any span, where little else shows a tag column
 _MAX_POS_TAGS = 200
 _MIN_NESTED, _MAX_REPEATED = 0.95, 0.1  # shares of the spans in a second level of nesting
 _MAX_MEAN_WORD_LENGTH = 12
-_MIN_ROWS_FOR_IDS = 10  # fewer rows may be all numbers by chance
+_MIN_ROWS_FOR_IDS = 10  # fewer rows may repeat a word by chance
 _NUMBER_OR_RANGE = re.compile(r"\d+(?:[-:.]\d+)?")
 _SYNTAX_LABEL = re.compile(r"[-(](?:NP|VP|PP|TOP)\b")
 _SENTENCE_NAMES = ("sentence", "sentenceid", "sentid", "sentenceidx", "sentencenumber")
@@ -67,7 +74,11 @@ def has_tags(source: Source) -> bool:
         return False
     tags = [tag for i in sample.tag_columns for tag in sample.columns[i] if tag != UNJUDGED]
     is_prose = not any(map(is_outside, tags)) and not all(map(str.isupper, tags))
-    if len(sample.columns[0]) < (5 if is_prose else 2):  # as in "sent by e-mail"
+    is_unmistakable = are_brackets(tags) or (
+        sample.separator == "\t" and all(tag.startswith(("B-", "I-")) for tag in tags)
+    )
+    is_prose = is_prose and not is_unmistakable
+    if len(sample.columns[0]) < (5 if is_prose else 2 - is_unmistakable):  # as in "sent by e-mail"
         return False
     word = _word_column(sample, source)
     words = sample.columns[word]
@@ -96,9 +107,8 @@ def _has_token_rows(sample: ColumnSample, word: int, source: Source) -> bool:
         sample.regular_share == 1
         and sample.width <= 4
         and not source.reading.get("text_field")
-        and sum(map(len, words)) <= _MAX_MEAN_WORD_LENGTH / 2 * len(words)
-        and any(map(is_outside, tags))
-        and not any(map(is_number, words[:1]))
+        and sum(map(len, words)) <= _MAX_MEAN_WORD_LENGTH * len(words)
+        and share(tags, is_outside) >= _MIN_OUTSIDE
     )
 
 
@@ -117,14 +127,14 @@ def has_bare_tokens(source: Source) -> bool:
 
 def _is_counter(column: Column) -> bool:
     """Return whether a column numbers the tokens or gives their offsets."""
-    counts = column[:2] in (("1", "2"), ("0", "1")) or len(column) >= _MIN_ROWS_FOR_IDS
-    return counts and share(column, _NUMBER_OR_RANGE.fullmatch) > MAJORITY
+    return len(column) > 1 and share(column, _NUMBER_OR_RANGE.fullmatch) > MAJORITY
 
 
 def _is_identifier(column: Column) -> bool:
     """Return whether a column keeps its value from row to row, as a document's name does."""
     repeats = sum(a == b for a, b in pairwise(column))
-    return len(column) >= _MIN_ROWS_FOR_IDS and repeats > MAJORITY * len(column)
+    is_likely = len(column) >= _MIN_ROWS_FOR_IDS or any(map(str.isdigit, "".join(column[:1])))
+    return is_likely and repeats > MAJORITY * (len(column) - 1)
 
 
 def _word_column(sample: ColumnSample, source: Source) -> int:

@@ -42,7 +42,10 @@ _NEVER_ANNOTATION = {
 _TWEET_ENTITIES = {"hashtags", "urls", "user_mentions", "mentions", "symbols", "cashtags", "media"}
 _START_KEY = re.compile(r"start|begin|offset", re.IGNORECASE)
 _QUOTED_START_KEY = re.compile(r"""[\[{].*["'](?:start|begin)\w*["']\s*:|\[.*["'][BI]-\w+["']""")
-_SAMPLE_VALUES = 50
+_INLINE_ANNOTATION = re.compile(
+    r"<ENAMEX |</(?:PER|PERSON|LOC|LOCATION|ORG|ORGANIZATION)>|[/|]B-[A-Z]+ \S+[/|](?:O|[BI]-[A-Z]+)\b"
+)
+_SAMPLE_VALUES, _SAMPLE_CHARACTERS = 50, 2000
 # NumPy prints a list without commas.
 _LITERAL = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++"""
 _SPACED_LIST = re.compile(rf"\[\s*+(?:(?:{_LITERAL})\s*+)++\]")
@@ -164,7 +167,22 @@ class RecordFields:
                 if (found := self._classify(name, name in usual)) and not found.problem:
                     return found
                 found_all.append(found)
-        return next(filter(None, found_all), None)
+        return next(filter(None, found_all), None) or self._flat_span()
+
+    def _flat_span(self) -> Annotation | None:
+        """Return a problem if each record is itself one span, with its whole text beside it."""
+
+        def is_span(row: Record) -> bool:
+            start, end = row.get("start"), row.get("end")
+            is_placed = (
+                type(start) is int and type(end) is int and start < end <= len(self.text_of(row))
+            )
+            return is_placed and type(row.get("label")) is str
+
+        if not self.rows or not all(map(is_span, self.rows[:_SAMPLE_VALUES])):
+            return None
+        remedy = "Save them as CSV, in which Vermeil reads a row for each span."
+        return Annotation("label", False, ("each record seems to be one span", remedy))
 
     def _chosen_field(self) -> str | None:
         chosen = self.resolver.option("column")
@@ -186,7 +204,26 @@ class RecordFields:
                 if is_empty and not any(map(self._count, self.rows))
                 else None
             )
-        return self._as_spans(field, rows, is_expected) or self._as_tags(field, rows)
+        found = self._as_spans(field, rows, is_expected) or self._as_tags(field, rows)
+        if not found and any(self._holds_deeper(row[field], self.text_of(row)) for row in rows):
+            cause = f'"{field}" seems to hold spans or tags further inside it'
+            return Annotation(field, False, (cause, "Move them to a field of their own."))
+        return found
+
+    def _holds_deeper(self, value: Any, text: str) -> bool:
+        """Return whether a structure has tags, or labelled spans that fit the text, at any depth."""
+        if type(value) not in (list, dict) or _is_tweet_metadata(value):
+            return False
+        if type(value) is dict:
+            return any(self._holds_deeper(own, text) for own in value.values())
+        words = {leaf for _, leaf in _leaves(value) if type(leaf) is str}
+        if "O" in words and any(word.startswith("B-") for word in words):
+            return True
+        with suppress(ValueError, TypeError):
+            mentions = SpanParser(self.resolver, needs_labels=True).parse(value, text)
+            places = [0 <= a < b <= len(text) for mention in mentions for a, b in mention.parts]
+            return bool(places) and all(places) and type(value[0]) in (list, dict)
+        return False
 
     def _count(self, row: Record, tag_count: int | None = None) -> int:
         return sum(map(len, self.words_of(row, tag_count)))
@@ -209,9 +246,9 @@ class RecordFields:
             "O" in distinct or any(tag.startswith("I") or tag.endswith("I") for tag in positional)
         )
         are_usual_tags &= bool(positional) or not unequal
-        if (self.tokens and key == "nertags") or (are_usual_tags and len(unequal) < len(rows)):
+        if key == "nertags" or (are_usual_tags and len(unequal) < len(rows)):
             return Annotation(field, True)
-        if are_usual_tags:
+        if are_usual_tags or (len(unequal) == len(rows) and "O" in distinct and key in _TAG_FIELDS):
             cause = f'"{field}" has {unequal[0][0]} tags for {unequal[0][1]} tokens'
             remedy = "Give a tag for each token, or name the list of tokens with `token_field=...`."
             return Annotation(field, True, (cause, remedy))
@@ -233,7 +270,7 @@ class RecordFields:
             value = decode_cell(row[field])
             if type(value) is str and is_expected and _QUOTED_START_KEY.match(value):
                 fault = "it is neither JSON nor a Python list"
-            if type(value) not in (list, dict) or _TWEET_ENTITIES & _keys_of_lists(value):
+            if type(value) not in (list, dict) or _is_tweet_metadata(value):
                 continue
             text = self.text_of(row) or " ".join(chain.from_iterable(self.words_of(row)))
             try:
@@ -255,8 +292,11 @@ class RecordFields:
         return Annotation(field, False, (cause, remedy))
 
 
-def _keys_of_lists(value: Any) -> set[str]:
-    return {k for k, own in value.items() if type(own) is list} if type(value) is dict else set()
+def _is_tweet_metadata(value: Any) -> bool:
+    """Return whether a value is the `entities` that Twitter's API gives every tweet."""
+    lists = {k: own for k, own in value.items() if type(own) is list} if type(value) is dict else {}
+    has_guesses = any(key == "normalized_text" for key, _ in _leaves(lists.get("annotations")))
+    return has_guesses or bool(_TWEET_ENTITIES & lists.keys())
 
 
 def _resembles_spans(field: str, value: Any, text: str) -> bool:
@@ -272,7 +312,14 @@ def _resembles_spans(field: str, value: Any, text: str) -> bool:
 
 def refuse_unread_fields(corpus: Corpus, resolver: SpanResolver) -> None:
     """Stop if a batch that was read as unannotated has a field that looks like annotation."""
-    if corpus.annotated.any() or not any(corpus.extras) or resolver.option("ignore_unknown"):
+    if corpus.annotated.any() or resolver.option("ignore_unknown"):
+        return
+    starts = [text[:_SAMPLE_CHARACTERS] for text in corpus.texts[:_SAMPLE_VALUES]]
+    marked = list(filter(None, map(_INLINE_ANNOTATION.search, starts)))
+    if marked and 4 * len(marked) >= len(starts):
+        cause = f"its texts hold annotation such as {marked[0][0][:40]!r}"
+        resolver.refuse_unread(cause, "Save them in a .txt file, with one on each line.")
+    if not any(corpus.extras):
         return
     extras = [own or {} for own in corpus.extras]
     docs: set[int] = set()

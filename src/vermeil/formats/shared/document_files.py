@@ -24,7 +24,7 @@ from vermeil.files.source import Source, file_suffix
 # `%` is escaped too, so that the id can be recovered from the name.
 _UNSAFE = re.compile(
     r'[\0-\x1f\x7f/\\:*?"<>|%~]|^[. ]|[. ]$|^_(?=_MACOSX)'
-    r"|^(?=(con|prn|aux|nul|com\d|lpt\d|readme|licen[cs]e|copying|changelog|notice)$).",
+    r"|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)|(readme|licen[cs]e|copying|changelog|notice)$).",
     re.IGNORECASE,
 )
 _MAX_NAME_BYTES = 200

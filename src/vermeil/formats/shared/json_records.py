@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import orjson
 
+from vermeil.corpus.schemes import parse_tag
 from vermeil.errors import InputError
 from vermeil.files.limits import MAX_LINE_CHARACTERS
 from vermeil.files.source import Source
@@ -74,8 +75,24 @@ def _top_level_values(source: Source) -> list[Any]:
         return values
 
 
+def unzip_tagged_words(value: Any) -> Record | None:
+    """Convert a sentence such as `[["Mira", "B-PER"], ["left", "O"]]` to tokens and tags."""
+    is_tagged = type(value) is list and all(
+        type(item) is list
+        and len(item) > 1
+        and set(map(type, item)) == {str}
+        and parse_tag(item[-1])
+        for item in value
+    )
+    if not (value and is_tagged) or (len(value) == 2 and all(map(parse_tag, value[1]))):
+        return None
+    return {"tokens": [item[0] for item in value], "ner_tags": [item[-1] for item in value]}
+
+
 def as_record(value: Any) -> Any:
     """Convert spaCy's `[text, {"entities": ...}]`, or `[tokens, tags]`, to a record."""
+    if tagged := unzip_tagged_words(value):
+        return tagged
     if type(value) not in (list, tuple) or len(value) != 2:
         return value
     first, second = value

@@ -45,7 +45,7 @@ _CHARACTER_KEYS = (
 _TOKEN_KEYS = (("tokenstart", "tokenend"), ("starttoken", "endtoken"))
 _PAIR_KEYS = ("charspan", "span", "offsets", "offset", "position", "pos", "indices", "range")
 _LABEL_KEYS = (
-    *"label labels type entitygroup entitytype enttype labeltype tag category class".split(),
+    *"label labels type entitygroup entitytype entitylabel labelname enttype labeltype tag category class".split(),
     *"ner kind taxonomy entity".split(),
 )
 _QUOTE_KEYS = ("text", "mention", "spantext", "entitytext", "surface", "phrase", "quote")
