@@ -28,7 +28,7 @@ def is_table(value: object) -> bool:
 
 def is_one_value(value: object) -> bool:
     """Return whether the value is one document or one table, although it may be iterable."""
-    singles = str | bytes | os.PathLike | Document | Corpus | Mapping
+    singles = (str, bytes, os.PathLike, Document, Corpus, Mapping)
     return (
         isinstance(value, singles)
         or _is_doc(value)

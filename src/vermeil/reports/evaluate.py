@@ -88,6 +88,7 @@ def _next_step(result: Evaluation, rules: PathName | None) -> tuple[str, tuple[P
     if not result.scores.gold:
         return "See what the gold holds.", ("stats", gold)
     retag = ("tag", "MODEL", "TEXT", "-o", "tagged.jsonl")
+    command: tuple[PathName, ...]
     if rules is not None:
         return "Delete the rules that you disagree with, and tag again.", (*retag, "--rules", rules)
     raised = [

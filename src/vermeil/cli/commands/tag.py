@@ -47,7 +47,7 @@ def command(
 
     To save thresholds and rules into a model, see: vermeil adjust
     """
-    written = vermeil.tag(
+    written: Any = vermeil.tag(
         model,
         files,
         output,

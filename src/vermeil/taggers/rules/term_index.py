@@ -169,7 +169,7 @@ def _fill_atoms(
             continues = joins[previous, kind]
             count += np.uint64(np.uint8(previous > NEWLINE) > continues)
             kept = -np.int64(continues)  # All ones or all zeros.
-            first = (first & kept) | (i & ~kept)
+            first = (first & kept) | (i & ~kept)  # type: ignore[assignment]
             state = (state * _ATOM_MULTIPLIER) & np.uint64(kept)
             state += np.uint64(code) + np.uint64(code == _FINAL_SIGMA)  # σ follows ς in Unicode.
             start[count], end[count], folded[count] = first, i + 1, state
