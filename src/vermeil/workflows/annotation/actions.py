@@ -74,7 +74,7 @@ class PageActions:
 
     def current(self, annotator: str | None = None) -> Json | None:
         item = self._session.current(annotator)
-        return item and self._shown(item)
+        return None if item is None else self._shown(item)
 
     def item(self, id: int, annotator: str | None = None) -> Json:
         return self._shown(self._own_item(id, annotator))
@@ -126,7 +126,7 @@ class PageActions:
 
     def revisit(self, label: str, after: int = 0, annotator: str | None = None) -> Json | None:
         item = next(self._loop.revisit(label, annotator, after), None)
-        return item and self._shown(item)
+        return None if item is None else self._shown(item)
 
     def search(self, query: str, annotator: str | None = None) -> list[Json]:
         return [hit._asdict() for hit in self._loop.search(query)]

@@ -100,7 +100,7 @@ class AnnotationSession(ABC):
         with ExitStack() as resources:
             self._store = AnswerStore(self.folder)
             resources.callback(self._store.close)
-            resources.callback(lambda: [job.stop() for job in self._jobs])
+            resources.callback(self._stop_jobs)
             if self._store.items() and self._store.setting("mode") not in (None, self.mode):
                 cause = f"this folder holds {self._store.setting('mode')}, and not {self.mode}"
                 raise InputError.at(self.folder, None, cause, "Choose another output.")
@@ -117,6 +117,10 @@ class AnnotationSession(ABC):
     def _add_job(self, *arguments: Any, **options: Any) -> BackgroundJob:
         self._jobs.append(BackgroundJob(*arguments, **options))
         return self._jobs[-1]
+
+    def _stop_jobs(self) -> None:
+        for job in self._jobs:
+            job.stop()
 
     def _notify(self, message: str) -> None:
         log.warning(message)
@@ -280,8 +284,7 @@ class AnnotationSession(ABC):
     def close(self) -> None:
         """Bring the files up to date, and release the folder."""
         with self._resources:
-            for job in self._jobs:
-                job.stop()
+            self._stop_jobs()
             self.wait()
 
     def __enter__(self) -> Self:
