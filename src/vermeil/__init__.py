@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from vermeil.results import Displayable as _Displayable
+from vermeil import hooks as _hooks
 
 # The public names are in `__init__.pyi`. Loading them on first use keeps start-up quick.
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
@@ -14,4 +14,10 @@ def _notebook_html(value: object) -> str | None:
     return notebook_html(value)
 
 
-_Displayable.render_html = _notebook_html
+def _read_values(values: object) -> object:
+    from vermeil.io.values import read_values
+
+    return read_values(values)
+
+
+_hooks.notebook_html, _hooks.read_values = _notebook_html, _read_values

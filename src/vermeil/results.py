@@ -2,9 +2,11 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
+
+from vermeil import hooks
 
 
 class Displayable:
@@ -12,11 +14,8 @@ class Displayable:
 
     __slots__ = ()
 
-    # The package's `__init__` supplies this, so that no result depends on the reports.
-    render_html: ClassVar[Callable[[object], str | None]]
-
     def _repr_html_(self) -> str | None:
-        return Displayable.render_html(self)
+        return hooks.notebook_html(self)
 
 
 @dataclass(frozen=True)

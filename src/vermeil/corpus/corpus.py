@@ -1,6 +1,5 @@
 """`Corpus`, which holds documents as columns."""
 
-import pkgutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
+from vermeil import hooks
 from vermeil.arrays import Bools, Hashes, Ints, run_bounds
 from vermeil.compiled import kernel
 from vermeil.compiled.hashing import SEED, code_points, mix
@@ -87,7 +87,7 @@ class Corpus(Displayable):
         if is_listed and set(map(type, documents)) == {str}:
             return cls.of_texts(list(documents), "corpus" if name is None else name)
         if not (is_listed and all(isinstance(item, str | Document) for item in documents)):
-            read = documents if isinstance(documents, Corpus) else _read_values(documents)
+            read = documents if isinstance(documents, Corpus) else hooks.read_values(documents)
             return read if name is None else replace(read, name=name)
         docs = [Document(item) if isinstance(item, str) else item for item in documents]
         spans = [span for doc in docs for span in doc.spans or ()]
@@ -327,11 +327,6 @@ class Corpus(Displayable):
                     where = f"the asked region from {start} to {end}"
                     return doc, f"{where} does not fit a text of {length} characters"
         return None
-
-
-def _read_values(values: Any) -> Corpus:
-    """Read dictionaries and tables. That needs the formats, which are loaded only now."""
-    return pkgutil.resolve_name("vermeil.io.values:read_values")(values)
 
 
 def number_labels(names: Sequence[str | None]) -> tuple[Ints, list[str]]:
