@@ -1,7 +1,9 @@
 """The llm member against a real llama.cpp server, running a small chat model on loopback."""
 
 import json
+import logging
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -109,9 +111,10 @@ def llama_url(tmp_path):
         model.unlink()
 
 
-def test_a_real_model_follows_the_examples(llama_url, monkeypatch):
+def test_a_real_model_follows_the_examples(llama_url, monkeypatch, caplog):
+    caplog.set_level(logging.INFO, "vermeil")
     text = Corpus.of(["We met Alan in Paris.", "Ada left Rome."])
-    member = member_from(f"llm[examples=4,jobs=1]:{llama_url}")
+    member = member_from(f"llm[examples=4,jobs=1,reasoning_effort=none]:{llama_url}")
     monkeypatch.delenv("VERMEIL_LLM_KEY", raising=False)
     with pytest.raises(VermeilError, match="401"):
         run_member(member, text, GOLD)
@@ -119,3 +122,6 @@ def test_a_real_model_follows_the_examples(llama_url, monkeypatch):
     spans = {span for doc in found(run_member(member, text, GOLD)) for span in doc or ()}
     right = {("Alan", "PER"), ("Paris", "LOC"), ("Ada", "PER"), ("Rome", "LOC")}
     assert len(spans & right) >= 3, spans
+    estimate = int(re.search(r"about ([\d,]+) tokens", caplog.text)[1].replace(",", ""))
+    assert member.usage.requests == 2 and not member.usage.is_estimate
+    assert estimate == pytest.approx(member.usage.total, rel=0.3)

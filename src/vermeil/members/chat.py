@@ -1,185 +1,187 @@
-"""A client for OpenAI-compatible chat endpoints. It retries, and never reveals the key."""
+"""A client for OpenAI-compatible chat endpoints, which adapts to what each model accepts."""
 
-import ipaddress
-import os
-import random
+import re
 import threading
-import time
-from contextlib import suppress
-from typing import Any, Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
-import httpx
 import orjson
 
 from vermeil.errors import UsageError, VermeilError
-from vermeil.feedback import count_noun
+from vermeil.members.connection import FILTER_WORDS, Connection, Json, RequestRejected
+from vermeil.members.token_usage import Message, TokenUsage, estimate_tokens, reasoning_tokens
 
-KEY_VARIABLE = "VERMEIL_LLM_KEY"
-FIRST_WAIT, MAX_WAIT = 1.0, 60.0
-MAX_REPLY_BYTES = 1 << 22
-_TRANSIENT_STATUSES = (408, 409, 425, 429, 500, 502, 503, 504, 529)
+# The first limit is low because servers count it against the rate limit and the context.
+REPLY_TOKENS, REASONING_REPLY_TOKENS = 2048, 25_000
+HARMLESS_TEXT = "It is a fine day."
+_FILTER_STATUSES = (400, 403, 422, 451)
+_TOO_LONG = re.compile(r"context.?(length|size|window|is too)", re.IGNORECASE)
+_OUTPUT_LIMIT_REACHED = "output limit was reached"  # OpenAI may say this in place of a reply.
 # Servers differ in which of these they take. One that is refused by name is left out from then on.
 _OPTIONAL_FIELDS = {
-    "response_format": ("response_format", "json_schema"),
-    "max_tokens": ("max_tokens",),
-    "temperature": ("temperature",),
-    "seed": ("seed",),
+    "response_format": "response_format|json_schema",
+    "temperature": "temperature",
+    "seed": r"\bseed\b",
 }
 
-Json = dict[str, Any]
+
+class Reply(NamedTuple):
+    """A model's answer. It has no `text` if it was cut short or refused."""
+
+    text: str | None = None
+    refusal: str = ""  # What the server said, if it would not answer.
+    needs_room: bool = False  # Whether reasoning used up the limit.
 
 
-class Endpoint:
-    """An API's address and key. `url` may or may not end in `/v1` or `/chat/completions`."""
+@dataclass(frozen=True)
+class _Parameters:
+    """All that a request holds besides its messages."""
 
-    def __init__(self, url: str, key_env: str | None):
-        try:
-            parsed = httpx.URL(url)
-        except httpx.InvalidURL:
-            parsed = httpx.URL()
-        if parsed.scheme not in ("http", "https") or not parsed.host:
-            raise UsageError("this is not a URL. Write it as llm:http://localhost:8080/v1.")
-        if parsed.userinfo:
-            raise UsageError(f"its URL holds a password. Put the key in {KEY_VARIABLE} instead.")
-        self._base = parsed
-        self._path = parsed.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-        self.is_local = _is_loopback(parsed.host)
-        self.key_env = key_env or KEY_VARIABLE
-        if not key_env and parsed.host == "api.openai.com" and KEY_VARIABLE not in os.environ:
-            self.key_env = "OPENAI_API_KEY"
-        if key_env and not self.key():
-            # The name is not repeated: it may be the key itself, given by mistake.
-            raise UsageError("key_env names no environment variable that is set. Export it first.")
-        if self.key() and not (key_env or self.is_local or parsed.scheme == "https"):
-            raise UsageError(
-                f"the key in {KEY_VARIABLE} would cross the network unencrypted. Use https, unset "
-                f"the variable, or allow it with llm[key_env={KEY_VARIABLE}]:URL."
-            )
+    fields: Json
+    limit: int
+    limit_name: str | None = "max_tokens"
+    may_grow: bool = True
 
-    def key(self) -> str:
-        key = os.environ.get(self.key_env, "").strip()
-        if not (key.isascii() and key.isprintable()):
-            raise UsageError(f"{self.key_env} holds a character that no key has. Set it again.")
-        return key
+    def body(self, messages: Sequence[Message]) -> Json:
+        limit = {self.limit_name: self.limit} if self.limit_name else {}
+        return {**self.fields, **limit, "messages": messages}
 
-    def url(self, path: str) -> httpx.URL:
-        return self._base.copy_with(path=f"{self._path}/{path}")
+    def with_room_to_reason(self) -> "_Parameters":
+        grown = replace(self, limit=REASONING_REPLY_TOKENS, may_grow=False)
+        return grown if self.may_grow else self
 
-    def redacted(self, text: str) -> str:
-        """Remove the secrets from a message, since servers may quote a request that they refuse."""
-        in_query = (value for value in self._base.params.values() if len(value) > 12)
-        for secret in filter(None, (self.key(), *in_query)):
-            text = text.replace(secret, "***")
-        return text
+    def adapted_to(self, reason: str) -> "_Parameters":
+        """Return the parameters without whatever the server's `reason` finds fault with."""
+        wants_new_name = "max_completion_tokens" in reason and re.search("support|instead", reason)
+        if wants_new_name and self.limit_name == "max_tokens":
+            return replace(self.with_room_to_reason(), limit_name="max_completion_tokens")
+        names_limit = self.limit_name is not None and self.limit_name in reason
+        if self.limit > REPLY_TOKENS and (names_limit or _TOO_LONG.search(reason)):
+            return replace(self, limit=max(self.limit // 2, REPLY_TOKENS), may_grow=False)
+        if names_limit:
+            return replace(self, limit_name=None, may_grow=False)
+        named = {name for name, words in _OPTIONAL_FIELDS.items() if re.search(words, reason)}
+        return replace(self, fields={k: v for k, v in self.fields.items() if k not in named})
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
+def only_model(connection: Connection) -> str:
+    """Return the name of the server's model, if it has just one."""
+    try:
+        names = [str(model["id"]) for model in connection.request("models")["data"]]
+    except RequestRejected as rejection:
+        if rejection.status == 403:
+            raise VermeilError(f"{rejection} {_key_advice(connection)}") from None
+        names = []
+    except (LookupError, TypeError):
+        names = []
+    if len(names) != 1:
+        offer = f"offers {', '.join(sorted(names)[:20])}" if names else "lists no models"
+        raise UsageError(f"the server {offer}. Name one, as in llm[model=NAME]:URL.")
+    return names[0]
 
 
-class _RequestRejected(VermeilError):
-    """The server found fault with the request itself."""
+def _key_advice(connection: Connection) -> str:
+    return f"Check that the key in {connection.endpoint.key_env} may use this model."
 
 
 class Chat:
-    """A connection that threads may share. `timeout` is for each attempt, in seconds."""
+    """Asks a model about texts, from any number of threads.
 
-    def __init__(self, endpoint: Endpoint, timeout: float, retries: int):
-        self._endpoint, self._timeout, self._retries = endpoint, timeout, retries
-        key = endpoint.key()
-        self._client = httpx.Client(
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            timeout=timeout,
-            trust_env=not endpoint.is_local,  # Requests to this machine bypass any proxy.
-        )
-        self._unsupported: set[str] = set()
-        self._closed = threading.Event()
+    Args:
+        connection: The connection to its server.
+        opening: The messages that come before each text.
+        fields: The other fields of each request, such as `model`.
+        max_tokens: The limit on a reply. By default it rises if the model turns out to reason.
+        usage: Counts the tokens, and raises `OverBudget` when too few are left.
+    """
 
-    def __enter__(self) -> Self:
-        return self
+    def __init__(
+        self,
+        connection: Connection,
+        opening: Sequence[Message],
+        fields: Json,
+        max_tokens: int | None,
+        usage: TokenUsage,
+    ):
+        self._connection, self._opening, self._usage = connection, opening, usage
+        self._parameters = _Parameters(fields, max_tokens or REPLY_TOKENS, may_grow=not max_tokens)
+        if fields.get("reasoning_effort", "none") != "none":
+            self._parameters = self._parameters.with_room_to_reason()
+        self._lock = threading.Lock()
 
-    def __exit__(self, *error: object) -> None:
-        self._closed.set()
-        self._client.close()
+    def reply(self, text: str) -> Reply:
+        """Return the reply to `text`, or raise if the server would refuse any text.
 
-    def only_model(self) -> str:
-        try:
-            names = [str(model["id"]) for model in self._request("models", None)["data"]]
-        except (_RequestRejected, LookupError, TypeError):
-            names = []
-        if len(names) != 1:
-            offer = f"offers {', '.join(sorted(names)[:20])}" if names else "lists no models"
-            raise UsageError(f"the server {offer}. Name one, as in llm[model=NAME]:URL.")
-        return names[0]
+        A bad key and a content filter can have the same status, and each vendor words them in its
+        own way. So after a refusal, a harmless text shows whether this one was the cause.
+        """
+        reply = self._ask(text)
+        if reply.refusal and (refusal := self._ask(HARMLESS_TEXT).refusal):
+            advice = "Its filter may object to the examples or the guide: try examples=0."
+            if not FILTER_WORDS.search(refusal):
+                advice = f"Check the options. {_key_advice(self._connection)}"
+            raise VermeilError(f"even for a harmless text, {refusal} {advice}")
+        return reply
 
-    def reply(self, request: Json) -> str | None:
-        """Return the model's answer, or None if it gave none or was cut short."""
+    def _ask(self, text: str) -> Reply:
+        """Send one text, again each time that the parameters have to change."""
+        messages = [*self._opening, {"role": "user", "content": text}]
         while True:
-            sent = {key: value for key, value in request.items() if key not in self._unsupported}
+            sent = self._parameters
             try:
-                body = self._request("chat/completions", sent)
-                break
-            except _RequestRejected as refusal:
-                named = {
-                    k for k in sent if any(w in str(refusal) for w in _OPTIONAL_FIELDS.get(k, ()))
-                }
-                if not named:
+                reply = self._send(sent, messages)
+            except RequestRejected as rejection:
+                # A filter's message may quote the text, and so name a parameter by chance.
+                is_filter = rejection.status == 403 or FILTER_WORDS.search(rejection.reason)
+                if not is_filter and self._change(sent, sent.adapted_to(rejection.reason)):
+                    continue
+                is_too_long = not is_filter and _TOO_LONG.search(rejection.reason)
+                if rejection.status not in _FILTER_STATUSES or is_too_long:
                     raise
-                self._unsupported |= named
-        try:
-            choice = body["choices"][0]
-            content = choice["message"].get("content")
-        except (LookupError, TypeError, AttributeError):
-            raise self._not_a_chat(orjson.dumps(body)) from None
-        is_whole = isinstance(content, str) and choice.get("finish_reason") != "length"
-        return content if is_whole else None
+                return Reply(refusal=str(rejection))
+            if not (reply.needs_room and self._change(sent, sent.with_room_to_reason())):
+                return reply
 
-    def _request(self, path: str, body: Json | None) -> Any:
-        for attempt in range(self._retries + 1):
-            wait = FIRST_WAIT * 2 ** min(attempt, 10) * random.uniform(0.5, 1)
+    def _change(self, sent: _Parameters, better: _Parameters) -> bool:
+        """Adopt `better` unless another thread was first, and return whether to ask again."""
+        with self._lock:
+            if self._parameters is sent and better != sent:
+                self._parameters = better
+        return better != sent
+
+    def _send(self, parameters: _Parameters, messages: Sequence[Message]) -> Reply:
+        prompt = estimate_tokens(*(message["content"] for message in messages))
+        with self._usage.reserve(prompt + parameters.limit):
             try:
-                response, content = self._attempt(path, body)
-            except httpx.TimeoutException:
-                fault = f"no answer came within {self._timeout:g} s. Raise the option timeout."
-            except httpx.RequestError as error:
-                fault = f"the connection failed ({self._excerpt(str(error))}). Check the server."
-            else:
-                status = response.status_code
-                if response.is_success:
-                    try:
-                        return orjson.loads(content)
-                    except orjson.JSONDecodeError:
-                        raise self._not_a_chat(content) from None
-                fault = f"the server answered {status}: {self._excerpt(content)}"
-                if status in (401, 403):
-                    raise VermeilError(f"{fault} Put a valid key in {self._endpoint.key_env}.")
-                if status not in _TRANSIENT_STATUSES:
-                    raise _RequestRejected(fault)
-                with suppress(ValueError):
-                    wait = max(0.0, float(response.headers.get("Retry-After", "")))
-            if attempt == self._retries or self._closed.wait(min(wait, MAX_WAIT)):
-                break
-        raise VermeilError(f"after {count_noun(attempt + 1, 'attempt')}, {fault}")
+                body = self._connection.request("chat/completions", parameters.body(messages))
+            except RequestRejected as rejection:
+                if _OUTPUT_LIMIT_REACHED not in rejection.reason:
+                    raise
+                self._usage.add(None, prompt, parameters.limit)
+                return Reply(needs_room=True)
+            try:
+                reply = self._read(body)
+            except (LookupError, TypeError, AttributeError):
+                raise self._connection.not_a_chat(orjson.dumps(body)) from None
+            received = parameters.limit if reply.needs_room else estimate_tokens(reply.text or "")
+            self._usage.add(body.get("usage"), prompt, received)
+        return reply
 
-    def _attempt(self, path: str, body: Json | None) -> tuple[httpx.Response, bytes]:
-        """Make one request within a deadline, since httpx limits only each wait for a chunk."""
-        deadline, content = time.monotonic() + self._timeout, bytearray()
-        method = "GET" if body is None else "POST"
-        with self._client.stream(method, self._endpoint.url(path), json=body) as response:
-            for chunk in response.iter_bytes():
-                content += chunk
-                if time.monotonic() > deadline:
-                    raise httpx.ReadTimeout("the reply took too long")
-                if len(content) > MAX_REPLY_BYTES:
-                    raise self._not_a_chat(bytes(content))
-        return response, bytes(content)
-
-    def _not_a_chat(self, content: bytes) -> VermeilError:
-        shown = self._excerpt(content)
-        return VermeilError(f"this is not the reply of a chat endpoint: {shown} Check the URL.")
-
-    def _excerpt(self, content: bytes | str) -> str:
-        text = content if isinstance(content, str) else content.decode(errors="replace")
-        return " ".join(self._endpoint.redacted(text).split())[:400]
+    def _read(self, body: Any) -> Reply:
+        choice = body["choices"][0]
+        finish = str(choice.get("finish_reason"))
+        if finish.startswith("content_filter"):
+            return Reply(refusal="a content filter stopped the reply.")
+        message = choice["message"]
+        if refusal := message.get("refusal"):
+            return Reply(refusal=f"the model refused: {self._connection.excerpt(str(refusal))}")
+        text = message.get("content")
+        if isinstance(text, list):  # Mistral's reasoning models answer in typed parts.
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        if finish != "length":
+            return Reply(text if isinstance(text, str) and finish != "error" else None)
+        # A model that merely repeats itself would use up a larger limit too.
+        shows_reasoning = message.get("reasoning_content") or message.get("reasoning")
+        reasoned = shows_reasoning or reasoning_tokens(body.get("usage")) or "think>" in str(text)
+        return Reply(needs_room=bool(reasoned or not text))

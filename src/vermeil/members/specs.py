@@ -53,6 +53,9 @@ _KINDS = {
             "jobs": int,
             "timeout": float,
             "retries": int,
+            "reasoning_effort": str,
+            "max_tokens": int,
+            "token_budget": int,
         },
         ("labels", "seed"),
     ),
@@ -153,7 +156,7 @@ def _pair(text: str) -> tuple[str, str]:
 def _value(key: str, text: str, convert: Callable[[str], Any]) -> Any:
     if convert is str:
         return text
-    may_be_zero = key in ("retries", "examples", "column")
+    may_be_zero = key in ("retries", "examples", "column", "token_budget")
     try:
         number = convert(text)
     except ValueError:

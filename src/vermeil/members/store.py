@@ -1,18 +1,21 @@
 """Keeps a slow member's work between runs.
 
     STORE/MEMBER/layer-KEY/BATCH.jsonl   one native file per batch
-    STORE/MEMBER/model-KEY/              what it learnt from the gold
+    STORE/MEMBER/model-KEY/              what it learnt from the gold, or replies in unfinished batches
 
 A model's key covers the member's settings and the gold. A layer's key covers the text too.
 """
 
 import re
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from os import utime
 from pathlib import Path
+
+import orjson
 
 from vermeil.corpus import Corpus
 from vermeil.corpus.table import EMPTY
@@ -77,6 +80,37 @@ class MemberStore:
             by_use = sorted(folders, key=lambda path: (path == current, path.stat().st_mtime_ns))
             for stale in by_use[:-MAX_STORED_VERSIONS]:
                 _clear(stale)
+
+
+class StoredReplies:
+    """A language model's replies about one batch, kept until the batch's layer is stored.
+
+    Each is appended to a file as it arrives, so that no way of stopping loses what was paid for.
+    Without a `folder`, nothing is kept.
+    """
+
+    _lock = threading.Lock()
+
+    def __init__(self, folder: Path | None, batch: Corpus):
+        self._file = folder and folder / f"{short_digest(list(batch.texts))}.jsonl"
+        self._replies: dict[str, str] = {}
+        if self._file and self._file.exists():
+            for line in self._file.read_bytes().splitlines():
+                with suppress(ValueError, TypeError):  # A kill may have cut the line short.
+                    self._replies.update(orjson.loads(line))
+
+    def get(self, passage: str) -> str | None:
+        return self._replies.get(passage)
+
+    def add(self, passage: str, reply: str) -> None:
+        if self._file:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            with self._lock, self._file.open("ab") as stream:
+                stream.write(b"\n" + orjson.dumps({passage: reply}))
+
+    def clear(self) -> None:
+        if self._file:
+            self._file.unlink(missing_ok=True)
 
 
 def _clear(folder: Path) -> None:
