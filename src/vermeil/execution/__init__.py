@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from vermeil.errors import UsageError
-from vermeil.execution.job import StreamJob, Sums, Transform
+from vermeil.execution.job import StreamJob, Sums, Transform, input_size
 from vermeil.feedback import count_noun, progress
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
@@ -127,7 +127,7 @@ def stream(
         if keeps_annotation:
             parts = limit_labels(parts, reading, label_notes)
             label_notes.report()  # now, since it explains why a format may refuse them
-        with progress(title) as advance:
+        with progress(title, sum(map(input_size, parts))) as advance:
             totals = job.write(parts, output, jobs, advance)
     labels.met = totals.labels_met
     labels.report_unmet(totals.notes)

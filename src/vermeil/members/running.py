@@ -132,11 +132,10 @@ def _make_layers(
     layers = member.layers(batches, gold, stored_work.model_folder if stored_work else None)
     first = next(layers)  # This comes before the progress bar, since training shows its own.
     yield first
-    with progress(member.name, sum(map(len, batches))) as advance:
-        advance(len(first))
+    with progress(member.name, sum(batch.size for batch in batches[1:])) as advance:
         for layer in layers:
             yield layer
-            advance(len(layer))
+            advance(layer.size)
 
 
 def _validate_layer(member: Member, layer: object, text: Corpus) -> Corpus:
