@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -16,6 +17,10 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        # Pipes and files would get the locale's encoding, which on Windows lacks most letters.
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # cores are shared out by --jobs
     # Imports and batches make many objects and few cycles, so searching often only wastes time.
     gc.set_threshold(100_000)

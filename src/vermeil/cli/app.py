@@ -15,6 +15,7 @@ from vermeil.feedback import log
 from vermeil.settings.flags import with_flags
 
 _CLOSED_PIPE = 141  # what a shell reports for SIGPIPE
+_WINDOWS_FILE_IN_USE = (5, 32)  # the error numbers for replacing and for opening such a file
 
 
 def _print_version(wanted: bool) -> None:
@@ -101,6 +102,8 @@ def run(arguments: list[str]) -> int:
             return _CLOSED_PIPE
         place = f"{error.filename}: " if error.filename else ""
         remedy = " Make room, or write elsewhere, and run it again." * is_out_of_room(error)
+        if getattr(error, "winerror", None) in _WINDOWS_FILE_IN_USE:
+            remedy = " If another program has it open, close it there and run this again."
         message = f"{place}{error.strerror or error}.{remedy}"
     except MemoryError:
         message = "Out of memory. Give less input at a time, fewer `jobs=...`, or more memory."

@@ -12,6 +12,13 @@ from typing import Any, NoReturn
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP")
 
 
+def _send_to_self(number: int) -> None:
+    if sys.platform == "win32":  # There, `os.kill` ends the process without running any handler.
+        signal.raise_signal(number)
+    else:
+        os.kill(os.getpid(), number)
+
+
 def exit_after(work: Callable[[], int]) -> NoReturn:
     """Exit with the status that `work` returns or, as shells do, 128 plus a signal's number."""
     received: list[int] = []
@@ -27,7 +34,7 @@ def exit_after(work: Callable[[], int]) -> NoReturn:
         if not received:
             sys.__unraisablehook__(details)
         elif details.exc_type is KeyboardInterrupt:
-            threading.Timer(0.05, os.kill, (os.getpid(), received[0])).start()
+            threading.Timer(0.05, _send_to_self, received[:1]).start()
 
     sys.unraisablehook = unraisable
     try:

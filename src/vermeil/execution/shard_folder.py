@@ -159,7 +159,8 @@ class ShardFolder:
                 own = records / f"{settings[:SHORT_DIGEST_LENGTH]}.running"
                 for other in set(records.glob("*.running")) - {own}:
                     with self._exclusive_lock(other):
-                        other.unlink(missing_ok=True)
+                        pass  # Its run has ended, and the entry lock keeps new ones out.
+                    other.unlink(missing_ok=True)  # Windows cannot delete it while it is open.
                 lock(stack.enter_context(own.open("a+b")), shared=True)
             yield stack.enter_context(StagingFolder(records / "run")).folder
 

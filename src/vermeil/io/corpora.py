@@ -1,5 +1,6 @@
 """Reading and writing corpora for the public functions, which accept paths and Python values."""
 
+import glob
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -51,8 +52,8 @@ def as_list(inputs: Inputs | None, reading: ReadOptions | None = None) -> list[P
     documents = []
     for item in [inputs] if is_one_value(inputs) else inputs:  # type: ignore[union-attr]
         if isinstance(item, str):
-            _refuse_text(item)
-        if isinstance(item, str | os.PathLike | Corpus):
+            others += _expand_wildcards(item)
+        elif isinstance(item, os.PathLike | Corpus):
             others.append(item)
         elif not isinstance(item, Document) and is_table(item):
             others.append(read_values(item, reading))
@@ -61,6 +62,16 @@ def as_list(inputs: Inputs | None, reading: ReadOptions | None = None) -> list[P
     if len(others) > 1:  # Python's `glob("*")`, unlike the shell's, lists hidden folders
         others = [o for o in others if isinstance(o, Corpus) or Path(o).name not in HIDDEN_FOLDERS]
     return [*others, read_values(documents, reading)] if documents else others
+
+
+def _expand_wildcards(name: str) -> list[str]:
+    """Return the paths that a name stands for, since shells on Windows leave `*` and `?` alone."""
+    is_pattern = re.search(r"[*?]", name) and len(name) <= _MAX_NAME_CHARACTERS
+    pattern = name.replace("[", "[[]")  # On Windows, brackets are only ever part of a name.
+    if is_pattern and not os.path.lexists(name) and (matches := glob.glob(pattern)):  # noqa: PTH207
+        return sorted(matches)
+    _refuse_text(name)
+    return [name]
 
 
 def _refuse_text(name: str) -> None:

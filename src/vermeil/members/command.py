@@ -105,7 +105,12 @@ class _RunningProgram:
     def __init__(self, words: list[str], given: Path, messages: Path, timeout: float):
         with given.open("rb") as stdin, messages.open("wb") as stderr:
             self._process = subprocess.Popen(
-                words, stdin=stdin, stdout=subprocess.PIPE, stderr=stderr, start_new_session=True
+                words,
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                start_new_session=True,
+                env={**os.environ, "PYTHONIOENCODING": "utf-8"},  # On Windows it would not be.
             )
         self._messages, self._timeout = messages, timeout
         self._lines: Queue[bytes] = Queue()
