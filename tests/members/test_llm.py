@@ -398,3 +398,15 @@ def test_a_budget_is_not_multiplied_by_worker_processes(server):
     assert found(run_member(copy, ADA, GOLD)) == [[("Ada", "PER")]]
     with pytest.raises(UsageError, match="cannot share a token_budget"):
         cloudpickle.dumps(member_from(f"llm[token_budget=9000]:{server.url}"))
+
+
+@pytest.mark.slow
+def test_silver_goes_on_where_the_budget_stopped_it(server, cli, tmp_path):
+    server.script = metered
+    (tmp_path / "raw.jsonl").write_text("".join(f'{{"text": "{name}"}}\n' for name in NAMES))
+    spec = f"llm[label=PER,examples=0,token_budget=9000]:{server.url}"
+    command = "silver", "raw.jsonl", "-o", "out", "--member", spec, "--jobs", 1
+    assert "5 passages still to ask" in cli(*command, status=1).err
+    assert "used 5,000 tokens" in cli(*command).err
+    assert found(read("out/silver.jsonl")) == [[(name, "PER")] for name in NAMES]
+    assert len(server.requests) == len(NAMES)
