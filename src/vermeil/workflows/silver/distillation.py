@@ -45,6 +45,8 @@ _STAGE_SHARE = 0.5  # Where there are several stages, each has this share of the
 _MAX_SOURCE_CHARACTERS = 60_000  # The encoder learns from this much of the source.
 _FOLD_SHARE = 0.3  # The fold's encoder labels this share of the selected text.
 _MAX_FOLD_CHARACTERS = 300_000
+# With more gold than this, the encoder's reading of each context beats pooling a name's labels.
+_MAX_SPANS_FOR_POOLING = 1000
 
 
 def choose_encoder(inputs: SilverInputs, settings: SilverSettings) -> FineTunedEncoder:
@@ -245,7 +247,7 @@ class EncoderTeacher:
     ) -> tuple[Corpus, ProbabilisticTagger]:
         """Train a student on the `labelled` parts. Return a layer over all the raw text, and it.
 
-        Each name's labels are then pooled across the layer, which corrects both models' slips.
+        With small gold, each name's labels are then pooled across the layer.
         """
         raw = self._raw
         student = train_student(gold, labelled, self._word_features, self._settings.seed)
@@ -264,6 +266,6 @@ class EncoderTeacher:
             span_rate = batch.spans.score.sum() / max(len(tokens), 1)
             return replace(batch, spans=sharpen(batch.spans, tokens, span_rate, consistent))
 
-        if not self._chunking:
+        if not self._chunking and len(self._training.spans) <= _MAX_SPANS_FOR_POOLING:
             layer = Corpus.concat(map(pooled, layer.batches(MAX_STUDENT_CHARACTERS)))
         return replace(layer, name=self.name), student
