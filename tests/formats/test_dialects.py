@@ -80,6 +80,7 @@ SAME = {
     "spaced.txt": f"text\tlabels\n{TEXT}\t{' '.join(TAGS)}\n",
     "commas.csv": f"sentence,word_labels\n{TEXT},{cell(','.join(TAGS))}\n",
     "lists.csv": f"tokens,ner_tags\n{cell(WORDS)},{cell(TAGS)}\n",
+    "padded.csv": f"tokens,ner_tags\n{cell(f' {WORDS} ')},{cell(TAGS)}\n  \n",
     "numpy.csv": f"tokens,ner_tags\n{cell(WORDS)},{cell(TAGS)}\n".replace("',", "'"),
     "type.jsonl": lines({"text": TEXT, "entities": spans("start", "end", "type")}),
     "spans-type.jsonl": lines({"text": TEXT, "spans": spans("begin", "end", "type")}),

@@ -79,6 +79,10 @@ def has_header(source: Source) -> bool:
 
 def has_annotated_cells(source: Source) -> bool:
     """Return whether the file is a table in which one cell holds all the tags or spans of a text."""
+    if source.suffix not in (".csv", ".tsv", ".tab"):  # a folder may hold a million texts
+        names = re.split("[\t,;|]", source.head.partition("\n")[0].replace('"', ""))
+        if not ("tokens" in names or sheets.find_columns(names[:50], source.reading)[0]):
+            return False
     if not (found := _find_header(source, source.reading)) or len(found[1].names) < 2:
         return False
     rows = _first_rows(source, found[0])[found[1].row + 1 :]
@@ -101,7 +105,9 @@ def _find_layout(source: Source) -> tuple[str, sheets.Header]:
     return delimiter, sheets.default_header(_first_rows(source, delimiter), source)
 
 
-def _rows(source: Source, newline: str | None, **dialect: Any) -> Iterator[tuple[int, list[str]]]:
+def parse_rows(
+    source: Source, newline: str | None, **dialect: Any
+) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the number of its first line."""
     csv.field_size_limit(MAX_DOCUMENT_CHARACTERS)
     lines = (line for _, block in source.blocks(newline) for line in io.StringIO(block, newline=""))
@@ -131,7 +137,7 @@ def table_rows(source: Source, delimiter: str) -> Iterator[tuple[int, list[str]]
     """Yield each row with its line number. A quoted cell may follow spaces."""
     has_quotes = any('"' in block for _, block in source.blocks())
     if has_quotes and (delimiter != "\t" or _quotes_cells(source)):
-        return _rows(source, None, delimiter=delimiter, skipinitialspace=True)
+        return parse_rows(source, None, delimiter=delimiter, skipinitialspace=True)
     lines = chain.from_iterable(block[:-1].split("\n") for _, block in source.blocks())
     return enumerate(map(str.split, lines, repeat(delimiter)), 1)
 
@@ -140,13 +146,13 @@ def read(source: Source) -> Iterator[Corpus | Document]:
     delimiter, header = _find_layout(source)
     if header.names == _WRITTEN_COLUMNS and not source.reading.get("text_field"):
         yield from _read_annotated(
-            islice(_rows(source, "", delimiter=delimiter), header.row + 1, None), source
+            islice(parse_rows(source, "", delimiter=delimiter), header.row + 1, None), source
         )
         return
     # Spaces that open a cell are part of its text, unless the header has them too.
     spaced = any(f"{delimiter} " in line for line in source.head_lines()[header.row :][:1])
     quoting = csv.QUOTE_MINIMAL if delimiter != "\t" or _quotes_cells(source) else csv.QUOTE_NONE
-    rows = _rows(source, None, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced)
+    rows = parse_rows(source, None, delimiter=delimiter, quoting=quoting, skipinitialspace=spaced)
 
     def checked_rows() -> Iterator[tuple[int, list[str]]]:
         for line, row in islice(rows, header.row + 1, None):
@@ -168,7 +174,7 @@ def read_named_rows(source: Source, column: str) -> Iterator[tuple[int, dict[str
             None, f'there is no column "{column}"', "Check that it is the right file."
         )
     delimiter, header = found
-    for line, row in islice(_rows(source, "", delimiter=delimiter), header.row + 1, None):
+    for line, row in islice(parse_rows(source, "", delimiter=delimiter), header.row + 1, None):
         if any(map(str.strip, row)):
             yield line, dict(zip(header.names, chain(row, repeat("")), strict=False))
 

@@ -64,7 +64,10 @@ def _tag_layout(source: Source) -> tuple[str, bool, bool] | None:
     """Return the mark between a word and its tags, and whether it has a POS tag and a span tag."""
     lines = (line for line in source.head_lines() if not line.startswith("-DOCSTART-"))
     words = "\n".join(lines).split(maxsplit=_SAMPLE_WORDS)[:_SAMPLE_WORDS]
+    joined = "".join(words)
     for separator in _SEPARATORS:
+        if joined.count(separator) < _MIN_TAGGED_WORDS * len(words):
+            continue
         pairs = [pair for word in words if (pair := _split_word(word, separator))[0]]
         if not pairs or len(pairs) < _MIN_TAGGED_WORDS * len(words):
             continue

@@ -61,7 +61,9 @@ def parse_spans(
             continue
         # A taxonomy is the region's label, unless it only adds to a region that has one.
         paths = () if item.get("id") in labelled_ids else value.get("taxonomy") or ()
-        labels = [(label, None) for label in value.get("labels") or ()]
+        labels: list[tuple[str, Record | None]] = [
+            (label, None) for label in value.get("labels") or ()
+        ]
         labels += [(path[-1], {"taxonomy": path} if len(path) > 1 else None) for path in paths]
         if value.keys() & {"hypertextlabels", "paragraphlabels", "startOffset"}:
             resolver.refuse_unread(

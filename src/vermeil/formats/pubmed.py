@@ -21,7 +21,7 @@ _PMID = rb"<PMID(?: Version=.(\d{1,3}).)?>\s*(\d{1,15})\s*</"
 _VERSIONS = 1000  # a PMID times this, plus a version, numbers that version of the citation
 _DELETIONS = b"<DeleteCitation"
 _SCAN_OVERLAP = 500  # bytes, which is more than a match of _OPENING and _PMID
-_RIS_FIELD = re.compile(r"([A-Z][A-Z0-9])  ?-(?: (.*))?")
+_RIS_FIELD = re.compile(r"([A-Z][A-Z0-9])\s{1,2}[-–](?:\s(.*))?")
 # The tags of the title, of the abstract and of the id. RIS's own ID is unique only within a file.
 _MEDLINE_TAGS = ("TI BTI TT", "AB", "PMID")
 _RIS_TAGS = ("TI T1 CT BT", "AB N2", "AN DO")

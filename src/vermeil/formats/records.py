@@ -76,7 +76,9 @@ def read_table(
         sheets.normalise_name, header.names
     )
     if is_chosen or has_own_shape([table_record(row, header) for _, row in batch], resolver):
-        filled = (row for _, row in chain(batch, rows) if any(row) and row != header.names)
+        filled = (
+            row for _, row in chain(batch, rows) if any(map(str.strip, row)) and row != header.names
+        )
         yield from read_rows((table_record(row, header) for row in filled), {}, resolver)
         return
     while batch:
@@ -136,15 +138,15 @@ def _is_native(spans: Any) -> bool:
     """Return whether a list of spans is empty or starts as the native file's would."""
     first = spans[0] if type(spans) is list and spans else None
     is_object = type(first) is dict and first.keys() >= {"start", "end", "label"}
-    return not spans or is_object or (type(first) is list and type(first[-1:] and first[0]) is int)
+    return not spans or is_object or (type(first) is list and [*map(type, first[:1])] == [int])
 
 
 def are_native(rows: Sequence[Record], reading: ReadOptions) -> bool:
     """Return whether the rows have the native file's `spans` or `asked`, and no option overrides it."""
-    is_other = reading.get("span_keys") or reading.get("offset_unit")
-    is_other = is_other or any(reading.get("column") in row.keys() - {"spans"} for row in rows)
+    column = reading.get("column")
     return (
-        not is_other
+        not (reading.get("span_keys") or reading.get("offset_unit"))
+        and not (column != "spans" and any(column in row for row in rows))
         and any(row.get("spans") is not None or "asked" in row for row in rows)
         and all(_is_native(row.get("spans")) for row in rows)
         and not all("tokens" in row and "text" not in row for row in rows)
@@ -237,7 +239,9 @@ class _RecordReader:
 
     def _token_values(self, row: Record, column: str, count: int) -> list[str | None]:
         """Return a column's value for each token, with class numbers replaced by their names."""
-        values = [None] * count if row.get(column) is None else tags_of(row[column])
+        if row.get(column) is None:
+            return [None] * count
+        values = tags_of(row[column])
         if values is None or len(values) != count:
             cause = f"there are {len(values or ())} {column} for {count} tokens"
             raise self._error(row, cause, "Give a tag for each token.")
@@ -258,7 +262,7 @@ class _RecordReader:
             sentences += own
             count = sum(map(len, own))
             tags += self._token_values(row, column or "", count)
-            if pos_field in self.classes:
+            if pos_field and pos_field in self.classes:
                 pos += self._token_values(row, pos_field, count)
             elif pos_field:
                 pos += chain(*sentences_of(row.get(pos_field)))

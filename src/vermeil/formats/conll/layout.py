@@ -12,6 +12,7 @@ from vermeil.files.source import Source
 from vermeil.formats.conll.sample import (
     ABSENT,
     MAJORITY,
+    MIN_REGULAR_ROWS,
     TAG_NAMES,
     UNJUDGED,
     WORD_NAMES,
@@ -70,7 +71,7 @@ def has_tags(source: Source) -> bool:
     sample = _cached_sample(source)
     if sample.has_docstart:
         return True
-    if sample.regular_share < 0.5 or not sample.tag_columns:
+    if sample.regular_share < MIN_REGULAR_ROWS or not sample.tag_columns:
         return False
     tags = [tag for i in sample.tag_columns for tag in sample.columns[i] if tag != UNJUDGED]
     is_prose = not any(map(is_outside, tags)) and not all(map(str.isupper, tags))

@@ -226,7 +226,9 @@ class _ColumnBlock:
         tags = {column: self._tags(column) for column in self.tag_columns}
         opens_document = np.zeros(len(self.widths), bool)
         for slot in (_WORD, _LINE) if layout.word else (_WORD,):
-            for line in np.flatnonzero(self.codes[self.start[slot]] == ord(DOCSTART[0])).tolist():
+            may_open = self.codes[self.start[slot]] == ord(DOCSTART[0])
+            may_open &= self.end[slot] - self.start[slot] >= len(DOCSTART)
+            for line in np.flatnonzero(may_open).tolist():
                 opens_document[line] |= self._field(slot, line).upper().startswith(DOCSTART)
         is_boundary = opens_document | (self.widths == 0)
         roles = [tags[column][0][0] for column in self.tag_columns]

@@ -17,6 +17,7 @@ DOCSTART = "-DOCSTART-"
 ABSENT = -1
 UNJUDGED = "?"  # the tag of a token that an annotator did not see
 MAJORITY = 0.8  # the share of lines that counts as "most", since real files have stray lines
+MIN_REGULAR_ROWS = 0.5  # the share of rows that must have the usual number of columns
 WORD_NAMES = ("word", "words", "token", "tokens", "form", "text")
 TAG_NAMES = ("nertags", "nertag", "ner", "ne", "tag", "tags", "label", "labels", "entity")
 _SAMPLE_LINES = 3000
@@ -95,7 +96,8 @@ class ColumnSample:
         ]
         tabs = self._mostly(lambda line: "\t" in line.rstrip())
         self._split_lines("\t" if tabs else " ")
-        for separator in ",;|" if not tabs and not self.sure_tag_columns else "":
+        is_settled = tabs or (self.regular_share >= MIN_REGULAR_ROWS and self.sure_tag_columns)
+        for separator in "" if is_settled else ",;|":
             if self._mostly(lambda line, mark=separator: mark in line):
                 self._split_lines(separator)
                 if self.tag_columns:

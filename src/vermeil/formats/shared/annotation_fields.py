@@ -45,6 +45,7 @@ _QUOTED_START_KEY = re.compile(r"""[\[{].*["'](?:start|begin)\w*["']\s*:|\[.*["'
 _INLINE_ANNOTATION = re.compile(
     r"<ENAMEX |</(?:PER|PERSON|LOC|LOCATION|ORG|ORGANIZATION)>|[/|]B-[A-Z]+ \S+[/|](?:O|[BI]-[A-Z]+)\b"
 )
+_QUOTED_LIST = re.compile(r"""\s*\[\s*["']""")
 _SAMPLE_VALUES, _SAMPLE_CHARACTERS = 50, 2000
 # NumPy prints a list without commas.
 _LITERAL = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|-?\d++"""
@@ -53,12 +54,13 @@ _SPACED_LIST = re.compile(rf"\[\s*+(?:(?:{_LITERAL})\s*+)++\]")
 
 def decode_cell(value: Any) -> Any:
     """Return the list or object that a string spells in JSON or in Python, or else the value."""
-    if type(value) is not str or not value.startswith(("[", "{")):
+    if type(value) is not str or not value.lstrip().startswith(("[", "{")):
         return value
+    literal = value.strip()
     with suppress(ValueError):
-        return json_records.loads(value)
-    is_spaced = _SPACED_LIST.fullmatch(value)
-    literal = f"[{','.join(re.findall(_LITERAL, value))}]" if is_spaced else value
+        return json_records.loads(literal)
+    if _SPACED_LIST.fullmatch(literal):
+        literal = f"[{','.join(re.findall(_LITERAL, literal))}]"
     errors = (ValueError, SyntaxError, TypeError, MemoryError, RecursionError)
     with suppress(*errors), warnings.catch_warnings(action="ignore"):
         return json_records.to_json_value(ast.literal_eval(literal))
@@ -117,6 +119,8 @@ class RecordFields:
         found = sheets.find_columns(strings, resolver.reading or {})[0]
         found = found or sheets.find_columns(strings, {})[0]
         others = [name for name in self._named(_OTHER_TEXT_FIELDS) if name in strings]
+        # A list of tokens that cannot be parsed is no text.
+        others = [n for n in others if not any(_QUOTED_LIST.match(str(row.get(n))) for row in rows)]
         self.text = [strings[i] for i in found] or others[:1]
 
     def _named(self, keys: Sequence[str]) -> list[str]:
@@ -246,7 +250,8 @@ class RecordFields:
             "O" in distinct or any(tag.startswith("I") or tag.endswith("I") for tag in positional)
         )
         are_usual_tags &= bool(positional) or not unequal
-        if key == "nertags" or (are_usual_tags and len(unequal) < len(rows)):
+        are_usual_tags |= key == "nertags"
+        if are_usual_tags and len(unequal) < len(rows):
             return Annotation(field, True)
         if are_usual_tags or (len(unequal) == len(rows) and "O" in distinct and key in _TAG_FIELDS):
             cause = f'"{field}" has {unequal[0][0]} tags for {unequal[0][1]} tokens'

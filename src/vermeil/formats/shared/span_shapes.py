@@ -211,7 +211,8 @@ class MarkedText:
         def fits(mention: Mention) -> bool:
             if mention.quote:
                 covered = "".join(self.text[start:end] for start, end in mention.parts)
-                return "".join(covered.split()) == "".join(mention.quote.split())
+                is_padded = covered[-1:].isspace() and not mention.quote[-1].isspace()
+                return not is_padded and "".join(covered.split()) == "".join(mention.quote.split())
             return all(
                 (a < b and a in starts and b in ends)
                 if has_own_tokens

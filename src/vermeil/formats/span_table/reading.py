@@ -37,7 +37,7 @@ def _delimited_header(source: Source) -> tuple[str, SpanHeader | None]:
 def read_csv(source: Source) -> Iterator[Corpus | Document]:
     delimiter, header = _delimited_header(source)
     if header and "written_offsets" in header.columns:  # Offsets count every space and line end.
-        numbered = delimited._rows(source, "", delimiter=delimiter)
+        numbered = delimited.parse_rows(source, "", delimiter=delimiter)
     else:
         numbered = delimited.table_rows(source, delimiter)
     rows = (list(map(delimited.unescape_formula, row)) for _, row in numbered)

@@ -61,6 +61,8 @@ class _TsvDocument:
         self.width += len(features) or 1
 
     def add_row(self, cells: list[str]) -> None:
+        if len(cells) < _FIRST_FEATURE_COLUMN or not re.fullmatch(r"\d+-\d+", cells[1]):
+            raise ValueError("a row must start with a number, offsets and a token, divided by tabs")
         start, end = map(int, cells[1].split("-"))
         if self.sentence_lines:
             self._add_sentence(start)
