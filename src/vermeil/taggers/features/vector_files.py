@@ -105,7 +105,8 @@ def _read_text_file(source: Source) -> WordVectors:
         if line.strip()
     )
     promised = dimensions = 0
-    words, vectors = [], []
+    words: list[str] = []
+    vectors = []
     for number, fields in lines:
         if not dimensions and len(fields) == 2 and all(map(str.isdecimal, fields)):
             promised, dimensions = map(int, fields)

@@ -140,7 +140,8 @@ class WordVectors:
             scales, clusters = np.ones(len(table), np.float32), np.zeros((0, len(table)), np.uint16)
             loaded = cls(state["keys"].astype(np.uint64), rows, table, scales, clusters, True)
         else:
-            loaded = cls(*(np.asarray(state[name], kind) for name, kind in _STORED_TYPES.items()))
+            arrays: State = {name: np.asarray(state[name], t) for name, t in _STORED_TYPES.items()}
+            loaded = cls(**arrays)
         keys, rows, count = loaded.keys, loaded.rows, len(loaded.table)
         require_valid(keys.ndim == 1 and rows.shape == (len(keys), 2) and loaded.table.ndim == 2)
         require_valid(rows.min() >= 0 and rows.max() < count and loaded.scales.shape == (count,))
