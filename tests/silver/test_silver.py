@@ -320,7 +320,7 @@ def test_the_committee_and_its_taggers_can_be_sent_to_other_processes():
 
 def test_one_enormous_document_keeps_to_the_budgets_and_is_labelled_to_its_end(monkeypatch):
     for name in (
-        "estimate._MAX_FOLD_CHARACTERS",
+        "estimate.MAX_FOLD_CHARACTERS",
         "student.MAX_STUDENT_CHARACTERS",
         "teacher._MAX_SELF_TRAINING_CHARACTERS",
     ):

@@ -30,7 +30,7 @@ _SECTION_COUNT = 12  # A gold of one or two documents is cut into about this man
 # One fold is enough if it has this many spans, and the gold has this many documents.
 _MIN_SPANS_IN_SINGLE_FOLD, _MIN_DOCUMENTS_FOR_SINGLE_FOLD = 3000, 100
 _MIN_HELD_OUT_DOCUMENTS, _MIN_HELD_OUT_SPANS = 6, 30  # With fewer, no estimate is given.
-_MAX_FOLD_CHARACTERS = 300_000
+MAX_FOLD_CHARACTERS = 300_000
 
 RAW_BLOCKS = 20  # The raw text is counted in this many blocks, to measure how much it varies.
 _FINAL_MODEL, _FOLD_MODELS = range(2)
@@ -49,7 +49,7 @@ _PROJECTION_ERROR = 0.05  # The standard error of the corrections, as a share of
 
 def fold_sample(raw: Corpus, seed: int) -> Corpus:
     """Return the part of the raw text, or of a layer over it, on which each fold is run."""
-    return sample_documents(raw, _MAX_FOLD_CHARACTERS, seed)
+    return sample_documents(raw, MAX_FOLD_CHARACTERS, seed)
 
 
 @dataclass(frozen=True, eq=False)

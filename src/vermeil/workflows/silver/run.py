@@ -26,7 +26,13 @@ from vermeil.taggers.features.vector_files import load_vectors
 from vermeil.taggers.features.vectors import WordVectors
 from vermeil.workflows.silver.committee import Committee, FoldLayers, choose_voters
 from vermeil.workflows.silver.distillation import EncoderTeacher, choose_encoder
-from vermeil.workflows.silver.estimate import FoldResult, Projection, f1_gain, fold_sample
+from vermeil.workflows.silver.estimate import (
+    MAX_FOLD_CHARACTERS,
+    FoldResult,
+    Projection,
+    f1_gain,
+    fold_sample,
+)
 from vermeil.workflows.silver.leakage import Leak
 from vermeil.workflows.silver.overlap import OverlapFilter, SilverInputs, numbered
 from vermeil.workflows.silver.result import (
@@ -119,7 +125,8 @@ def make_silver(
         student.threshold, fold_results = _run_folds(committee, baseline, settings)
         projections = _project_scores(student, fold_results, baseline, settings.trim)
     no_estimate = _reason_for_no_estimate(committee, baseline, settings)
-    shipped, choice = _choose_model(projections, committee, settings.estimate and len(gold) > 0)
+    compare, is_sampled = settings.estimate and len(gold) > 0, raw.size > MAX_FOLD_CHARACTERS
+    shipped, choice = _choose_model(projections, committee, compare, is_sampled)
     test_scores = _score_on_test(student, baseline, inputs.test, settings.trim)
 
     model = student if shipped == STUDENT else baseline.model
@@ -223,17 +230,29 @@ def _reason_for_no_estimate(
 
 
 def _choose_model(
-    projections: tuple[Projection, Projection] | None, committee: Committee, compare: bool
+    projections: tuple[Projection, Projection] | None,
+    committee: Committee,
+    compare: bool,
+    is_sampled: bool,
 ) -> tuple[str, str]:
-    """Return which model to ship, and a sentence that says why."""
+    """Return which model to ship, and a sentence that says why.
+
+    `is_sampled` says whether the folds' students learnt from only a part of the raw text.
+    """
     student, leaks = (STUDENT, "The model is the student."), committee.leaks
     if not compare or Leak.GOLD_AND_MORE in leaks.values():
         return student
     if projections:
-        # An encoder nearly always helps, and its one fold is noisy, so it takes a clear loss.
-        gain = f1_gain(*projections) if committee.encoder_teacher else None
-        if projections[0].f1 >= projections[1].f1 or (gain and gain.interval.high > 0):
+        if projections[0].f1 >= projections[1].f1:
             return student
+        # An encoder nearly always helps, and so does more silver than the folds had. A loss must
+        # then exceed this share of its margin of error.
+        share = 1.0 if committee.encoder_teacher else 0.5 if is_sampled else 0.0
+        if (
+            share
+            and (gain := f1_gain(*projections)).f1 + share * (gain.interval.high - gain.f1) > 0
+        ):
+            return STUDENT, "The model is the student, since its estimated loss may be chance."
         reason = "The silver did not help"
     else:
         # Members that know only so little gold teach more mistakes than names.

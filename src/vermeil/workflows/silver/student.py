@@ -55,7 +55,8 @@ def learn_raw_word_features(
     words = list(dict.fromkeys(words + (english_words() if english else [])))
     if (vectors := word_vectors(member, words)) is None:
         return features
-    return replace(features, pretrained=WordVectors.reduced(words, vectors))
+    pieces = [f" {word}" for word in words]  # The space marks a piece that starts a word.
+    return replace(features, pretrained=WordVectors.reduced(pieces, vectors))
 
 
 def student_training_text(targets: Corpus, source: Corpus, seed: int) -> Corpus:
