@@ -205,6 +205,7 @@ def test_a_refusal_names_the_option_that_reads_the_file(name, content, option, t
         ("a.jsonl", lines(*[{"text": TEXT}] * 600, {"text": TEXT, "ner": PLACES})),
         ("a.conllu", rows(CONLLU + "\tEntity={t}", ["(1-person", "1)", "(2-act)", "(3-place)"])),
         ("a.jsonl", lines({"text": TEXT, "meta": {"gold": PLACES}})),
+        ("a.json", lines({"data": {"text": TEXT, "entities": PLACES}})),
         ("a.jsonl", lines({"text": TEXT, "start": 0, "end": 9, "label": "PER"})),
         ("a.jsonl", lines({"text": f"{TEXT}.", "labels": ["PER", "PER", "O", "LOC", "O"]})),
         ("a.csv", "id,text\n1,Mira/B-PER left/O\n"),

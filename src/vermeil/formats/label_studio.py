@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from vermeil.corpus import Corpus, Document, Span
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
 from vermeil.files.source import Source
 from vermeil.formats.shared import document_fields, json_records
+from vermeil.formats.shared.annotation_fields import refuse_unread_fields
 from vermeil.formats.shared.json_records import Record
 from vermeil.formats.shared.losses import Capabilities
 from vermeil.formats.shared.standoff import DEFAULT_RESOLVER, SpanResolver, make_mention
@@ -17,6 +19,7 @@ CAPABILITIES = Capabilities(
     annotators=True, scores=True, fields=True, unannotated=True, partial=True
 )
 FROM_NAME, TO_NAME = "label", "text"  # as in Label Studio's own template for named entities
+_BATCH_DOCUMENTS = 200
 _MINIMAL_EXPORT_FIELDS = ("annotator", "annotation_id", "created_at", "updated_at", "lead_time")
 
 
@@ -161,7 +164,16 @@ def _parse_documents(task: Record, resolver: SpanResolver, has_spans: bool) -> I
         yield document_fields.to_document(data, None, None, resolver)
 
 
-def read(source: Source) -> Iterator[Document]:
+def read(source: Source) -> Iterator[Corpus]:
+    documents = _read_documents(source)
+    while batch := list(islice(documents, _BATCH_DOCUMENTS)):
+        corpus = Corpus.of(batch, source.name)
+        remedy = 'To read it, save the objects under "data" as a JSON Lines file.'
+        refuse_unread_fields(corpus, SpanResolver.for_source(source), remedy)
+        yield corpus
+
+
+def _read_documents(source: Source) -> Iterator[Document]:
     has_spans = source.contains(r'"start"\s*:')
     for line, task in json_records.read_records(source):
         with source.expecting("Label Studio JSON", line):

@@ -315,8 +315,11 @@ def _resembles_spans(field: str, value: Any, text: str) -> bool:
     )
 
 
-def refuse_unread_fields(corpus: Corpus, resolver: SpanResolver) -> None:
-    """Stop if a batch that was read as unannotated has a field that looks like annotation."""
+def refuse_unread_fields(corpus: Corpus, resolver: SpanResolver, remedy: str = "") -> None:
+    """Stop if a batch that was read as unannotated has a field that looks like annotation.
+
+    A format whose reader cannot be pointed at another field gives its own `remedy`.
+    """
     if corpus.annotated.any() or resolver.option("ignore_unknown"):
         return
     starts = [text[:_SAMPLE_CHARACTERS] for text in corpus.texts[:_SAMPLE_VALUES]]
@@ -333,6 +336,8 @@ def refuse_unread_fields(corpus: Corpus, resolver: SpanResolver) -> None:
         docs.update(islice(filled, _SAMPLE_VALUES))
     rows = [{**extras[doc], "text": corpus.texts[doc]} for doc in sorted(docs)]
     if found := RecordFields(rows, SpanResolver(resolver.where), {}).find_annotation():
+        if remedy:
+            resolver.refuse_unread(f'"{found.field}" seems to hold annotation', remedy)
         cause = f'"{found.field}" holds annotation, which the start of the file does not'
         remedy = f"To read it, give `column={found.field!r}`."
         resolver.refuse_unread(*found.problem or (cause, remedy))
