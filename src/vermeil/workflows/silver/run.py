@@ -194,7 +194,9 @@ def _run_folds(
 
     models = list(track(ordered_map(train, mergers, settings.jobs), "Folds", len(mergers)))
     folds, text = [fold for fold, _ in mergers], fold_sample(baseline.raw, seed)
-    threshold = tune_across_folds(models, [fold.gold for fold in folds])
+    threshold = ProbabilisticTagger.threshold
+    if not committee.encoder_teacher:  # Its student is not timid, and its one fold is small.
+        threshold = tune_across_folds(models, [fold.gold for fold in folds])
     return threshold, [
         FoldResult.from_model(model, fold.training, text, fold.gold, fold.groups)
         for model, fold in zip(models, folds, strict=True)

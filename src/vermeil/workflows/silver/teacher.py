@@ -93,6 +93,8 @@ class Teacher:
 
     def _new_crf(self, epochs: int | None = None) -> CRF:
         crf = _StackedCRF(self.seed, epochs, self.word_features, settings=NOISY_DATA_SETTINGS)
+        # Pooling labels by document would hide the doubts that `_pool_labels` settles.
+        crf.pooling = "none" if self.chunking else "spans"
         crf.reads_pos = self.chunking and self.word_features.lexicon is not None
         return crf
 
