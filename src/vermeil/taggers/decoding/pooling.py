@@ -116,7 +116,7 @@ def _word_keys(
 
 @inlined
 def _filter_slot(codes: Ints, start: int, end: int) -> int:
-    return (np.int64(codes[start]) * 31 + end - start) & (_FILTER_SIZE - 1)
+    return (np.int64(codes[start]) * 31 + end - start) & (_FILTER_SIZE - 1)  # type: ignore[return-value]
 
 
 @kernel
