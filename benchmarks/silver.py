@@ -13,8 +13,6 @@ from benchmarks.texts import write_raw
 from vermeil import Corpus
 from vermeil.scoring import score
 
-ENCODER = "encoder:google-bert/bert-base-cased"
-
 
 def genia(data: Path, seed: int) -> tuple[Corpus, Corpus, Corpus]:
     """10 gold and 490 raw abstracts from the first 500, and the other 1,499 for testing."""
@@ -51,21 +49,17 @@ def entities(
     name: str,
     sentences: int,
     seeds: int,
-    members: list[str] | None = None,
 ) -> None:
     splits, rows = corpora.load(name, options.data), []
     for seed in range(seeds):
         gold, raw = corpora.draw_sentences(splits.train, sentences, seed)
-        output = options.keep / f"{name}-{seed}" if members and options.keep else None
-        result = vermeil.silver(
-            raw.unannotated(), output, gold=gold, members=members, seed=seed, jobs=options.jobs
-        )
+        result = vermeil.silver(raw.unannotated(), gold=gold, seed=seed, jobs=options.jobs)
         models = (vermeil.train(gold, raw=raw.unannotated(), seed=seed), result.model)
         rows.append([100 * score(splits.test, model.tag(splits.test)).f1 for model in models])
         print(f"  seed {seed}: {np.round(rows[-1], 1)} {result.shipped}", flush=True)
     alone, shipped = np.mean(rows, axis=0)
     print(
-        f"{name}, {sentences} sentences, {members or 'default'}:",
+        f"{name}, {sentences} sentences:",
         f"gold alone {alone:.1f}, silver {shipped:.1f} ({shipped - alone:+.1f})",
     )
 
@@ -114,12 +108,9 @@ def scale(data: Path, work: Path) -> None:
 
 
 def main() -> None:
-    arguments = parser(
-        __doc__, ["gold", "source", "both", "200", "2000", "encoder", "speed", "scale"]
-    )
+    arguments = parser(__doc__, ["gold", "source", "both", "200", "2000", "speed", "scale"])
     arguments.add_argument("--seeds", type=int, default=5)
     arguments.add_argument("--jobs", type=int)
-    arguments.add_argument("--keep", type=Path, help="a folder in which the encoder's work is kept")
     options = arguments.parse_args()
     for part in options.only:
         if part in ("gold", "source", "both"):
@@ -127,8 +118,6 @@ def main() -> None:
         elif part in ("200", "2000"):
             for name in ("conll2003", "dutch", "btc"):
                 entities(options, name, int(part), options.seeds)
-        elif part == "encoder":
-            entities(options, "conll2003", 200, 1, [ENCODER])
         else:
             with tempfile.TemporaryDirectory() as work:
                 {"speed": speed, "scale": scale}[part](options.data, Path(work))
