@@ -90,7 +90,7 @@ def test_documents_that_are_not_fully_annotated_are_skipped(cli):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
-        (["suplement", "a.jsonl"], 2, "Choose from: substitute, supplement"),
+        (["suplement", "a.jsonl"], 2, "Choose from: learning-curve, substitute, supplement"),
         (["features", "a.jsonl", "--folds", 3], 2, "no option --folds. It takes: --base"),
         (["supplement", "a.jsonl", "--sizes", "10,x"], 2, "--sizes takes whole numbers"),
         (["supplement", "a.jsonl", "--repeats", 0], 2, "from 1 up"),
