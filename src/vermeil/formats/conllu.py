@@ -122,7 +122,8 @@ def _tag_key(source: Source, chosen: str) -> str | None:
             if len(own := values.setdefault(key, set())) < _MAX_MISC_TAGS:
                 own.add(value)
         if chosen in values or any(
-            _ENTITY_KEY.fullmatch(key) and _are_opening_tags(own) for key, own in values.items()
+            _ENTITY_KEY.fullmatch(key) and (own == {"O"} or _are_opening_tags(own))
+            for key, own in values.items()
         ):
             break
     if chosen:

@@ -63,9 +63,7 @@ def _from_rows(rows: Any) -> TermList:
         raise UsageError("`rules=...` takes a file, or a dictionary from terms to labels.")
     listed = TermList([], [], [], [])
     for number, row in enumerate(rows.items() if isinstance(rows, Mapping) else rows, 1):
-        cells: Any = (
-            [row.get(key) for key in ("term", "label", "id")] if isinstance(row, Mapping) else row
-        )
+        cells = list(map(row.get, ("term", "label", "id")) if isinstance(row, Mapping) else row)
         term, label, concept, *_ = (*cells, None, None, None)
         if not (isinstance(term, str) and term.strip() and isinstance(label, str | None)):
             raise InputError.at("rules", number, f"{row!r} is not a rule", _LABEL_REMEDY)
