@@ -44,7 +44,7 @@ _STEEPNESS = 2.4
 # A few documents give a noisy variance, so it is pooled with the binomial one, which counts as
 # this many documents.
 _PRIOR_DEGREES = 15
-_PROJECTION_ERROR = 0.05  # The standard error of the corrections, as a share of 1 - F1.
+_PROJECTION_ERROR = 0.065  # The standard error of the corrections, as a share of 1 - F1.
 
 
 def fold_sample(raw: Corpus, seed: int) -> Corpus:
