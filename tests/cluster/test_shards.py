@@ -92,6 +92,7 @@ def test_a_damaged_receipt_or_a_lost_shard_is_made_again(cli, damage):
     assert redone_by(lambda: cli("convert", "texts", "-o", "out/")) == ["part1.jsonl"]
 
 
+@pytest.mark.slow
 def test_another_model_command_option_or_version_redoes_everything(cli, model, monkeypatch):
     def redone(*arguments):
         return len(redone_by(lambda: cli(*arguments, "texts", "-o", "out/")))
@@ -184,6 +185,7 @@ def test_a_shard_that_is_redone_stays_private(cli):
     assert Path("out/part0.jsonl").stat().st_mode & 0o777 == 0o600
 
 
+@pytest.mark.slow
 def test_preempt_gives_the_same_summary_from_finished_shards(cli):
     cli("preempt", "texts", "--gold", sample.GOLD, "--save", "sieve", "-o", "all.jsonl")
 

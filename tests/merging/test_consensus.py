@@ -24,6 +24,7 @@ def test_nothing_is_added_beside_a_careful_annotator(method, errors):
         assert {*one.spans} & {*other.spans} <= {*result.spans} <= {*one.spans, *other.spans}
 
 
+@pytest.mark.slow
 def test_spans_that_partial_sources_miss_are_added_as_the_models_own(cli):
     layers = [worker(TRUTH, name, seed, 0.4, 0) for seed, name in enumerate("ab")]
     merged = vermeil.merge(layers, "out.jsonl", report="page.html")

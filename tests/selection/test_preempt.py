@@ -181,6 +181,7 @@ def test_a_small_gold_gives_up_a_little_saving_for_recall():
     assert np.mean(gaps) > -0.01 and np.mean(skipped) > 0.98
 
 
+@pytest.mark.slow
 def test_only_the_random_part_of_the_gold_calibrates(tmp_path):
     batch = vermeil.select(RAW, gold=GOLD, budget=200, unit="sentences", random_share=0.5)
     assert any(len({e["how"] for e in d.extras["drawn"]}) == 2 for d in batch.corpus)
@@ -216,6 +217,7 @@ def test_gold_is_divided_as_the_raw_text_will_be():
     assert sizes == [180, 60]
 
 
+@pytest.mark.slow
 def test_one_long_gold_document_is_enough():
     result = vermeil.preempt(RAW, gold=documents(1, 8, sentences=150), recall=0.9)
     assert recall(TRUTH, result.corpus) > 0.85
@@ -239,6 +241,7 @@ def test_kept_and_rejected_divide_the_tasks_between_them(by_label, tmp_path):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_saved_preempter_gives_the_same_file(cli, files, method):
     cli(
         "preempt",
@@ -266,6 +269,7 @@ def test_a_higher_recall_keeps_more_without_fitting_again(fitted):
     assert (verdict.promise.recall, pytest.approx(verdict.skipped)) in verdict.curve
 
 
+@pytest.mark.slow
 def test_standard_input_is_learnt_from_and_streamed(cli, files, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(Path("raw.jsonl").read_bytes())))
     run = cli(

@@ -67,6 +67,7 @@ def test_the_demo_does_the_main_job(cli, tmp_path):
     assert "maxent" in (tmp_path / "out/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_any_number_of_jobs_gives_the_same_corpus_and_model(cli, tmp_path):
     vermeil.write(vermeil.read(sample.RAW)[:25], "raw.jsonl")
     for jobs in (1, 2):
@@ -75,6 +76,7 @@ def test_any_number_of_jobs_gives_the_same_corpus_and_model(cli, tmp_path):
         assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "2" / name).read_bytes()
 
 
+@pytest.mark.slow
 def test_weak_members_cannot_drag_down_a_strong_one():
     members = [Oracle(), *(Oracle(f"wrong {i}", wrong=True) for i in range(3))]
     truth = vermeil.read(sample.TEST)
@@ -221,6 +223,7 @@ def test_the_papers_committee_and_the_default_on_real_abstracts(shared):
     assert verb_phrases(default.model) > verb_phrases(vermeil.train(gold)) + 0.02
 
 
+@pytest.mark.slow
 def test_shards_hold_the_silver_of_each_input(cli, tmp_path):
     raw, gold = vermeil.read(sample.RAW), vermeil.read(sample.GOLD)
     vermeil.write(raw[:20], "raw/a.jsonl")
@@ -244,6 +247,7 @@ def small(cli):
     )
 
 
+@pytest.mark.slow
 def test_a_source_that_holds_the_gold_does_not_flatter_the_estimate(small):
     run = small(
         "--gold", "gold.jsonl", "--source", sample.TEST, "--source", "gold.jsonl", "--no-estimate"
@@ -253,6 +257,7 @@ def test_a_source_that_holds_the_gold_does_not_flatter_the_estimate(small):
     assert run.json["members"][0]["held_out_f1"] < 0.9
 
 
+@pytest.mark.slow
 def test_a_file_that_covers_only_some_raw_text_and_a_gold_of_few_documents(small, tmp_path):
     vermeil.tag(sample.model(), vermeil.read("raw.jsonl"), "layer.jsonl")
     vermeil.write(vermeil.read(sample.GOLD)[:4], "few.jsonl")
@@ -277,6 +282,7 @@ def test_a_file_that_covers_only_some_raw_text_and_a_gold_of_few_documents(small
     )
 
 
+@pytest.mark.slow
 def test_gold_that_was_asked_one_label_at_a_time(small):
     documents = [
         replace(
@@ -300,6 +306,7 @@ def test_members_with_no_label_in_common_and_repeated_ids():
     assert (result.corpus.spans.label_counts(), result.agreement) == ({"LOC": 2, "PER": 2}, None)
 
 
+@pytest.mark.slow
 def test_a_single_fold_is_also_merged_by_weight():
     strong = Oracle()
     strong.learns = strong.slow = True
@@ -309,6 +316,7 @@ def test_a_single_fold_is_also_merged_by_weight():
     assert result.estimate.student.f1 > result.estimate.baseline.f1
 
 
+@pytest.mark.slow
 def test_the_committee_and_its_taggers_can_be_sent_to_other_processes():
     raw, gold = vermeil.read(sample.RAW)[:5], vermeil.read(sample.GOLD)
     inputs = SilverInputs.prepare(raw, gold, gold[:0], gold[:0])
@@ -318,6 +326,7 @@ def test_the_committee_and_its_taggers_can_be_sent_to_other_processes():
     assert list(pickle.loads(pickle.dumps(labeller))(raw)) == list(labeller(raw))
 
 
+@pytest.mark.slow
 def test_one_enormous_document_keeps_to_the_budgets_and_is_labelled_to_its_end(monkeypatch):
     for name in (
         "estimate.MAX_FOLD_CHARACTERS",

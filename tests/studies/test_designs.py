@@ -40,6 +40,7 @@ def test_supplement_trains_on_tokens_and_tests_on_running_text():
         assert value(result, f"F1 on {label}", "Gold + silver", **where) > 0.95
 
 
+@pytest.mark.slow
 def test_np_and_vp_are_ordinary_labels_if_they_are_not_phrase_chunks():
     def run(**options):
         corpora = [chunked(12, 0), chunked(12, 1)]

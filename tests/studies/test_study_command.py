@@ -33,6 +33,7 @@ def test_the_table_the_json_and_the_page_agree(cli):
     assert cli(*QUICK, "-o", "out", "--json").json == saved
 
 
+@pytest.mark.slow
 def test_the_seed_decides_and_the_jobs_do_not(cli):
     for folder, options in {"a": ("-j", 1), "b": ("-j", 3), "c": ("--seed", 1)}.items():
         cli(*QUICK, "-o", folder, *options)

@@ -125,12 +125,14 @@ def test_bad_requests_leave_nothing_behind(cli, tmp_path):
 @pytest.mark.parametrize(
     ("name", "least"), [("conll2003/eng.{}.gz", 0.91), ("conll2002/ned.{}.gz", 0.79)]
 )
+@pytest.mark.slow
 def test_accuracy_on_real_development_data(shared, name, least):
     train, dev = (shared / "data" / name.format(split) for split in ("train", "testa"))
     assert f1(vermeil.train(train), dev) > least
 
 
 @pytest.mark.parametrize(("name", "trained", "tested"), [("genia", 100, 200), ("craft", 3, 9)])
+@pytest.mark.slow
 def test_a_model_from_tokens_does_as_well_on_raw_text(shared, name, trained, tested):
     tokenised, plain = (
         vermeil.read(shared / "data" / name / f"chunks.{kind}.gz") for kind in ("conll", "jsonl")
