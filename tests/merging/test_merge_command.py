@@ -99,17 +99,23 @@ def test_asked_covers_only_what_someone_judged(caplog):
 def test_disputes_go_to_an_expert_whose_answers_are_final(cli, id, form):
     files = write_answers(id)
     cli("merge", *files, "-o", "out.jsonl", "--disputes", "disputes.jsonl")
-    [line] = lines("disputes.jsonl")
-    asked, worst = (
-        [TEXT[own["start"] : own["end"]] for own in line[key]] for key in ("asked", "disputes")
-    )
-    assert worst == asked[::-1] == ["Acme paid Cy and Di.", "It rained on Bob."]
-    assert [len(own) for own in line["disputes"][0]["answers"].values()] == [2, 2]
+    asked = [
+        TEXT[line["asked"][0]["start"] : line["asked"][0]["end"]]
+        for line in lines("disputes.jsonl")
+    ]
+    assert asked == ["Acme paid Cy and Di.", "It rained on Bob."]
+    assert [len(own) for own in lines("disputes.jsonl")[0]["disputes"][0]["answers"].values()] == [
+        2,
+        2,
+    ]
 
-    expert = Corpus.of([replace(vermeil.read("disputes.jsonl")[0], spans=[Span(34, 38, "NEW")])])
-    name = "expert.conll" if form == "conll" else "expert.jsonl"
+    spans = [[Span(34, 38, "NEW")], []]
+    answered = [
+        replace(d, spans=s) for d, s in zip(vermeil.read("disputes.jsonl"), spans, strict=True)
+    ]
+    expert, name = Corpus.of(answered), "expert.conll" if form == "conll" else "expert.jsonl"
     if form != "whole":
-        expert = cut(expert, expert.spans.build([0, 0], [16, 34], [33, 54]))
+        expert = cut(expert, expert.spans.build([0, 1], [34, 16], [54, 33]))
     vermeil.write(expert, name)
     cli("merge", *files, "--gold", name, "-o", "out.jsonl", "--disputes", "disputes.jsonl")
     assert marked(vermeil.read("out.jsonl")) == ["Ada/PER", "Leeds/LOC", "Acme/NEW"]

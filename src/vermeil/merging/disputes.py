@@ -121,7 +121,7 @@ def _clipped_spans(judgments: Judgments, spans: SpanArray, start: int, end: int)
 
 
 def as_selection(documents: Corpus, disputes: Sequence[Dispute]) -> Corpus:
-    """Return a line for each document, which asks about its disputes and has every answer."""
+    """Return a line for each dispute: its document, asking about the sentence, with every answer."""
 
     def record(dispute: Dispute) -> dict[str, Any]:
         def listed(spans: Iterable[Span]) -> list[dict[str, Any]]:
@@ -138,18 +138,12 @@ def as_selection(documents: Corpus, disputes: Sequence[Dispute]) -> Corpus:
             "answers": {name: listed(spans) for name, spans in dispute.answers.items()},
         }
 
-    by_document: dict[int, list[Dispute]] = {}
-    for dispute in disputes:
-        by_document.setdefault(dispute.doc, []).append(dispute)
-    lines = documents[np.array(list(by_document), np.int64)].unannotated()
+    lines = documents[np.array([dispute.doc for dispute in disputes], np.int64)].unannotated()
     return replace(
         lines,
-        asked=[
-            tuple(Region(d.start, d.end, d.labels) for d in sorted(own, key=lambda d: d.start))
-            for own in by_document.values()
-        ],
+        asked=[(Region(d.start, d.end, d.labels),) for d in disputes],
         extras=[
-            {**(fields or {}), "disputes": list(map(record, own))}
-            for fields, own in zip(lines.extras, by_document.values(), strict=True)
+            {**(own or {}), "disputes": [record(dispute)]}
+            for own, dispute in zip(lines.extras, disputes, strict=True)
         ],
     )
