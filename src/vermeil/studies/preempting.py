@@ -17,7 +17,7 @@ from vermeil.studies.sentences import (
     preempt_sentences,
     yes_no_counts,
 )
-from vermeil.studies.trials import Measurements, Trial, TrialResults, TrialRunner
+from vermeil.studies.trials import Measurements, TrialFunction, TrialResults, TrialRunner
 from vermeil.workflows.preempting import Preempter
 from vermeil.workflows.preempting.detector import ANY
 from vermeil.workflows.preempting.methods import DEFAULT_METHOD, METHODS, new_detector
@@ -133,7 +133,7 @@ class FeaturesDesign(SentenceDesign):
         self.require_sentences(max(self.base, self.pool), "base", "pool")
 
     def tables(self, runner: TrialRunner) -> list[StudyTable]:
-        trials: dict[str, Trial] = {
+        trials: dict[str, TrialFunction] = {
             f"{removed}-{repeat}": partial(self._ablation_trial, removed, repeat)
             for repeat in range(self.repeats)
             for removed in _ABLATIONS

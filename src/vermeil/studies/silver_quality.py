@@ -20,7 +20,13 @@ from vermeil.studies.chunkers import SilverDesign, train_chunkers, train_pos_tag
 from vermeil.studies.design import StudyInputs, fit_tagger, require_enough
 from vermeil.studies.estimates import estimate, gain
 from vermeil.studies.results import Cell, ChartSpec, StudyTable
-from vermeil.studies.trials import Measurements, Trial, TrialResults, TrialRunner, compute_once
+from vermeil.studies.trials import (
+    Measurements,
+    TrialFunction,
+    TrialResults,
+    TrialRunner,
+    compute_once,
+)
 from vermeil.taggers import TrainingData, new_tagger
 from vermeil.taggers.classic.history_chunker import HistoryChunker
 from vermeil.taggers.classic.pos import PosTagger
@@ -100,7 +106,7 @@ class SilverQualityDesign(SilverDesign):
     def tables(self, runner: TrialRunner) -> list[StudyTable]:
         by_quality = [(SilverVariant(_NONE), 0), *((own, self.pool) for own in _VARIANTS)]
         by_size = [(SilverVariant(_VOTE), size) for size in self.sizes]
-        trials: dict[str, Trial] = {}
+        trials: dict[str, TrialFunction] = {}
         for repeat in range(self.repeats):
             for variant, size in (*by_quality, *by_size):
                 stem = str(variant).replace(",", "").replace(" ", "-")

@@ -28,7 +28,13 @@ from vermeil.studies.chunkers import (
 from vermeil.studies.design import StudyInputs, fit_tagger, independent_groups, require_enough
 from vermeil.studies.estimates import estimate, gain
 from vermeil.studies.results import ChartSpec, StudyTable
-from vermeil.studies.trials import Measurements, Trial, TrialResults, TrialRunner, compute_once
+from vermeil.studies.trials import (
+    Measurements,
+    TrialFunction,
+    TrialResults,
+    TrialRunner,
+    compute_once,
+)
 from vermeil.taggers import Tagger, TrainingData, new_tagger
 from vermeil.taggers.classic.pos import PosTagger
 
@@ -198,7 +204,7 @@ class _CrossValidation:
             for fold in range(design.default_folds)
         ]
 
-    def trials(self, prefix: str) -> dict[str, Trial]:
+    def trials(self, prefix: str) -> dict[str, TrialFunction]:
         kinds = {"paper": self._paper_trial}
         if self.design.default_folds:
             kinds[f"default{self.design.default_folds}"] = self._default_trial

@@ -22,7 +22,13 @@ from vermeil.studies.chunkers import (
 from vermeil.studies.design import StudyInputs, fit_tagger, require_enough
 from vermeil.studies.estimates import estimate, gain
 from vermeil.studies.results import ChartSpec, StudyTable
-from vermeil.studies.trials import Measurements, Trial, TrialResults, TrialRunner, compute_once
+from vermeil.studies.trials import (
+    Measurements,
+    TrialFunction,
+    TrialResults,
+    TrialRunner,
+    compute_once,
+)
 from vermeil.taggers import TrainingData, new_tagger
 
 # The paper takes 10, 25, 50, 100 and 250 of 500 abstracts as gold, ten times over.
@@ -62,7 +68,7 @@ class SupplementDesign(SilverDesign):
         self.pool_pos = compute_once(partial(train_pos_tagger, self.documents.gold, self.seed))
 
     def tables(self, runner: TrialRunner) -> list[StudyTable]:
-        trials: dict[str, Trial] = {"paper-all": self._paper_on_all_gold}
+        trials: dict[str, TrialFunction] = {"paper-all": self._paper_on_all_gold}
         for kind, repeats, trial in (
             ("paper", self.repeats, self._paper_trial),
             ("default", self.default_repeats, self._default_trial),

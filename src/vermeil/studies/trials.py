@@ -26,7 +26,7 @@ T = TypeVar("T")
 
 MeasurementKey = tuple[str | int, ...]  # For example (system, training size, label).
 Measurements = dict[MeasurementKey, NDArray[Any]]
-Trial = Callable[[], Measurements]
+TrialFunction = Callable[[], Measurements]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class TrialRunner:
     folder: Path | None
     jobs: int | None
 
-    def run(self, trials: Mapping[str, Trial]) -> TrialResults:
+    def run(self, trials: Mapping[str, TrialFunction]) -> TrialResults:
         """Run the trials that are not saved yet. Their names become file names."""
         done = {name: saved for name in trials if (saved := self._load(name)) is not None}
         if done:

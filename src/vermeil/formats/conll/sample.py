@@ -163,8 +163,8 @@ class ColumnSample:
         first = set(self.columns[0])
         if later and first and all(tag == "O" or is_positional(tag) for tag in first):
             # Words such as "B-cell" look like tags too, so the first column must be the better fit.
-            rivals = {tag for i in found for tag in self.columns[i]}
-            if not found or not all(tag == "O" or is_positional(tag) for tag in rivals):
+            other_tags = {tag for i in found for tag in self.columns[i]}
+            if not found or not all(tag == "O" or is_positional(tag) for tag in other_tags):
                 return [0]
         return found
 

@@ -194,10 +194,10 @@ def _pool_phrases(
     # A likely mention says most about its phrase, and one inside another name says nothing.
     mean, weights = np.zeros((phrases, labels), np.float32), np.zeros(phrases, np.float32)
     for i in range(mentions):
-        rivals = 0.0
+        overlapping_mass = 0.0
         for t in range(first[i], last[i]):
-            rivals = max(rivals, covered[t] - presence[i])
-        weight = (presence[i] + _MIN_WEIGHT) * max(1 - rivals, 0.01)
+            overlapping_mass = max(overlapping_mass, covered[t] - presence[i])
+        weight = (presence[i] + _MIN_WEIGHT) * max(1 - overlapping_mass, 0.01)
         weights[phrase[i]] += weight
         for label in range(labels):
             mean[phrase[i], label] += (own[i, label] - mean[phrase[i], label]) * (
