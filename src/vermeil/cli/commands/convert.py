@@ -32,7 +32,8 @@ def command(
     xmi, gate-xml, bdocjs, docbin, prodigy, doccano, label-studio, parquet, arrow, csv, lines, text.
     With --per-span, they are csv-spans, tsv-spans, excel-spans and parquet-spans.
 
-    These are only read: pubmed, medline, excel, token-json, paragraphs, and the treebanks penn and
-    genia, which become phrase chunks.
+    These are only read: pubmed, medline, ris, jats, html, docx, excel, records, cas-json,
+    webanno-tsv, inline-tags, inline-spans, paragraphs, and the treebanks penn and genia, which
+    become phrase chunks.
     """
     show(vermeil.convert(files, output, **options), as_json, output)
