@@ -1,18 +1,27 @@
-"""python-crfsuite as people use it: words and shapes within two tokens, bigrams and affixes.
+"""python-crfsuite with the usual features: words and shapes within two tokens, bigrams and affixes.
 
 python -m benchmarks.crfsuite_peer train TRAIN.conll MODEL
 python -m benchmarks.crfsuite_peer tag MODEL RAW.jsonl OUT.jsonl
+
+These commands are CRFsuite as people run it, with features made in Python. The time of its C core
+alone, in CPU seconds, leaves out starting, reading, tokenising, making features and writing.
+`train` saves it in MODEL.seconds, and `core_tagging_seconds` measures it for tagging.
 """
 
 import json
 import re
 import sys
+import time
+import timeit
+from collections.abc import Iterable
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import pycrfsuite
 
 _TOKEN = re.compile(r"\w+(?:[-.']\w+)*|\S")
+_BATCH_SENTENCES = 1000
 
 
 @cache
@@ -54,7 +63,22 @@ def train(conll: Path, model: Path) -> None:
     )
     for sentence in sentences(conll):
         trainer.append(features([row[0] for row in sentence]), [row[-1] for row in sentence])
+    began = time.process_time()
     trainer.train(str(model))
+    model.with_suffix(".seconds").write_text(str(time.process_time() - began))
+
+
+def core_tagging_seconds(model: Path, tokenised: Iterable[list[str]]) -> float:
+    """Time only `Tagger.tag`, on `ItemSequence`s that are built beforehand. Take the best of two."""
+    tagger = pycrfsuite.Tagger()
+    tagger.open(str(model))
+    remaining, seconds = iter(tokenised), 0.0
+    while batch := [
+        pycrfsuite.ItemSequence(features(words)) for words in islice(remaining, _BATCH_SENTENCES)
+    ]:
+        timer = timeit.Timer(lambda: list(map(tagger.tag, batch)), timer=time.process_time)
+        seconds += min(timer.repeat(repeat=2, number=1))
+    return seconds
 
 
 def tag_conll(model: Path, conll: Path, output: Path) -> None:

@@ -4,13 +4,18 @@ import shutil
 import sys
 import tempfile
 import timeit
+from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
+
+import numpy as np
 
 import vermeil
 from benchmarks import corpora, crfsuite_peer, opennlp_peer
-from benchmarks.common import VERMEIL, measure, parser
-from benchmarks.texts import write_raw
+from benchmarks.common import VERMEIL, Cost, measure, parser
+from benchmarks.texts import count_word_types, heaps_exponent, write_raw
 from vermeil import Corpus
+from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.results import Table, percent
 from vermeil.scoring import score
 
@@ -18,7 +23,7 @@ Command = tuple[object, ...]
 
 PEER = (sys.executable, "-m", "benchmarks.crfsuite_peer")
 SPACY = (sys.executable, "-m", "benchmarks.spacy_peer")
-_PEER_TOKENS = 500_000  # its rate does not change with size, and it is slow
+_PEER_TOKENS = 1_000_000
 
 
 def accuracy(data: Path, work: Path, with_peer: bool) -> None:
@@ -54,17 +59,103 @@ def raw_text(data: Path) -> None:
     print(Table(["F1", "gold tokens", "raw text", "loss"], rows))
 
 
-def _peer_commands(gold: Corpus, work: Path) -> dict[str, tuple[Command, Command]]:
-    """Each peer's commands to train on `gold`, and to tag `small.jsonl`."""
-    conll, docs, raw, out = (
-        work / name for name in ("train.conll", "train.spacy", "small.jsonl", "out.jsonl")
+def _sentences(corpus: Corpus) -> Iterator[list[str]]:
+    """Yield the words of each sentence, so that the C core tags the very tokens that Vermeil does."""
+    for batch in corpus.batches():
+        tokens = segment(batch)
+        words = np.array(tokens.words, object)[tokens.vocabulary.ids].tolist()
+        yield from (words[a:b] for a, b in pairwise(tokens.sentence_bounds.tolist()))
+
+
+def _train(data: Path, work: Path) -> Cost:
+    """Train `work/model` on CoNLL-2003, and compile the kernels that tagging needs."""
+    vermeil.write(corpora.load("conll2003", data).train, work / "train.conll")
+    cost = measure(*VERMEIL, "train", work / "train.conll", "-o", work / "model", repeats=3)
+    write_raw(data, _PEER_TOKENS, work / "small.jsonl")
+    _tag(work, work / "small.jsonl", repeats=1)
+    return cost
+
+
+def _tag(work: Path, raw: Path, cores: int = 1, repeats: int = 3) -> Cost:
+    """Time `tag`. Each run writes a new file, since replacing one is another job."""
+    costs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory(dir=work) as folder:
+            command = (*VERMEIL, "tag", work / "model", raw, "-o", Path(folder, "out.jsonl"))
+            costs.append(measure(*command, cores=cores))
+    return min(costs, key=lambda cost: cost.seconds)
+
+
+def speed(data: Path, work: Path, sizes: list[int]) -> None:
+    """Training and tagging beside CRFsuite's C core, and beside CRFsuite as people run it."""
+    peer_model, raw = work / "crfsuite", work / "raw.jsonl"
+    ours = _train(data, work)
+    usual = measure(*PEER, "train", work / "train.conll", peer_model).seconds
+    core = float(peer_model.with_suffix(".seconds").read_text())
+    times = {"Vermeil": ours.seconds, "CRFsuite's C core": core, "CRFsuite as people run it": usual}
+    rows = [[name, f"{own:.2f}", f"{own / ours.seconds:.1f}"] for name, own in times.items()]
+    print(Table(["train on CoNLL-2003, one core", "seconds", "ratio"], rows))
+    print(f"Vermeil took {ours.cpu_seconds:.2f} CPU seconds and {ours.megabytes:.0f} MB.\n")
+
+    print(f"The vocabulary grows with an exponent of {heaps_exponent(data):.2f}.")
+    for size in sizes:
+        tokens = write_raw(data, size, raw)
+        # The peer's rate does not change with size, so it tags an even sample of a long text.
+        sample = vermeil.read(raw)[:: max(1, tokens // _PEER_TOKENS)]
+        vermeil.write(sample, work / "sample.jsonl")
+        scale = tokens / len(segment(sample))
+        command = (*PEER, "tag", peer_model, work / "sample.jsonl", work / "peer.jsonl")
+        usual = scale * measure(*command).seconds
+        core = scale * crfsuite_peer.core_tagging_seconds(peer_model, _sentences(sample))
+        rows = []
+        for cores in (1, 2):
+            cost = _tag(work, raw, cores)
+            seconds = (f"{cost.seconds:.2f}", f"{cost.cpu_seconds:.2f}")
+            ratios = (f"{peer / cost.seconds:.1f}" for peer in (core, usual))
+            rows.append(
+                [cores, *seconds, round(tokens / cost.seconds), round(cost.megabytes), *ratios]
+            )
+        print(
+            f"tag {tokens:,} tokens of {count_word_types(raw):,} word types. CRFsuite's C core tags",
+            f"{tokens / core:,.0f} a second, and CRFsuite as people run it {tokens / usual:,.0f}.",
+        )
+        titles = ["cores", "seconds", "CPU", "tokens/s", "MB", "x C core", "x as people run it"]
+        print(Table(titles, rows, 0), "\n", flush=True)
+    _one_sentence(work)
+
+
+def _one_sentence(work: Path) -> None:
+    text = "The Bank of England said on Friday that growth in Germany had slowed ."
+    vermeil.write(Corpus.of([text]), work / "sentence.jsonl")
+    rounds = [
+        (
+            _tag(work, work / "sentence.jsonl", repeats=1).seconds,
+            measure(sys.executable, "-c", "import numba").seconds,
+        )
+        for _ in range(9)
+    ]
+    ours, numba = np.min(rounds, axis=0)
+    print(
+        f"one sentence as a command: {ours:.2f} s, which is {ours / numba:.2f} times `import numba`"
     )
-    vermeil.write(gold, docs)
-    commands = {
-        name: ((*peer, "train", data, work / model), (*peer, "tag", work / model, raw, out))
-        for name, peer, data, model in (
-            ("CRFsuite", PEER, conll, "crfsuite"),
-            ("spaCy, one epoch", SPACY, docs, "spacy"),
+    loaded, texts = vermeil.load(work / "model"), vermeil.read(work / "small.jsonl").texts
+    sentences = iter([own for own in texts if 10 <= own.count(" ") <= 30])
+    again = min(timeit.repeat(lambda: loaded(text), number=200, repeat=5)) / 200
+    new = min(timeit.repeat(lambda: loaded(next(sentences)), number=200, repeat=5)) / 200
+    print(f"as a call: {1000 * again:.3f} ms, and {1000 * new:.3f} ms for a new sentence each time")
+    print(f"--help: {measure(*VERMEIL, '--help', repeats=5).seconds:.2f} s")
+
+
+def slow_peers(data: Path, work: Path) -> None:
+    """Training and tagging beside spaCy and OpenNLP, on one core and the same text."""
+    gold, raw = corpora.load("conll2003", data).train, work / "small.jsonl"
+    training, tagging = _train(data, work).seconds, _tag(work, raw).seconds
+    tokens = len(segment(vermeil.read(raw)))
+    vermeil.write(gold, work / "train.spacy")
+    commands: dict[str, tuple[Command, Command]] = {
+        "spaCy, one epoch": (
+            (*SPACY, "train", work / "train.spacy", work / "spacy"),
+            (*SPACY, "tag", work / "spacy", raw, work / "peer.jsonl"),
         )
     }
     if shutil.which("opennlp"):
@@ -74,54 +165,22 @@ def _peer_commands(gold: Corpus, work: Path) -> dict[str, tuple[Command, Command
         )
     else:
         print("OpenNLP is left out: `opennlp` is not on the PATH.")
-    return commands
-
-
-def speed(data: Path, work: Path, sizes: list[int]) -> None:
-    train, model, out = (work / name for name in ("train.conll", "model", "out.jsonl"))
-    large, small, sentence = (work / f"{name}.jsonl" for name in ("large", "small", "sentence"))
-    gold = corpora.load("conll2003", data).train
-    vermeil.write(gold, train)
-    peer_tokens = write_raw(data, _PEER_TOKENS, small)
-    text = "The Bank of England said on Friday that growth in Germany had slowed ."
-    vermeil.write(Corpus.of([text]), sentence)
-
-    ours, rows, rates = measure(*VERMEIL, "train", train, "-o", model, repeats=3), [], {}
-    for name, (training, tagging) in _peer_commands(gold, work).items():
-        seconds, rates[name] = measure(*training).seconds, peer_tokens / measure(*tagging).seconds
-        rows.append([name, f"{seconds:.1f}", f"{seconds / ours.seconds:.1f}", round(rates[name])])
-    print(f"train: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB")
-    print(Table(["One core", "train, s", "ratio", "tag, tokens/s"], rows), "\n")
-
-    single, rows = measure(*VERMEIL, "tag", model, sentence, "-o", out, repeats=5), []
-    for size in sizes:
-        tokens = write_raw(data, size, large)
-        for cores in (1, 2):
-            cost = measure(*VERMEIL, "tag", model, large, "-o", out, cores=cores)
-            ratios = (f"{tokens / cost.seconds / rate:.1f}" for rate in rates.values())
-            rows.append(
-                [tokens, cores, round(tokens / cost.seconds), round(cost.megabytes), *ratios]
-            )
-    print(Table(["tag: tokens", "cores", "tokens/s", "MB", *rates], rows, 0), "\n")
-
-    loaded = vermeil.load(model)
-    sentences = iter([own for own in vermeil.read(small).texts if 10 <= own.count(" ") <= 30])
-    again = min(timeit.repeat(lambda: loaded(text), number=200, repeat=5)) / 200
-    new = min(timeit.repeat(lambda: loaded(next(sentences)), number=200, repeat=5)) / 200
-    print(
-        f"one sentence: {single.seconds:.2f} s as a command;",
-        f"{1000 * again:.3f} ms as a call, and {1000 * new:.3f} ms for a new sentence each time",
-    )
-    print(f"--help: {measure(*VERMEIL, '--help', repeats=5).seconds:.2f} s")
+    times = {"Vermeil": [training, tagging]}
+    times |= {name: [measure(*own).seconds for own in both] for name, both in commands.items()}
+    rows = [
+        [name, f"{a:.1f}", f"{a / training:.1f}", round(tokens / b), f"{b / tagging:.1f}"]
+        for name, (a, b) in times.items()
+    ]
+    print(Table(["One core", "train, s", "ratio", f"tag {tokens:,}, tokens/s", "ratio"], rows))
 
 
 def main() -> None:
-    arguments = parser(__doc__, ["accuracy", "raw-text", "speed"])
+    arguments = parser(__doc__, ["accuracy", "raw-text", "speed", "slow-peers"])
     arguments.add_argument(
         "--tokens",
         type=int,
         nargs="+",
-        default=[3_000_000, 30_000_000],
+        default=[2_000_000, 30_000_000],
         help="how much text to tag",
     )
     arguments.add_argument(
@@ -135,6 +194,8 @@ def main() -> None:
             raw_text(options.data)
         if "speed" in options.only:
             speed(options.data, Path(work), options.tokens)
+        if "slow-peers" in options.only:
+            slow_peers(options.data, Path(work))
 
 
 if __name__ == "__main__":
