@@ -11,7 +11,8 @@ _PARTS = {
     "taggers": _SPEED,
     "silver": (*_SPEED, "scale"),
     "evaluation": _SPEED,
-    "merging": (*_SPEED, "--sets", "mturk", "ncbi", "laptop"),  # skweak takes long on the others
+    # skweak takes long on the other sets.
+    "merging": (*_SPEED, "processes", "--sets", "mturk", "ncbi", "laptop"),
     "selection": _SPEED,
     "formats": _SPEED,
     "members": _SPEED,

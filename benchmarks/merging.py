@@ -23,31 +23,19 @@ from vermeil.results import Table, percent
 from vermeil.scoring import score
 
 PEERS = ("skweak-vote", "skweak-hmm", "crowd-kit")
+_TIMED = ("auto", "dawid-skene")
 _RIVALS = (("auto", "skweak-hmm"), ("auto", "crowd-kit"), ("dawid-skene", "crowd-kit"))
-_RUNNER = (
-    *"uv run --no-project --isolated --python 3.11 --with skweak==0.3.3 --with crowd-kit==1.4.2".split(),
-    Path(__file__).with_name("merging_peers.py"),
-)
+_UV = "uv run --no-project --isolated --python 3.11 --with skweak==0.3.3 --with crowd-kit==1.4.2"
+_RUNNER = (*_UV.split(), Path(__file__).with_name("merging_peers.py"))
 
 
 def run_peer(name: str, layers: list[Corpus], cache: Path | None) -> tuple[Corpus, float]:
     """A peer's merged corpus, and the CPU seconds that it took."""
-    texts: dict[str, Document] = {}
-    tasks: dict[str, dict] = {}
-    for line in (line for layer in layers for line in layer):
-        texts[line.id] = line
-        task = tasks.setdefault(
-            line.id, {"words": [line.text[a:b] for a, b in line.tokens], "layers": {}}
-        )
-        starts, ends = zip(*line.tokens, strict=True)
-        task["layers"][line.annotator] = [
-            [starts.index(s.start), ends.index(s.end) + 1, s.label] for s in line.spans
-        ]
-    labels = sorted({label for layer in layers for label in layer.labels})
+    texts = {line.id: line for layer in layers for line in layer}
     with tempfile.TemporaryDirectory() as folder:
-        source, target = Path(folder, "task.json"), cache or Path(folder, "result.json")
+        source, target = Path(folder, "layers.jsonl"), cache or Path(folder, "result.json")
         if not target.exists():
-            source.write_text(json.dumps({"labels": labels, "documents": list(tasks.values())}))
+            vermeil.write(Corpus.concat(layers), source)
             subprocess.run([*_RUNNER, name, source, target], check=True, capture_output=True)
         result = json.loads(target.read_text())
     merged = (
@@ -142,7 +130,7 @@ def speed(sets: dict[str, AnnotatorSet], with_peers: bool) -> str:
     """Fitting and labelling in memory, in CPU seconds, with the kernels loaded."""
     rows = []
     for name, own in sets.items():
-        ours = {method: _seconds(own.layers, method) for method in ("auto", "dawid-skene")}
+        ours = {method: _seconds(own.layers, method) for method in _TIMED}
         tokens = len(merge_layers(own.layers, "union").corpus.tokens)
         theirs = {peer: run_peer(peer, own.layers, None)[1] for peer in PEERS[1:] if with_peers}
         for method, peer in _RIVALS:
@@ -150,6 +138,32 @@ def speed(sets: dict[str, AnnotatorSet], with_peers: bool) -> str:
             rates = (f"{tokens / spent:,.0f}" for spent in seconds)
             rows.append([name, method, peer, *rates, f"{seconds[1] / seconds[0]:.1f}"])
     return str(Table(["Set", "Method", "Peer", "Tokens/s", "Peer's", "Ratio"], rows, left=3))
+
+
+def processes(sets: dict[str, AnnotatorSet]) -> str:
+    """Whole processes on one core, from the same file to a merged file, in CPU seconds."""
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        # An environment that lasts keeps uv and the compiling of Python files off the clock.
+        python, source = f"{folder}/peer/bin/python", f"{folder}/layers.jsonl"
+        subprocess.run(["uv", "venv", "-q", "--python", "3.11", f"{folder}/peer"], check=True)
+        install = ["uv", "pip", "install", "-q", "--python", python, "crowd-kit==1.4.2"]
+        subprocess.run(install, check=True)
+        merge = (*VERMEIL, "merge", source, "-o", f"{folder}/merged.jsonl", "--method")
+        for name, own in sets.items():
+            vermeil.write(Corpus.concat(own.layers), source)
+            peer, *ours = (
+                measure(*command, repeats=3).cpu_seconds
+                for command in [
+                    (python, _RUNNER[-1], "crowd-kit", source, f"{folder}/result.json"),
+                    *((*merge, method) for method in _TIMED),
+                ]
+            )
+            rows += [
+                [name, method, f"{seconds:.2f}", f"{peer:.2f}", f"{peer / seconds:.1f}"]
+                for method, seconds in zip(_TIMED, ours, strict=True)
+            ]
+    return str(Table(["Set", "Method", "Seconds", "crowd-kit's", "Ratio"], rows, left=2))
 
 
 def _seconds(layers: list[Corpus], method: str) -> float:
@@ -181,14 +195,15 @@ def scale(data: Path, sentences: int) -> str:
 
 
 def main() -> None:
-    arguments = parser(__doc__, ("accuracy", "committees", "ratings", "pico", "speed", "scale"))
+    names = ("accuracy", "committees", "ratings", "pico", "speed", "processes", "scale")
+    arguments = parser(__doc__, names)
     arguments.add_argument("--no-peers", action="store_true", help="leave skweak and crowd-kit out")
     arguments.add_argument("--cache", type=Path, help="a folder that keeps the peers' merged spans")
     arguments.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     arguments.add_argument("--tuning", action="store_true", help="use the development data")
     arguments.add_argument("--sentences", type=int, default=1_000_000, help="for scale")
     options = arguments.parse_args()
-    wanted = options.sets if {"accuracy", "ratings", "speed"} & {*options.only} else ()
+    wanted = options.sets if {"accuracy", "ratings", "speed", "processes"} & {*options.only} else ()
     sets = {name: annotator_sets.load(name, options.data, options.tuning) for name in wanted}
     if options.cache:
         options.cache.mkdir(parents=True, exist_ok=True)
@@ -198,6 +213,7 @@ def main() -> None:
         "committees": lambda: committees(options.data, options.tuning),
         "pico": lambda: pico(options.data, options.tuning),
         "speed": lambda: speed(sets, not options.no_peers),
+        "processes": lambda: processes(sets),
         "scale": lambda: scale(options.data, options.sentences),
     }
     for part in options.only:

@@ -1,7 +1,7 @@
 """Runs one of skweak's or crowd-kit's aggregators. It needs only those packages, not Vermeil.
 
-Reads JSON with the labels and, per document, its words and each annotator's token spans. Writes
-JSON with the merged token spans and the seconds that fitting and labelling took.
+Reads the annotators' lines from tokenised JSON Lines, as `vermeil merge` does. Writes JSON with
+the merged token spans and the seconds that fitting and labelling took.
 """
 
 import contextlib
@@ -11,6 +11,23 @@ import time
 from pathlib import Path
 
 Spans = list[list]
+
+
+def read_task(path: str) -> dict:
+    """Return the labels and, per document, its words and each annotator's token spans."""
+    documents, labels = {}, set()
+    with Path(path).open(encoding="utf-8") as lines:
+        for line in map(json.loads, lines):
+            if line["id"] not in documents:
+                words = [line["text"][start:end] for start, end in line["tokens"]]
+                documents[line["id"]] = {"words": words, "layers": {}}
+            starts, ends = zip(*line["tokens"], strict=True)
+            documents[line["id"]]["layers"][line["annotator"]] = [
+                [starts.index(s["start"]), ends.index(s["end"]) + 1, s["label"]]
+                for s in line["spans"]
+            ]
+            labels.update(span["label"] for span in line["spans"])
+    return {"labels": sorted(labels), "documents": list(documents.values())}
 
 
 def run_skweak(task: dict, method: str) -> tuple[list[Spans], float]:
@@ -64,7 +81,7 @@ def run_dawid_skene(task: dict) -> tuple[list[Spans], float]:
 
 def main() -> None:
     method, source, target = sys.argv[1:]
-    task = json.loads(Path(source).read_text())
+    task = read_task(source)
     with contextlib.redirect_stdout(sys.stderr):
         found, seconds = (
             run_dawid_skene(task) if method == "crowd-kit" else run_skweak(task, method)

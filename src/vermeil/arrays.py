@@ -1,4 +1,4 @@
-"""Aliases for array types, and index arithmetic for ragged arrays.
+"""Aliases for array types, index arithmetic for ragged arrays, and the logistic function.
 
 A ragged array is stored as one flat array of consecutive runs, and their *bounds*: run `i` is
 `flat[bounds[i] : bounds[i + 1]]`.
@@ -32,3 +32,13 @@ def ranges(start: Ints, end: Ints) -> Ints:
     """Return the concatenation of `range(start[i], end[i])` for every `i`."""
     bounds = run_bounds(end - start)
     return np.arange(bounds[-1]) + np.repeat(start - bounds[:-1], end - start)
+
+
+def expit(log_odds: Floats) -> Floats:
+    """Return the probabilities. Importing SciPy's version takes longer than a small merge."""
+    return np.exp(-np.logaddexp(0, -log_odds))
+
+
+def logit(probability: Floats) -> Floats:
+    """Return the log odds of probabilities that lie strictly between 0 and 1."""
+    return np.log(probability / (1 - probability))

@@ -1,12 +1,15 @@
 """What every result offers: one summary for people, shown as text or as HTML, and JSON for scripts."""
 
-import io
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from vermeil import hooks
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Displayable:
@@ -37,20 +40,22 @@ class Table:
     total: bool = False
 
     def __str__(self) -> str:
-        import rich.console
-        import rich.table
-        from rich.text import Text
+        from rich.cells import cell_len  # counts wide characters twice, as a terminal shows them
 
-        table = rich.table.Table(box=None, pad_edge=False)
-        for i, title in enumerate(self.header):
-            table.add_column(Text(title), justify="left" if i < self.left else "right")
-        for row in self.rows:
-            table.add_row(*(Text(f"{c:,}" if isinstance(c, int) else str(c)) for c in row))
-        page = io.StringIO()
-        rich.console.Console(file=page, width=400, color_system=None, force_jupyter=False).print(
-            table
-        )
-        return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+        rows = [[_plain_text(cell) for cell in row] for row in (self.header, *self.rows)]
+        columns = []
+        for i, cells in enumerate(zip_longest(*rows, fillvalue="")):
+            widths = list(map(cell_len, cells))
+            widest, pad = max(widths), str.ljust if i < self.left else str.rjust
+            columns.append(
+                [pad(c, len(c) + widest - own) for c, own in zip(cells, widths, strict=True)]
+            )
+        return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _plain_text(cell: object) -> str:
+    """Return a cell as one line, without the characters that would control a terminal."""
+    return f"{cell:,}" if isinstance(cell, int) else _CONTROL_CHARACTER.sub(" ", str(cell))
 
 
 class Result(Displayable, ABC):

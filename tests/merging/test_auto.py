@@ -205,3 +205,37 @@ def test_two_taggers_with_the_same_mistakes_outvote_a_poor_third():
     layers = [worker(shared, name, seed, 0.02, 0.01) for seed, name in enumerate("ab", 1)]
     layers.append(worker(GOLD, "poor", 3, 0.1, 0.5))
     assert f1(GOLD, merge_layers(layers, NO_TEXT)) >= f1(GOLD, merge_layers(layers, "vote")) - 0.005
+
+
+def scoring_taggers(score_of):
+    """Three layers that each miss and mislabel much, and score a span by whether it is right."""
+    layers = []
+    for seed, name in enumerate("abc"):
+        random, own = np.random.default_rng(seed), worker(GOLD, name, seed, 0.4, 0.3)
+        right = [
+            span in true.spans for doc, true in zip(own, GOLD, strict=True) for span in doc.spans
+        ]
+        scores = score_of(np.array(right), random.random(len(right)))
+        layers.append(replace(own, spans=replace(own.spans, score=scores)))
+    return layers
+
+
+def test_span_scores_settle_disputes_on_any_scale():
+    plain, scored, rescaled = (
+        merge_layers(scoring_taggers(score_of), NO_TEXT)
+        for score_of in (
+            lambda right, noise: noise * np.nan,
+            lambda right, noise: (right + 2 * noise) / 3,
+            lambda right, noise: 50 * (right + 2 * noise) - 70,
+        )
+    )
+    assert f1(GOLD, scored) > f1(GOLD, plain) + 0.02
+    assert marked(rescaled.corpus) == marked(scored.corpus)
+
+
+@pytest.mark.parametrize(
+    "score_of", [lambda right, noise: 1 + 0 * noise, lambda right, noise: noise - right]
+)
+def test_span_scores_that_are_constant_or_misleading_are_ignored(score_of):
+    plain = merge_layers(scoring_taggers(lambda right, noise: noise * np.nan), NO_TEXT)
+    assert marked(merge_layers(scoring_taggers(score_of), NO_TEXT).corpus) == marked(plain.corpus)

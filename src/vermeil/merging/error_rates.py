@@ -1,12 +1,12 @@
 """A latent class model of the annotators' precision and recall, whatever method merged them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit
 
-from vermeil.arrays import Bools, Floats, Ints, ranges, run_bounds
+from vermeil.arrays import Bools, Floats, Ints, expit, ranges, run_bounds
 from vermeil.merging.judgments import Judgments
 
 _ITERATIONS = 100
@@ -45,15 +45,24 @@ class VotePatterns:
         rows_of_patterns = pattern, ballots.annotator[rows], ballots.marked[rows]
         return cls(shape, count, label[first], judgments.truth[first], inverse, *rows_of_patterns)
 
+    @cached_property
+    def cell(self) -> Ints:
+        """The place of each row in a flattened table of annotators by labels."""
+        return self.annotator * self.shape[1] + self.label[self.pattern]
+
     def total(self, values: Floats | Bools) -> Floats:
         """Sum `values` over each pattern's judges."""
         return np.bincount(self.pattern, values, len(self.count))
 
     def table(self, values: Floats | Bools) -> Floats:
         """Sum `values` over all candidates, for each annotator and label."""
-        cell = self.annotator * self.shape[1] + self.label[self.pattern]
-        sums = np.bincount(cell, values * self.count[self.pattern], self.shape[0] * self.shape[1])
+        sums = np.bincount(self.cell, values * self.count[self.pattern], np.prod(self.shape))
         return sums.reshape(self.shape)
+
+    def incidence(self, rows: Bools) -> sparse.csr_array:
+        """Return a matrix from patterns to cells, with 1 for each of the chosen rows."""
+        entries = np.ones(rows.sum()), (self.pattern[rows], self.cell[rows])
+        return sparse.csr_array(entries, (len(self.count), np.prod(self.shape)))
 
     def pairs(self, one: Floats | Bools, other: Floats | Bools) -> sparse.csr_array:
         """Sum the product of the values over all candidates, for each two annotators."""
@@ -76,29 +85,27 @@ class ErrorRates:
 
     def __init__(self, patterns: VotePatterns, independent: Bools):
         self.patterns = p = patterns
-        cell, counts = (p.annotator, p.label[p.pattern]), independent[p.annotator]
-        spans = p.table(p.marked)
+        counts, spans = independent[p.annotator], p.table(p.marked)
+        marks, judged = p.incidence(p.marked).T, p.incidence(np.ones_like(p.marked)).T
+        votes, voters = p.incidence(p.marked & counts), p.incidence(counts)
         posterior = np.where(p.total(p.marked & counts) > 1, 1.0, 0.5)
         detection_rate = np.ones(len(posterior))
         for _ in range(_ITERATIONS):
-            posterior = np.where(np.isnan(p.truth), posterior, p.truth)
-            right, expected = (
-                p.table(p.marked * posterior[p.pattern]),
-                p.table((posterior / detection_rate)[p.pattern]),
-            )
-            recall = _smoothed_rates(right, expected)[cell]
-            false = np.minimum(
-                _smoothed_rates(spans - right, expected) / _DISTRACTORS_PER_SPAN, 0.5
-            )[cell]
-            evidence = np.log(np.where(p.marked, recall / false, (1 - recall) / (1 - false)))
-            posterior = expit(p.total(counts * evidence) - np.log(_DISTRACTORS_PER_SPAN))
-            detection_rate = 1 - np.exp(p.total(counts * np.log(1 - recall)))
+            true = np.where(np.isnan(p.truth), posterior, p.truth) * p.count
+            right = (marks @ true).reshape(p.shape)
+            expected = (judged @ (true / detection_rate)).reshape(p.shape)
+            recall = _smoothed_rates(right, expected).ravel()
+            false = _smoothed_rates(spans - right, expected).ravel() / _DISTRACTORS_PER_SPAN
+            false = np.minimum(false, 0.5)
+            if_missed = np.log((1 - recall) / (1 - false))
+            evidence = voters @ if_missed + votes @ (np.log(recall / false) - if_missed)
+            posterior = expit(evidence - np.log(_DISTRACTORS_PER_SPAN))
+            detection_rate = 1 - np.exp(voters @ np.log(1 - recall))
             detection_rate = np.maximum(detection_rate, _MIN_DETECTION_RATE)
         self.posterior_ = posterior  # that each pattern is a true span, ignoring the gold
-        self.detection_rate_ = (
-            detection_rate  # the chance that any of a pattern's judges marks a true span
-        )
-        self._recall, self._counts = recall, counts
+        # The chance that any of a pattern's judges marks a true span.
+        self.detection_rate_ = detection_rate
+        self._recall, self._counts = recall[p.cell], counts
 
     def lack_of_fit(self) -> float:
         """Return how far the spans that two annotators both mark differ from the expected number.

@@ -13,9 +13,12 @@ from vermeil.corpus.asked import merge_touching_ranges, regions_by_document
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
+from vermeil.merging.spam import marks_inconsistently
 
 # For a span's start, end and label, the other fields that the annotators gave it.
 SpanFields = Mapping[tuple[int, int, int], Mapping[str, Any]]
+
+_MIN_CONFIRMED_SHARE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +62,12 @@ class VoteTable:
         """Sum `values` over each candidate's ballots."""
         return np.bincount(self.candidate, values, len(self.candidates))
 
+    def is_seldom_confirmed(self, annotators: int) -> Bools:
+        """Return whether few of each annotator's spans were marked by anyone else who was asked."""
+        rows = self.marked & (self.judges > 1)[self.candidate]
+        margin = (self.votes > 1)[self.candidate[rows]] - _MIN_CONFIRMED_SHARE
+        return np.bincount(self.annotator[rows], margin, annotators) < 0
+
 
 @dataclass(frozen=True, eq=False)
 class Judgments(AlignedLayers):
@@ -99,6 +108,16 @@ class Judgments(AlignedLayers):
             kept[:] = False
             kept[order[apart.select_disjoint()]] = True
         return marks[kept], np.bincount(candidate[~kept], minlength=len(ballots.candidates)) > 0
+
+    @cached_property
+    def is_random(self) -> Bools:
+        """Whether each annotator seems to mark words at random.
+
+        Low agreement alone cannot tell it from a dictionary that covers other ground, nor
+        inconsistency alone from someone who marks only the first mention of a name.
+        """
+        suspects = self.ballots.is_seldom_confirmed(len(self.annotators))
+        return suspects & marks_inconsistently(self) if suspects.any() else suspects
 
     @cached_property
     def asked_corpus(self) -> Corpus:

@@ -13,7 +13,6 @@ from vermeil.merging.dependence import AnnotatorDependence
 from vermeil.merging.error_rates import ErrorRates, VotePatterns
 from vermeil.merging.judgments import Judgments, Verdict
 from vermeil.merging.responses import collect_responses
-from vermeil.merging.spam import find_random_annotators
 from vermeil.results import Table, percent
 
 # The evidence that a rating needs: agreed spans in all, spans of one label, and gold spans.
@@ -69,8 +68,7 @@ def rate_annotators(judgments: Judgments, verdict: Verdict) -> list[AnnotatorRat
     rates = ErrorRates(patterns, independent)
     spans = patterns.table(patterns.marked)
     right, expected = _correct_and_expected(judgments, rates)
-    is_random = find_random_annotators(judgments)
-    unopposed = _unopposed_share(judgments, is_random)
+    unopposed = _unopposed_share(judgments)
     # Agreement shows an annotator's quality only where the model of independent errors fits.
     fits = (unopposed < 0.5) & (rates.lack_of_fit() <= _MAX_LACK_OF_FIT)
     fits &= unopposed @ spans.sum(1) <= _MAX_UNOPPOSED_SHARE * patterns.count.sum()
@@ -89,7 +87,7 @@ def rate_annotators(judgments: Judgments, verdict: Verdict) -> list[AnnotatorRat
     comparable = has_precision | (fits & _has_confirmed_partners(patterns, independent))
     totals = zip(spans.sum(1), right.sum(1), expected.sum(1), strict=True)
     spammer = comparable & np.array([_is_spammer(*own) for own in totals], bool)
-    spammer |= is_random & ~has_precision
+    spammer |= judgments.is_random & ~has_precision
     documents = _count_documents(judgments)
 
     def quality(a: int, labels: int | slice, known: bool) -> tuple[int, float, float]:
@@ -223,7 +221,7 @@ def _find_copies(judgments: Judgments, patterns: VotePatterns, verdict: Verdict)
     return copies
 
 
-def _unopposed_share(judgments: Judgments, is_random: Bools) -> Floats:
+def _unopposed_share(judgments: Judgments) -> Floats:
     """Return the share of each annotator's marks on ground that the others seldom reach."""
     candidates = judgments.ballots.candidates
     annotators = len(judgments.annotators)
@@ -235,9 +233,8 @@ def _unopposed_share(judgments: Judgments, is_random: Bools) -> Floats:
         judgments.disjoint_spans[0],
         judgments.asked,
     )
-    weight = AnnotatorDependence(responses, is_random, len(judgments.labels)).silence_weights(
-        responses
-    )
+    dependence = AnnotatorDependence(responses, judgments.is_random, len(judgments.labels))
+    weight = dependence.silence_weights(responses)
     silent = ~responses.responded
     alone = (responses.total(responses.responded) == 1) & (responses.total(silent) > 0)
     alone &= responses.total(silent & (weight > _OPPOSING_WEIGHT)) == 0

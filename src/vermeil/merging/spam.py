@@ -5,35 +5,27 @@ from dataclasses import replace
 import numpy as np
 
 from vermeil.arrays import Bools, Ints, run_bounds
+from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.segmentation.segmenter import segment
-from vermeil.corpus.span_array import SpanArray
+from vermeil.corpus.span_array import SpanArray, run_starts
 from vermeil.corpus.table import NO_LABEL
-from vermeil.merging.judgments import Judgments
 
 _MAX_TESTED_CHARACTERS = 20_000
 _MIN_TESTED_TOKENS = 8
-_MIN_CONFIRMED_SHARE = 0.25
-_RANDOM_KAPPA, _CONSISTENT_KAPPA = (
-    0.1,
-    0.4,
-)  # an annotator's kappa with itself on the words that recur
+# An annotator's kappa with itself, on the words that recur.
+_RANDOM_KAPPA, _CONSISTENT_KAPPA = 0.1, 0.4
 
 
-def find_random_annotators(judgments: Judgments) -> Bools:
-    """Return whether each annotator seems to mark words at random.
-
-    Such an annotator is seldom confirmed by the others, and is hardly likelier to mark a word
-    where it recurs. Agreement alone cannot tell it from a dictionary that covers other ground.
-    """
-    annotators = len(judgments.annotators)
-    asked = _first_regions(judgments.asked)
-    tokens, word = _number_words(judgments, asked)
+def marks_inconsistently(layers: AlignedLayers) -> Bools:
+    """Return whether each annotator is hardly likelier to mark a word that it marked elsewhere."""
+    annotators = len(layers.annotators)
+    asked = _first_regions(layers.asked)
+    tokens, word = _number_words(layers, asked)
     region, token = asked.pairs_within(tokens)
-    annotator, token = np.divmod(
-        np.unique(asked.annotator[region] * np.int64(len(tokens)) + token), len(tokens)
-    )
+    pairs = np.sort(asked.annotator[region] * np.int64(len(tokens)) + token)
+    annotator, token = np.divmod(pairs[run_starts(pairs)], len(tokens))
     seen = replace(tokens[token], annotator=annotator).separate_annotators()
-    marks = judgments.spans[judgments.spans.start < asked.end.max(initial=0)]
+    marks = layers.spans[layers.spans.start < asked.end.max(initial=0)]
     marks = replace(marks, label=np.zeros(len(marks), np.int32)).separate_annotators()
     marked = np.zeros(len(seen), bool)
     marked[marks.pairs_within(seen)[1]] = True
@@ -51,15 +43,7 @@ def find_random_annotators(judgments: Judgments) -> Bools:
     # Unless someone is consistent, it may be that the words do not decide the spans.
     if not ((count > 0) & (kappa > _CONSISTENT_KAPPA)).any():
         return np.zeros(annotators, bool)
-    return (count >= _MIN_TESTED_TOKENS) & (kappa < _RANDOM_KAPPA) & _is_seldom_confirmed(judgments)
-
-
-def _is_seldom_confirmed(judgments: Judgments) -> Bools:
-    """Test confirmation, which spares an annotator who marks only the first mention of a name."""
-    ballots = judgments.ballots
-    rows = ballots.marked & (ballots.judges > 1)[ballots.candidate]
-    margin = (ballots.votes > 1)[ballots.candidate[rows]] - _MIN_CONFIRMED_SHARE
-    return np.bincount(ballots.annotator[rows], margin, len(judgments.annotators)) < 0
+    return (count >= _MIN_TESTED_TOKENS) & (kappa < _RANDOM_KAPPA)
 
 
 def _first_regions(asked: SpanArray) -> SpanArray:
@@ -74,12 +58,12 @@ def _first_regions(asked: SpanArray) -> SpanArray:
     return SpanArray.of(asked.start, end, np.full(len(asked), NO_LABEL), asked.annotator)
 
 
-def _number_words(judgments: Judgments, regions: SpanArray) -> tuple[SpanArray, Ints]:
+def _number_words(layers: AlignedLayers, regions: SpanArray) -> tuple[SpanArray, Ints]:
     """Return the tokens of the documents that hold `regions`, and a number for each spelling."""
-    docs = np.unique(np.searchsorted(judgments.documents.base, regions.start, side="right") - 1)
-    part = judgments.documents[docs]
+    docs = np.unique(np.searchsorted(layers.documents.base, regions.start, side="right") - 1)
+    part = layers.documents[docs]
     tokens = segment(part)
     table = part.table_from_positions(tokens.start, tokens.end)
-    start, end = judgments.documents.positions(replace(table, doc=docs[table.doc]))
+    start, end = layers.documents.positions(replace(table, doc=docs[table.doc]))
     word = np.unique(part.span_fingerprints(table), return_inverse=True)[1]
     return SpanArray.of(start, end, np.zeros(len(start))), word

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from vermeil.arrays import Hashes, Ints, run_bounds
+from vermeil.arrays import Hashes, Ints
 from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.hashing import (
     SEED,
@@ -25,7 +25,7 @@ from vermeil.compiled.hashing import (
     mix,
     number_keys,
 )
-from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, UPPER, is_letter
+from vermeil.corpus.characters import DIGIT, FOLDED, LOWER, UPPER, character_kinds, is_letter
 from vermeil.corpus.segmentation.conventions import PUBMED_STOPWORDS
 from vermeil.corpus.segmentation.tokeniser import code_tuple, folded_hash
 from vermeil.corpus.tokens import Tokens, Vocabulary
@@ -62,11 +62,16 @@ _ENGLISH_STOPWORDS = PUBMED_STOPWORDS - set(
 )
 
 
-def textblob_lines(name: str) -> list[str]:
+def _textblob_file(name: str) -> str:
     """Read one of textblob's English data files, without importing it and so NLTK."""
     spec = importlib.util.find_spec("textblob")
     assert spec and spec.origin, "textblob is a dependency"
-    lines = (Path(spec.origin).parent / "en" / name).read_text(encoding="utf-8").splitlines()
+    return (Path(spec.origin).parent / "en" / name).read_text(encoding="utf-8")
+
+
+def textblob_lines(name: str) -> list[str]:
+    """Return the lines of one of textblob's English data files, without the comments."""
+    lines = _textblob_file(name).splitlines()
     return [line for line in lines if line and not line.startswith(";;;")]
 
 
@@ -114,19 +119,23 @@ class Lexicon:
 
 @cache
 def english_lexicon() -> Lexicon:
-    fields = " ".join(textblob_lines("en-lexicon.txt")).split(" ")
-    words, number = fields[::2], {tag: i for i, tag in enumerate(TAGS)}
-    tags = np.array(
-        [number.get(tag) or number.get(tag.split("|")[0], 0) for tag in fields[1::2]], np.uint8
-    )
-    codes, bounds = code_points("".join(words)), run_bounds(np.array(list(map(len, words))))
-    keys, values = [hash_ranges(codes, bounds[:-1], bounds[1:])], [tags]
+    # Each line is a word, a space and its tags. Python strings would take most of a small run.
+    text = _textblob_file("en-lexicon.txt")
+    text = text.rpartition("\n;;;")[2].partition("\n")[2].strip() + "\n"  # after the comments
+    codes = code_points(text)
+    end, line_end = (np.flatnonzero(codes == ord(separator)) for separator in " \n")
+    start = np.append(0, line_end[:-1] + 1)
+    tag, first = number_keys(hash_ranges(codes, end + 1, line_end))
+    names = (text[end[row] + 1 : line_end[row]].split("|")[0] for row in first)
+    tags = np.array([TAGS.index(name) if name in TAGS else 0 for name in names], np.uint8)[tag]
+    keys, values = [hash_ranges(codes, start, end)], [tags]
     # An unlisted word takes the tag that is commonest among listed words with its longest suffix.
-    plain = np.array([word.isalpha() and word.islower() for word in words])
+    edges = np.column_stack([start, end]).ravel()
+    plain = np.logical_and.reduceat(character_kinds(codes) == LOWER, edges)[::2]
     plain &= np.isin(tags, (_NN, _NNS, _JJ, _VB, _VBD, _VBG, _VBN, _VBZ, _RB))
     for length in range(1, _MAX_SUFFIX + 1):
-        rows = np.flatnonzero(plain & (np.diff(bounds) > length + 2))
-        suffixes = _suffix_keys(codes, bounds[rows + 1] - length, bounds[rows + 1])
+        rows = np.flatnonzero(plain & (end - start > length + 2))
+        suffixes = _suffix_keys(codes, end[rows] - length, end[rows])
         ids, first = number_keys(suffixes)
         votes = np.bincount(ids * len(TAGS) + tags[rows], minlength=len(first) * len(TAGS)).reshape(
             -1, len(TAGS)

@@ -7,9 +7,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
-from vermeil.arrays import Bools, Floats, Ints
+from vermeil.arrays import Bools, Floats, Ints, expit
 from vermeil.corpus import Corpus, Span
 from vermeil.corpus.asked import asked_mask
 from vermeil.corpus.segmentation.segmenter import learn_conventions, segment

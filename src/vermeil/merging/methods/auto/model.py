@@ -4,20 +4,19 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit
 
-from vermeil.arrays import Bools, Floats
+from vermeil.arrays import Bools, Floats, expit, logit
 from vermeil.corpus.span_array import NO_SPANS, SpanArray
 from vermeil.merging.dependence import AnnotatorDependence
 from vermeil.merging.judgments import Judgments, Verdict
 from vermeil.merging.methods.auto.annotator_model import AnnotatorModel
 from vermeil.merging.methods.auto.lattice import SpanLattice
 from vermeil.merging.methods.auto.settings import AutoSettings
+from vermeil.merging.methods.auto.span_scores import score_evidence
 from vermeil.merging.methods.auto.text_model import TextEvidence, add_proposals, predict_spans
 from vermeil.merging.methods.auto.vague_edges import chosen_by_tokens, vague_labels
 from vermeil.merging.methods.vote import resolve_overlaps
 from vermeil.merging.responses import Responses, collect_responses
-from vermeil.merging.spam import find_random_annotators
 
 _CERTAIN = 40.0  # log odds that stand for certainty
 
@@ -29,14 +28,15 @@ class Auto:
     The truth is a set `S` of candidate spans that do not overlap:
 
         P(S | responses) is proportional to exp(sum of z(c) for c in S)
-        z(c) = log prior(label of c) + t(c)
+        z(c) = log prior(label of c) + s(c) + t(c)
                + sum over annotators a of w(a, c) * log(P_a(r | c is true) / P_a(r is a false alarm))
 
     Here `r` is what `a` did at `c`. For a miss, the ratio is 1 - recall. For a mark, its numerator
     is recall * P(given label | label) * P(kind of boundary). `AnnotatorModel` estimates these
     rates and adds penalties for boundary errors. The weight `w` discounts near-copies, random
     annotators and sources that cover other ground (`AnnotatorDependence`). The E step is
-    forward-backward on `SpanLattice`. The term `t` is 0 in a first fit. A tagger is then
+    forward-backward on `SpanLattice`. The term `s` comes from any scores that the annotators gave
+    their spans (`score_evidence`). The term `t` is 0 in a first fit. A tagger is then
     cross-fitted on the result, and gives `t` for a second fit (`TextEvidence`).
     The spans of a label with vague edges are scored in this way, but chosen token by token.
 
@@ -67,7 +67,7 @@ class Auto:
         evenly_spread = candidates[np.arange(0, len(candidates), step)]
         dependence = AnnotatorDependence(
             collect_responses(evenly_spread, marks, judgments.asked),
-            find_random_annotators(judgments),
+            judgments.is_random,
             len(judgments.labels),
         )
         estimator = _Estimator(judgments, candidates, dependence, settings)
@@ -113,6 +113,7 @@ class _Estimator:
         self.annotator_model = AnnotatorModel(
             responses, self.weight, counts.reshape(shape), settings.priors
         )
+        self.score_evidence = score_evidence(judgments, candidates, settings.span_scores)
         self.lattice = SpanLattice(responses.candidates)
         self.truth = judgments.gold_answers(responses.candidates)
         self.marked = responses.total(responses.responded) > 0
@@ -131,6 +132,7 @@ class _Estimator:
         """Run EM from `posterior`, and return each candidate's new posterior."""
         for _ in range(max(self.settings.iterations, 1)):
             self.log_odds, likelihood = self.annotator_model.log_odds(posterior)
+            self.log_odds += self.score_evidence
             if self.text is not None:
                 self.log_odds += self.text.if_marked
             unmarked_prior = -_CERTAIN if self.text is None else self.text.if_unmarked

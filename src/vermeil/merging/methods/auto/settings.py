@@ -75,6 +75,17 @@ class TextModelSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
+class SpanScoreSettings:
+    """How much the annotators' own scores for their spans count."""
+
+    # The log odds between an annotator's lowest and highest score on the disputed spans.
+    weight: float = 5.0
+    # They count in full if the share of the other annotators who confirm a span rises by this much
+    # from the lowest score to the highest.
+    full_weight_slope: float = 0.3
+
+
+@dataclass(frozen=True, kw_only=True)
 class VagueEdgeSettings:
     """When a label's spans are chosen token by token."""
 
@@ -102,6 +113,7 @@ class AutoSettings:
 
     priors: AnnotatorPriors = field(default_factory=AnnotatorPriors)
     text: TextModelSettings = field(default_factory=TextModelSettings)
+    span_scores: SpanScoreSettings = field(default_factory=SpanScoreSettings)
     vague_edges: VagueEdgeSettings = field(default_factory=VagueEdgeSettings)
     iterations: int = 12
     # EM starts from this much log odds for each vote, plus the logarithm of the span's length.
