@@ -9,8 +9,6 @@ from functools import partial
 from itertools import islice
 from typing import IO
 
-import chardet
-
 from vermeil.errors import UsageError
 
 SAMPLE_BYTES = 1 << 22  # how much of a file detection sees
@@ -62,6 +60,11 @@ def apply_named_encoding(stream: IO[bytes], encoding: str) -> Decoding:
 
 def detect_encoding(sample: bytes) -> Decoding | None:
     """Return how to decode a file that starts with `sample`, or None if it is not text."""
+    # Zeros and escapes give away binary files, UTF-16 and ISO-2022.
+    if b"\0" not in sample and b"\x1b" not in sample and _is_mostly_utf8(sample):
+        return Decoding("utf-8-sig" if sample.startswith(codecs.BOM_UTF8) else "utf-8")
+    import chardet  # late, since it takes a tenth of a short run
+
     best, *others = chardet.detect_all(
         sample,
         ignore_threshold=True,

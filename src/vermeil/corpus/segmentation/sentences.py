@@ -23,6 +23,7 @@ _UNSPACED_STOPS = code_tuple("。！？｡។။")
 _CLOSERS = code_tuple("[)]}\"'’”»）」』")
 _CONTINUERS = code_tuple(",;:)]}.!?")
 _RETURN, _LINE_FEED = code_tuple("\r\n")
+_ONE = np.uint64(1)  # Unsigned indices spare Numba a test for negative ones.
 
 
 @inlined
@@ -104,6 +105,11 @@ def find_sentence_starts(
         first, last = doc_bounds[doc], doc_bounds[doc + 1]
         stop, opened, breaks_needed = -1, first, 0
         for t in range(first + 1, last):
+            gap, following = np.uint64(end[np.uint64(t - 1)]), np.uint64(start[np.uint64(t)])
+            # Most tokens follow a word and at most one space, and one branch passes them all.
+            is_plain = (kinds[gap - _ONE] != PUNCTUATION) & (kinds[gap] != NEWLINE)
+            if is_plain & (following - gap <= _ONE) & (stop < 0) & (t - opened < MAX_SENTENCE_TOKENS):
+                continue
             final = codes[end[t - 1] - 1]
             if kinds[end[t - 1] - 1] == PUNCTUATION and (
                 final in _STOPS or final in _UNSPACED_STOPS

@@ -50,7 +50,8 @@ from vermeil.taggers.features.templates import (
 
 _BLOCK = 384  # This many positions or words are scored at a time.
 _PREFETCH_DISTANCE = 12  # A word's rows are fetched from memory this many positions ahead.
-_MAX_CACHED_SCORES = 15_000_000  # That is 60 MB for each thread.
+_MAX_CACHED_SCORES = 20_000_000  # That is 80 MB for each thread.
+_CACHE_GROWTH = 16  # A cache starts small, since clearing a large table would slow start-up.
 
 
 class WeightTable(NamedTuple):
@@ -132,7 +133,8 @@ class WordCache:
 
     def _clear(self, min_capacity: int) -> None:
         cached, width = self._cached, self._weights.matrix.shape[1]
-        capacity = max(min_capacity, _MAX_CACHED_SCORES // (WINDOW * width))
+        wanted = _CACHE_GROWTH * max(min_capacity, cached.count)
+        capacity = max(min_capacity, min(wanted, _MAX_CACHED_SCORES // (WINDOW * width)))
         cached.free = 0
         if not cached.count or len(cached.scores.attributes) <= capacity:
             cached.scores = WordScores.allocate(capacity, self._features, self._weights)
@@ -309,15 +311,18 @@ def _add_rows(
         count = list_above(key_indices, 0, count, i, load(passed, 0, i), 0)
     for n in range(count):
         prefetch_slot(table, keys[key_indices[0, n]])
+    found = 0
     for n in range(count):
-        rows[n] = find(table, keys[key_indices[0, n]])
-        prefetch(matrix, rows[n], 0)
+        index = key_indices[0, n]
+        row = find(table, keys[index])
+        prefetch(matrix, row, 0)
+        key_indices[0, np.uint64(found)], rows[np.uint64(found)] = index, row
+        found += row >= 0
     for k in range(0, matrix.shape[1], 2 * LANES):
         a, b = two_blocks(matrix, k)
-        for n in range(count):
-            if rows[n] >= 0:
-                value, target = values[key_indices[0, n]], key_indices[0, n] * step
-                x = load(scores, target, a) + value * load(matrix, rows[n], a)
-                y = load(scores, target, b) + value * load(matrix, rows[n], b)
-                store(scores, target, a, x)
-                store(scores, target, b, y)
+        for n in range(found):
+            row, value, target = rows[n], values[key_indices[0, n]], key_indices[0, n] * step
+            x = load(scores, target, a) + value * load(matrix, row, a)
+            y = load(scores, target, b) + value * load(matrix, row, b)
+            store(scores, target, a, x)
+            store(scores, target, b, y)

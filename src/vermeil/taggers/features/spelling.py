@@ -4,7 +4,7 @@ import numpy as np
 
 from vermeil.arrays import Hashes, Ints
 from vermeil.compiled import inlined, kernel
-from vermeil.compiled.hashing import SEED, Hash, hash_range, mix
+from vermeil.compiled.hashing import SEED, Hash, mix
 from vermeil.corpus.characters import DIGIT, FOLDED, MARK, PUNCTUATION
 from vermeil.corpus.tokens import Vocabulary
 
@@ -34,10 +34,16 @@ def spelling_attributes(words: Vocabulary) -> Hashes:
 
 
 @inlined
+def _lower_case(codes: Ints, kinds: Ints, folded: Ints, at: int) -> Hash:
+    code = folded[codes[np.uint64(at)]]
+    return np.uint32(_ZERO) if kinds[np.uint64(at)] == DIGIT else code
+
+
+@inlined
 def _lower_case_hash(codes: Ints, kinds: Ints, folded: Ints, start: int, end: int) -> Hash:
     state = SEED
     for i in range(start, end):
-        state = mix(state, np.uint32(_ZERO) if kinds[i] == DIGIT else folded[codes[i]])
+        state = mix(state, _lower_case(codes, kinds, folded, i))
     return state
 
 
@@ -45,33 +51,36 @@ def _lower_case_hash(codes: Ints, kinds: Ints, folded: Ints, start: int, end: in
 def _spelling_attributes(
     codes: Ints, kinds: Ints, folded: Ints, starts: Ints, ends: Ints
 ) -> Hashes:
-    values = np.zeros((len(SPELLING_ATTRIBUTES), len(starts)), np.uint64)
+    values = np.empty((len(SPELLING_ATTRIBUTES), len(starts)), np.uint64)
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
-        values[WORD, word] = hash_range(codes, start, end)
-        values[LOWER_CASE, word] = _lower_case_hash(codes, kinds, folded, start, end)
-        values[_LENGTH, word] = min(end - start, _MAX_LENGTH)
-        shape = pattern = SEED
+        # The end of a loop over a word is unpredictable, so one loop does all that it can.
+        exact = lower = shape = pattern = SEED
         before, repeats, first_hyphen, last_hyphen = -1, 0, 0, 0
         for i in range(start, end):
-            if kinds[i] == MARK:
+            kind, code = kinds[np.uint64(i)], _lower_case(codes, kinds, folded, i)
+            exact, lower = mix(exact, codes[np.uint64(i)]), mix(lower, code)
+            if kind == MARK:
                 continue
-            symbol = int(folded[codes[i]] if kinds[i] == PUNCTUATION else kinds[i])
+            symbol = int(code if kind == PUNCTUATION else kind)
             repeats = repeats + 1 if symbol == before else 0
             before = symbol
-            if repeats == 0:
-                shape = mix(shape, symbol)
-            if repeats < _MAX_PATTERN_RUN:
-                pattern = mix(pattern, symbol)
-            if symbol in (HYPHEN, _SLASH) and start < i < end - 1:
+            shape = mix(shape, symbol) if repeats == 0 else shape
+            pattern = mix(pattern, symbol) if repeats < _MAX_PATTERN_RUN else pattern
+            if (symbol == HYPHEN or symbol == _SLASH) and start < i < end - 1:  # noqa: SIM109, PLR1714
                 first_hyphen, last_hyphen = first_hyphen or i, i
+        values[WORD, word], values[LOWER_CASE, word] = exact, lower
         values[_SHAPE, word], values[_PATTERN, word] = shape, pattern
+        values[_LENGTH, word] = min(end - start, _MAX_LENGTH)
+        values[_HEAD, word] = values[_TAIL, word] = 0
         if first_hyphen:
             values[_HEAD, word] = _lower_case_hash(codes, kinds, folded, start, first_hyphen)
             values[_TAIL, word] = _lower_case_hash(codes, kinds, folded, last_hyphen + 1, end)
-        for n in range(1, min(_AFFIXES, end - start) + 1):
-            values[_PREFIXES + n - 1, word] = _lower_case_hash(
-                codes, kinds, folded, start, start + n
-            )
-            values[_SUFFIXES + n - 1, word] = _lower_case_hash(codes, kinds, folded, end - n, end)
+        for n in range(_AFFIXES):
+            prefix = suffix = np.uint64(0)
+            if n < end - start:
+                shorter = values[_PREFIXES + n - 1, word] if n else SEED
+                prefix = mix(shorter, _lower_case(codes, kinds, folded, start + n))
+                suffix = _lower_case_hash(codes, kinds, folded, end - n - 1, end)
+            values[_PREFIXES + n, word], values[_SUFFIXES + n, word] = prefix, suffix
     return values
