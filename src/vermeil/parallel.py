@@ -1,9 +1,11 @@
 """An ordered parallel map. Kernels release the GIL, so threads are enough."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from vermeil.errors import UsageError
@@ -12,6 +14,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _PREFETCH = 2  # items for each worker, so that none waits while the caller reads and writes
+_SWITCH_SECONDS = 2e-4
 
 
 def worker_count(jobs: int | None) -> int:
@@ -25,6 +28,20 @@ def worker_count(jobs: int | None) -> int:
     return jobs
 
 
+@contextmanager
+def _quick_thread_switches() -> Iterator[None]:
+    """Shorten the wait for the GIL, which a thread has each time that it leaves a kernel."""
+    before = sys.getswitchinterval()
+    if before < 2 * _SWITCH_SECONDS:  # An outer or concurrent map will restore it.
+        yield
+        return
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    try:
+        yield
+    finally:
+        sys.setswitchinterval(before)
+
+
 def ordered_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None) -> Iterator[R]:
     """Do what `map` does on `jobs` threads, reading only a few items ahead to bound memory."""
     workers = worker_count(jobs)
@@ -34,11 +51,12 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], jobs: int | None
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[R]] = deque()
     try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > _PREFETCH * workers:
+        with _quick_thread_switches():
+            for item in items:
+                pending.append(pool.submit(function, item))
+                if len(pending) > _PREFETCH * workers:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

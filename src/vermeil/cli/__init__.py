@@ -24,7 +24,5 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # cores are shared out by --jobs
     # Imports and batches make many objects and few cycles, so searching often only wastes time.
     gc.set_threshold(100_000)
-    # A thread that leaves a kernel waits this long for the GIL, many times in each batch.
-    sys.setswitchinterval(2e-4)
     atexit.register(gc.freeze)
     exit_after(lambda: run(sys.argv[1:]))

@@ -70,7 +70,9 @@ def hash_strings(strings: Iterable[str]) -> Hashes:
 def _slot(table: Hashes, key: Hash) -> Any:
     mask = np.uint64(len(table) - 1)
     slot = key & mask
-    # One test, not two: whether a key is there is unpredictable, but a further probe is rare.
+    # Whether a key is there is unpredictable, but a further probe is rare. So one test decides
+    # both, and the first further probe takes no branch at all.
+    slot = (slot + np.uint64(min(table[slot, 0] ^ key, table[slot, 1]) != 0)) & mask
     while min(table[slot, 0] ^ key, table[slot, 1]) != 0:
         slot = (slot + np.uint64(1)) & mask
     return slot
@@ -120,13 +122,14 @@ def find_all(table: Hashes, keys: Hashes) -> Ints:
     return found
 
 
-# A key filter is a Bloom filter with one hash function. It is a fiftieth of a table's size, so it
-# stays in the processor's cache, and it rejects nine in ten of the keys that the table lacks.
+# A key filter is a Bloom filter that sets two bits of one word for each key. It is a fiftieth of a
+# table's size, so it stays in the processor's cache, and it rejects 96% of the keys that are absent.
 
 
 @inlined
-def _filter_bit(key_filter: Ints, key: Hash) -> tuple[Hash, Hash]:
-    return (key >> _HALF_BITS) & np.uint64(len(key_filter) - 1), key >> np.uint64(58)
+def _filter_bits(key_filter: Ints, key: Hash) -> tuple[Hash, Hash, Hash]:
+    word = (key >> _HALF_BITS) & np.uint64(len(key_filter) - 1)
+    return word, key >> np.uint64(58), key >> np.uint64(52) & np.uint64(63)
 
 
 @kernel
@@ -137,16 +140,16 @@ def build_key_filter(keys: Hashes) -> Ints:
         size *= 2
     key_filter = np.zeros(size, np.uint64)
     for key in keys:
-        word, bit = _filter_bit(key_filter, key)
-        key_filter[word] |= np.uint64(1) << bit
+        word, first, second = _filter_bits(key_filter, key)
+        key_filter[word] |= np.uint64(1) << first | np.uint64(1) << second
     return key_filter
 
 
 @inlined
 def may_contain(key_filter: Ints, key: Hash) -> Hash:
     """Return 1 for every key that the filter was built from, and 0 for most others."""
-    word, bit = _filter_bit(key_filter, key)
-    return key_filter[word] >> bit & np.uint64(1)
+    word, first, second = _filter_bits(key_filter, key)
+    return key_filter[word] >> first & key_filter[word] >> second & np.uint64(1)
 
 
 @inner_kernel

@@ -11,7 +11,7 @@ import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TextIO
 
@@ -289,6 +289,23 @@ class Source:
                 block += rest
                 yield line, block if block.endswith(("\n", "\r")) else block + "\n"
                 line += block.count("\n")
+
+    def line_batches(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield what `blocks` does as lists of lines, each with its line end if it has one.
+
+        This is quicker for long lines, since one emoji does not widen a whole block in memory.
+        """
+        first, size, lines = 1, 0, []
+        with self.text() as stream:
+            for line in iter(partial(stream.readline, MAX_LINE_CHARACTERS), ""):
+                if len(line) == MAX_LINE_CHARACTERS:
+                    raise self.too_long(first + len(lines), "the line", MAX_LINE_CHARACTERS)
+                lines.append(line)
+                if (size := size + len(line)) >= BLOCK_CHARACTERS:
+                    yield first, lines
+                    first, size, lines = first + len(lines), 0, []
+        if lines:
+            yield first, lines
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line with its number, and without its line end."""

@@ -108,7 +108,12 @@ def find_sentence_starts(
             gap, following = np.uint64(end[np.uint64(t - 1)]), np.uint64(start[np.uint64(t)])
             # Most tokens follow a word and at most one space, and one branch passes them all.
             is_plain = (kinds[gap - _ONE] != PUNCTUATION) & (kinds[gap] != NEWLINE)
-            if is_plain & (following - gap <= _ONE) & (stop < 0) & (t - opened < MAX_SENTENCE_TOKENS):
+            if (
+                is_plain
+                & (following - gap <= _ONE)
+                & (stop < 0)
+                & (t - opened < MAX_SENTENCE_TOKENS)
+            ):
                 continue
             final = codes[end[t - 1] - 1]
             if kinds[end[t - 1] - 1] == PUNCTUATION and (

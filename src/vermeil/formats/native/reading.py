@@ -8,7 +8,8 @@ import gc
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, repeat
+from dataclasses import replace
+from itertools import chain, filterfalse, repeat
 from operator import itemgetter
 from typing import Any
 
@@ -25,6 +26,7 @@ from vermeil.corpus.table import EMPTY
 from vermeil.errors import InputError
 from vermeil.files.notes import DataNotes
 from vermeil.files.source import Source
+from vermeil.formats.native.token_lists import parse_with_tokens
 from vermeil.formats.native.writing import SPAN_FIELDS, span_record
 from vermeil.formats.shared import json_records
 from vermeil.formats.shared.annotation_fields import refuse_unread_fields
@@ -49,17 +51,16 @@ def read(source: Source) -> Iterator[Corpus]:
         refuse_unread_fields(corpus, SpanResolver.for_source(source))
         yield from corpus.batches()
         return
-    for first_line, block in source.blocks():
-        lines = block.split("\n")
+    for first_line, lines in source.line_batches():
         try:
-            filled = [line for line in lines if line and not line.isspace()]
+            filled = list(filterfalse(str.isspace, lines))
             with _gc_paused():
-                corpus = _to_corpus(_parse_lines(filled), SpanResolver.for_source(source))
+                corpus = _read_lines(filled, SpanResolver.for_source(source))
         except (_MalformedRecord, InputError) as batch_error:
             for number, line in enumerate(lines, first_line):
                 try:
                     _to_corpus(
-                        _parse_lines([line] if line.strip() else []),
+                        _parse_lines([line.rstrip("\n")] if line.strip() else []),
                         SpanResolver.for_source(source, number),
                     )
                 except _MalformedRecord as fault:
@@ -91,6 +92,14 @@ def from_records(
         raise InputError.at(name, None, *fault.args) from None
 
 
+def _read_lines(lines: list[str], resolver: SpanResolver) -> Corpus:
+    if lines and '"tokens":' in lines[0]:
+        with suppress(_MalformedRecord):
+            if parsed := parse_with_tokens(lines, _parse_lines):
+                return _to_corpus(parsed[0], resolver, parsed[1])
+    return _to_corpus(_parse_lines(lines), resolver)
+
+
 def _parse_lines(lines: list[str]) -> list[Record]:
     try:
         records = list(map(json_records.loads, lines))
@@ -102,9 +111,13 @@ def _parse_lines(lines: list[str]) -> list[Record]:
     return records
 
 
-def _to_corpus(records: list[Record], resolver: SpanResolver) -> Corpus:
-    """Convert records to a corpus, and check its offsets."""
+def _to_corpus(
+    records: list[Record], resolver: SpanResolver, tokens: SpanTable | None = None
+) -> Corpus:
+    """Convert records, and any `tokens` taken from them, to a corpus. Check its offsets."""
     corpus = _extract_columns(records, resolver)
+    if tokens is not None:
+        corpus = replace(corpus, tokens=tokens)
     if fault := corpus.first_offset_error():
         given = corpus.ids[fault[0]]
         place = f"in document {given!r}, " if given else ""

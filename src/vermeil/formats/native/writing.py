@@ -17,10 +17,6 @@ import orjson
 from vermeil.arrays import Ints, run_bounds
 from vermeil.compiled import inlined, kernel
 from vermeil.corpus import Corpus, Region, Span, SpanTable
-from vermeil.corpus.corpus import (
-    label_names,
-    offset_pairs,
-)
 from vermeil.errors import InputError
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
@@ -84,6 +80,10 @@ def _build_records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Re
     def rows(table: SpanTable) -> Iterator[tuple[int, int]]:
         return pairwise(table.bounds(n).tolist())
 
+    def offsets(table: SpanTable) -> Iterator[Any]:
+        pairs = np.column_stack([table.start, table.end])
+        return (from_json(_dumps(pairs[a:b])) if a < b else None for a, b in rows(table))
+
     if any(corpus.annotators):
         put("annotator", corpus.annotators)
     if corpus.asked.count(None) < n:
@@ -91,10 +91,11 @@ def _build_records(corpus: Corpus, from_json: Callable[[bytes], Any]) -> list[Re
     judged = zip(corpus.annotated.tolist(), _serialise_spans(corpus.spans, n), strict=True)
     put("spans", [from_json(spans) if annotated else None for annotated, spans in judged])
     if len(corpus.tokens):
-        put("tokens", (offset_pairs(corpus.tokens, *own) for own in rows(corpus.tokens)))
-        put("pos", (label_names(corpus.tokens, *own) for own in rows(corpus.tokens)))
+        put("tokens", offsets(corpus.tokens))
+        tags = np.array([*corpus.tokens.labels, None], object)[corpus.tokens.label].tolist()
+        put("pos", (tags[a:b] if any(tags[a:b]) else None for a, b in rows(corpus.tokens)))
     if len(corpus.sentences):
-        put("sentences", (offset_pairs(corpus.sentences, *own) for own in rows(corpus.sentences)))
+        put("sentences", offsets(corpus.sentences))
     for record, extras in zip(records, corpus.extras if any(corpus.extras) else (), strict=False):
         for field, value in (extras or {}).items():
             record.setdefault(field, value)

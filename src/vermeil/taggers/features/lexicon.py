@@ -9,6 +9,7 @@ import importlib.util
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,12 @@ from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.hashing import (
     SEED,
     Hash,
+    build_key_filter,
     build_table,
     code_points,
     find,
-    hash_range,
     hash_ranges,
+    may_contain,
     mix,
     number_keys,
 )
@@ -89,6 +91,14 @@ def is_english(tokens: Tokens) -> bool:
     return english > _MIN_ENGLISH_SHARE * sum(n for _, n in words)
 
 
+class _Tables(NamedTuple):
+    """A lexicon as the kernels read it. The filter helps since most spellings tried are absent."""
+
+    key_filter: Ints
+    rows: Hashes
+    tags: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Lexicon:
     """The usual POS tag of each listed word and of each common suffix."""
@@ -97,15 +107,13 @@ class Lexicon:
     tags: Ints  # Each key's index in TAGS.
 
     @cached_property
-    def _table(self) -> Hashes:
-        return build_table(self.keys)
+    def _tables(self) -> _Tables:
+        return _Tables(build_key_filter(self.keys), build_table(self.keys), self.tags)
 
     def attributes(self, words: Vocabulary) -> Hashes:
         """Return a row for each attribute. Row 0 is each word's index in TAGS, plus 1."""
         corpus = words.corpus
-        return _attributes(
-            corpus.codes, corpus.kinds, FOLDED, words.start, words.end, self._table, self.tags
-        )
+        return _attributes(corpus.codes, corpus.kinds, FOLDED, words.start, words.end, self._tables)
 
     def state(self) -> State:
         return {"keys": self.keys, "tags": self.tags}
@@ -151,9 +159,9 @@ def _suffix_keys(codes: Ints, start: Ints, end: Ints) -> Hashes:
 
 
 @inlined
-def _look_up(table: Hashes, tags: Ints, key: Hash) -> int:
-    row = find(table, key)
-    return int(tags[row]) if row >= 0 else _UNKNOWN
+def _look_up(tables: _Tables, key: Hash) -> int:
+    row = find(tables.rows, key) if may_contain(tables.key_filter, key) else -1
+    return int(tables.tags[row]) if row >= 0 else _UNKNOWN
 
 
 @inlined
@@ -164,33 +172,30 @@ def _hash_with_ending(state: Hash, ending: tuple[int, ...]) -> Hash:
 
 
 @inner_kernel
-def _possible_classes(
-    codes: Ints, folded: Ints, start: int, end: int, table: Hashes, tags: Ints
-) -> int:
+def _possible_classes(codes: Ints, folded: Ints, start: int, end: int, tables: _Tables) -> int:
     """Return CAN_BE_VERB if the stem has verb forms, plus CAN_BE_NOUN if it has noun forms."""
     if folded[codes[end - 1]] == _S and folded[codes[end - 2]] != _S:
         end -= 1
-    whole = folded_hash(codes, folded, start, end)
+    shorter, final = folded_hash(codes, folded, start, end - 1), folded[codes[end - 1]]
+    whole = mix(shorter, final)
     is_noun = (
-        _look_up(table, tags, whole) == _NN
-        or _look_up(table, tags, _hash_with_ending(whole, _PLURAL)) == _NNS
+        _look_up(tables, whole) == _NN
+        or _look_up(tables, _hash_with_ending(whole, _PLURAL)) == _NNS
     )
-    stem = folded_hash(codes, folded, start, end - (folded[codes[end - 1]] == _E))
-    if folded[codes[end - 1]] == _Y:
-        stem = mix(folded_hash(codes, folded, start, end - 1), _I)
+    stem = shorter if final == _E else mix(shorter, _I) if final == _Y else whole
     is_verb = (
-        _look_up(table, tags, whole) in (_VB, _VBP)
-        or _look_up(table, tags, _hash_with_ending(whole, _PLURAL)) == _VBZ
+        _look_up(tables, whole) in (_VB, _VBP)
+        or _look_up(tables, _hash_with_ending(whole, _PLURAL)) == _VBZ
     )
-    for spelling in (stem, mix(stem, folded[codes[end - 1]])):  # "controlled" doubles the l.
-        is_verb |= _look_up(table, tags, _hash_with_ending(spelling, _ED)) in (_VBD, _VBN)
-        is_verb |= _look_up(table, tags, _hash_with_ending(spelling, _ING)) == _VBG
+    for spelling in (stem, mix(stem, final)):  # "controlled" doubles the l.
+        is_verb |= _look_up(tables, _hash_with_ending(spelling, _ED)) in (_VBD, _VBN)
+        is_verb |= _look_up(tables, _hash_with_ending(spelling, _ING)) == _VBG
     return CAN_BE_VERB * is_verb + CAN_BE_NOUN * is_noun
 
 
 @inner_kernel
 def _guess_tag(
-    codes: Ints, kinds: Ints, folded: Ints, start: int, end: int, table: Hashes, tags: Ints
+    codes: Ints, kinds: Ints, folded: Ints, start: int, end: int, tables: _Tables
 ) -> int:
     letters = digits = capitals = 0
     part = start  # The part after the last hyphen starts here.
@@ -208,11 +213,11 @@ def _guess_tag(
         return _NNP if capitals == 1 and kinds[start] == UPPER and not digits else _NN
     if kinds[end - 1] != LOWER or end - part < 3 or (part == start and letters < end - start):
         return _NN
-    tag = _look_up(table, tags, folded_hash(codes, folded, part, end)) if part > start else _UNKNOWN
+    tag = _look_up(tables, folded_hash(codes, folded, part, end)) if part > start else _UNKNOWN
     for length in range(min(_MAX_SUFFIX, end - part - 2), 0, -1):
         if tag == _UNKNOWN:
             suffix = folded_hash(codes, folded, end - length, end) ^ np.uint64(_SUFFIX_MARK)
-            tag = _look_up(table, tags, suffix)
+            tag = _look_up(tables, suffix)
     if part > start and tag in (_JJ, _VBG):
         return _JJ
     if part > start:  # Tell "up-regulated" apart from "IL-2-induced" and "TNF-alpha".
@@ -222,7 +227,7 @@ def _guess_tag(
         return tag if tag == _NNS or (is_plain and tag in (_VB, _VBZ)) else _NN
     if (
         tag in (_VB, _VBZ)
-        and not _possible_classes(codes, folded, start, end, table, tags) & CAN_BE_VERB
+        and not _possible_classes(codes, folded, start, end, tables) & CAN_BE_VERB
     ):
         return _NN if tag == _VB else _NNS  # New nouns are far commoner than new verbs.
     return tag or _NN
@@ -230,25 +235,27 @@ def _guess_tag(
 
 @kernel
 def _attributes(
-    codes: Ints, kinds: Ints, folded: Ints, starts: Ints, ends: Ints, table: Hashes, tags: Ints
+    codes: Ints, kinds: Ints, folded: Ints, starts: Ints, ends: Ints, tables: _Tables
 ) -> Hashes:
     values = np.empty((len(LEXICON_ATTRIBUTES), len(starts)), np.uint64)
     for word in range(len(starts)):
         start, end = starts[word], ends[word]
-        listed = _look_up(table, tags, hash_range(codes, start, end))
-        lower = _look_up(table, tags, folded_hash(codes, folded, start, end))
         initial = np.int64(folded[codes[start]])
+        as_written, in_lower_case = mix(SEED, codes[start]), mix(SEED, initial)
         title = mix(SEED, initial - _TO_UPPER if _A <= initial <= _Z else initial)
         for i in range(start + 1, end):
-            title = mix(title, folded[codes[i]])
+            code = codes[np.uint64(i)]
+            as_written = mix(as_written, code)
+            in_lower_case, title = mix(in_lower_case, folded[code]), mix(title, folded[code])
+        listed, lower = _look_up(tables, as_written), _look_up(tables, in_lower_case)
         is_acronym = 1 < end - start < 5 and kinds[end - 1] == UPPER and _NN <= lower <= _VBZ
         tag = listed or (_UNKNOWN if is_acronym else lower)
         # The list tags words such as "ER" and "2" as tweets use them, so those are guessed.
         if tag in (_UNKNOWN, _UH) or kinds[start] == DIGIT:
-            tag = _guess_tag(codes, kinds, folded, start, end, table, tags)
+            tag = _guess_tag(codes, kinds, folded, start, end, tables)
         is_open_class = end - start > 2 and _NN <= tag <= _VBZ and kinds[end - 1] == LOWER
-        classes = _possible_classes(codes, folded, start, end, table, tags) if is_open_class else 0
+        classes = _possible_classes(codes, folded, start, end, tables) if is_open_class else 0
         values[0, word], values[1, word], values[2, word] = tag + 1, listed + 1, lower + 1
-        values[3, word] = _look_up(table, tags, title) + 1
+        values[3, word] = _look_up(tables, title) + 1
         values[4, word] = tag + 1 + len(TAGS) * classes
     return values

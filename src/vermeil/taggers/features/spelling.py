@@ -67,7 +67,7 @@ def _spelling_attributes(
             before = symbol
             shape = mix(shape, symbol) if repeats == 0 else shape
             pattern = mix(pattern, symbol) if repeats < _MAX_PATTERN_RUN else pattern
-            if (symbol == HYPHEN or symbol == _SLASH) and start < i < end - 1:  # noqa: SIM109, PLR1714
+            if (symbol == HYPHEN or symbol == _SLASH) and start < i < end - 1:  # noqa: SIM109
                 first_hyphen, last_hyphen = first_hyphen or i, i
         values[WORD, word], values[LOWER_CASE, word] = exact, lower
         values[_SHAPE, word], values[_PATTERN, word] = shape, pattern
