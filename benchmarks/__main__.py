@@ -15,7 +15,7 @@ _PARTS = {
     "merging": (*_SPEED, "processes", "--sets", "mturk", "ncbi", "laptop"),
     "selection": _SPEED,
     "formats": _SPEED,
-    "members": _SPEED,
+    "members": (),
     "crowd": _SPEED,
     "scaling": _SPEED,
     "extremes": (),

@@ -11,6 +11,7 @@ import pytest
 
 import vermeil
 from vermeil import execution, feedback
+from vermeil.io import corpora
 
 
 class Terminal(io.StringIO):
@@ -48,3 +49,16 @@ def test_a_stream_advances_through_the_bytes_of_its_files(tmp_path, monkeypatch)
     done = [amount / totals[0] for amount in accumulate(steps)]
     assert len(done) >= 4 and 0.99 < done[-1] <= 1
     assert done == pytest.approx([(n + 1) / len(done) for n in range(len(done))], abs=0.15)
+
+
+def test_reading_advances_through_the_bytes_of_all_the_files(tmp_path, monkeypatch):
+    totals, steps = [], []
+    monkeypatch.setattr(
+        corpora, "progress", lambda _, total: totals.append(total) or nullcontext(steps.append)
+    )
+    files = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
+    for file in files:
+        file.write_bytes(b'{"text": "%s", "spans": []}\n' % (b"word " * 2000) * 200)
+    vermeil.merge(files, method="union")
+    assert totals == [sum(file.stat().st_size for file in files)]
+    assert len(steps) >= 4 and 0.99 < sum(steps) / totals[0] <= 1

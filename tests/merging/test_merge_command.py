@@ -1,13 +1,16 @@
 import json
+import re
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import vermeil
 from tests.merging.panels import layer, marked
 from vermeil import Corpus, Document, Region, Span
-from vermeil.corpus.excerpts import cut
+from vermeil.corpus.excerpts import cut, passage_bounds
 
 TEXT = "Ada left Leeds. It rained on Bob. Acme paid Cy and Di."
 ANSWERS = {
@@ -146,3 +149,65 @@ def test_mistakes_are_explained_and_leave_no_output(cli, arguments, status, mess
 def test_layers_that_share_nothing_are_pointed_out(caplog):
     vermeil.merge([layer("a", TEXT, "Ada/PER", id="1"), layer("b", TEXT, "Ada/PER", id="2")])
     assert "No span was judged by two" in caplog.text
+
+
+def write_long_answers(sentences, id="long"):
+    """Two annotators of one document, of whom only Ann marks the name in each sentence."""
+    parts = [f"On day {n} it was Ada who spoke. " for n in range(sentences)]
+    text = "".join(parts).strip()
+    spans = [Span(found.start(), found.end(), "PER") for found in re.finditer("Ada", text)]
+    vermeil.write([Document(text, spans, id)], "ann.jsonl")
+    vermeil.write([Document(text, [], id)], "bob.jsonl")
+    return text
+
+
+UNION = {"inputs": ["ann.jsonl", "bob.jsonl"], "method": "union"}
+
+
+def test_disputes_grow_with_their_number_and_not_with_the_document(cli):
+    sizes = []
+    for sentences in (200, 2000):
+        write_long_answers(sentences)
+        vermeil.merge(**UNION, disputes="disputes.jsonl")
+        sizes.append(Path("disputes.jsonl").stat().st_size)
+        assert len(lines("disputes.jsonl")) == 100
+    assert sizes[1] < 1.1 * sizes[0] < 200_000
+
+
+@pytest.mark.parametrize("id", ["long", None])
+@pytest.mark.parametrize("respaced", [False, True])
+def test_answers_to_some_passages_change_only_their_own_sentences(cli, id, respaced):
+    text = write_long_answers(200, id)
+    vermeil.merge(**UNION, disputes="disputes.jsonl", most_disputes=200)
+    asked = list(vermeil.read("disputes.jsonl"))
+    assert len({(line.id, line.text) for line in asked}) == len({line.id for line in asked})
+    for number in (0, 1, 120, 199):
+        start, end = asked[number].asked[0].bounds(0)
+        assert asked[number].text[start:end] == f"On day {number} it was Ada who spoke."
+        asked[number] = replace(asked[number], spans=[Span(start + 3, start + 6, "DAY")])
+    vermeil.write(asked, "disputes.jsonl")
+    inputs = UNION["inputs"]
+    if respaced:
+        vermeil.write([Document(text.replace(".", " ."), [], id)], "bob.jsonl")
+        inputs = inputs[::-1]
+    found = marked(vermeil.merge(inputs, method="union", gold="disputes.jsonl").corpus)
+    assert found == ["day/DAY" if n in (0, 1, 120, 199) else "Ada/PER" for n in range(200)]
+
+
+def test_an_answer_to_a_changed_passage_is_reported(cli, caplog):
+    write_long_answers(200)
+    vermeil.merge(**UNION, disputes="disputes.jsonl")
+    line = vermeil.read("disputes.jsonl")[50]
+    vermeil.merge(**UNION, gold=replace(line, text=line.text.replace("Ada", "Eve"), spans=[]))
+    assert f"1 passage with text that the named document lacks (first: {line.id!r})" in caplog.text
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_passages_that_start_together_end_together(seed):
+    random = np.random.default_rng(seed)
+    text = "".join(random.choice(list("abcdefg "), 20_000))
+    edges = np.cumsum([0, *random.choice([5, 40, 350, 450, 790, 810, 1500], 80)])
+    ends = {}
+    for start, end in pairwise(edges[edges <= len(text)].tolist()):
+        first, last = passage_bounds(text, start, end)
+        assert first <= start < end <= last == ends.setdefault(first, last)

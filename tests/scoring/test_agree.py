@@ -8,6 +8,8 @@ from sklearn.metrics import cohen_kappa_score
 import vermeil
 from tests.scoring.reference import LABELS, chunks, conll, layer, marked, random_tags
 from vermeil import Corpus, Document, InputError, Region, Span
+from vermeil.corpus.layers import AlignedLayers
+from vermeil.scoring.comparisons import Comparisons
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +146,35 @@ def test_an_annotator_who_shares_nothing_is_named(caplog):
 def test_nothing_to_compare_is_an_error(layers, message):
     with pytest.raises(InputError, match=message):
         vermeil.agree(layers)
+
+
+def copies_of_three_answers(annotators):
+    answers = [[Span(0, 3, "PER")], [Span(0, 8, "PER")], [Span(0, 3, "LOC"), Span(0, 8, "ORG")]]
+    return Corpus.of(
+        Document("Ada left Leeds.", answers[n % 3], "d", f"w{n}") for n in range(annotators)
+    )
+
+
+def test_a_span_is_matched_once_for_each_judge_however_many_marked_it():
+    crowd = copies_of_three_answers(90)
+    flat = crowd[np.arange(90) % 3 < 2]
+    compared = Comparisons.of(AlignedLayers.from_corpora([flat]).normalise())
+    assert len(compared.judge) == 2 * 60
+
+
+def test_every_pair_of_a_crowd_scores_as_it_does_alone():
+    crowd = copies_of_three_answers(30)
+    result = vermeil.agree(crowd)
+    assert len(result.pairs) == 30 * 29 // 2
+    for first, second in [(0, 1), (1, 2), (2, 27), (5, 29), (3, 6)]:
+        [alone] = vermeil.agree(crowd[[first, second]]).pairs.values()
+        assert result.between(f"w{second}", f"w{first}").cells() == alone.cells()
+
+
+def test_the_report_lists_a_bounded_number_of_pairs(tmp_path):
+    sizes = []
+    for annotators in (50, 150):
+        vermeil.agree(copies_of_three_answers(annotators), report=tmp_path / "agree.html")
+        sizes.append((tmp_path / "agree.html").stat().st_size)
+    assert sizes[1] < 1.5 * sizes[0]
+    assert "1,000 of 11,175 pairs" in (tmp_path / "agree.html").read_text()

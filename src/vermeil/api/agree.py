@@ -38,8 +38,7 @@ def agree(
     if not inputs:
         raise UsageError("There is nothing to compare. Give files or corpora.")
     result = measure_agreement(read_together(inputs, reading), trim)
-    compared = {name for pair in result.pairs for name in pair}
-    if alone := [name for name in result.annotators if name not in compared]:
+    if alone := result.pairs.unpaired():
         log.warning(
             f"These annotators were not compared, as they have no text shared with anyone: {', '.join(alone)}."
         )

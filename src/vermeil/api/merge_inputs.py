@@ -9,7 +9,7 @@ import numpy as np
 
 from vermeil.corpus import Corpus
 from vermeil.errors import InputError
-from vermeil.feedback import muted, progress
+from vermeil.feedback import muted
 from vermeil.files.output import PathName
 from vermeil.files.source import Source
 from vermeil.io.corpora import open_inputs, read_batches, read_together
@@ -31,12 +31,10 @@ def read_layers_and_gold(
     layers = [layer for item in inputs for layer in _split_folder(item, reading) or [item]]
 
     def shared(batch: Corpus, group: int) -> Corpus:
-        advance(len(batch))
         item = layers[group - 1] if group else batch
         return batch if isinstance(item, Corpus) else _share_texts(batch, item, known)
 
-    with progress("Reading") as advance:
-        reference, *corpora = read_together([gold, *layers], reading, each_batch=shared)
+    reference, *corpora = read_together([gold, *layers], reading, each_batch=shared)
     return corpora, reference if gold else None
 
 

@@ -9,6 +9,31 @@ from vermeil.corpus.asked import region_table, regions_by_document
 from vermeil.corpus.corpus import Corpus
 from vermeil.corpus.table import SpanTable
 
+_MAX_WHOLE_DOCUMENT = 5000  # characters; a longer one is quoted in passages
+_CONTEXT, _PASSAGE_STEP, _MAX_WORD = 300, 100, 50
+_MIN_CONTEXT_AFTER = 100
+_PASSAGE_LENGTH = 2 * (_CONTEXT + _PASSAGE_STEP) + _MIN_CONTEXT_AFTER
+
+
+def passage_bounds(text: str, start: int, end: int) -> tuple[int, int]:
+    """Return the bounds of a short text, or else of a passage around the sentence `start` to `end`.
+
+    Passages that start at the same place also end at the same place, so the id `DOCUMENT#START`
+    always stands for one text.
+    """
+    if len(text) <= _MAX_WHOLE_DOCUMENT:
+        return 0, len(text)
+    first = max(start - _CONTEXT, 0) // _PASSAGE_STEP * _PASSAGE_STEP
+    last = first + _PASSAGE_LENGTH
+    if end > last - _MIN_CONTEXT_AFTER:
+        # The sentence is so long that no other one's passage can start where it does.
+        first, last = start, end + _CONTEXT
+    elif first:
+        first = text.find(" ", first, first + _MAX_WORD) + 1 or first
+    if last >= len(text):
+        return first, len(text)
+    return first, space if (space := text.rfind(" ", last - _MAX_WORD, last)) >= 0 else last
+
 
 def cut(corpus: Corpus, parts: SpanTable) -> Corpus:
     """Return one document for each row of `parts`, which are in order and do not overlap.

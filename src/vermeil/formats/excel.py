@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
+from weakref import WeakKeyDictionary
 
 from vermeil.corpus import Corpus
 from vermeil.errors import require
@@ -10,14 +11,27 @@ from vermeil.files.source import Source
 from vermeil.formats import records
 from vermeil.formats.shared import sheets
 
+Sheets = list[list[list[str]]]  # the cells of each row of each sheet
+
+_peeked: WeakKeyDictionary[Source, Sheets] = WeakKeyDictionary()
+
 
 def _cell_text(value: object) -> str:
     """Return a cell as text. A workbook stores the id 123 as 123.0."""
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def read_sheets(source: Source) -> list[list[list[str]]]:
+def peek_sheets(source: Source) -> Sheets:
+    """Do what `read_sheets` does, and keep the result in case this workbook is the next to be read."""
+    _peeked.clear()
+    _peeked[source] = tables = read_sheets(source)
+    return tables
+
+
+def read_sheets(source: Source) -> Sheets:
     """Return the cells of each sheet that is not empty."""
+    if (peeked := _peeked.pop(source, None)) is not None:
+        return peeked
     calamine = require("python_calamine", "excel")
     with source.expecting("Excel data", also=(calamine.CalamineError, zipfile.BadZipFile)):
         if zipfile.is_zipfile(source.stored):

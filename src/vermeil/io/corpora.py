@@ -12,7 +12,7 @@ from typing import Any, Protocol, Unpack
 from vermeil.corpus import Corpus, Document
 from vermeil.corpus.absence import limit_to_labels
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import log
+from vermeil.feedback import log, progress
 from vermeil.files.invocation import current_invocation, is_within
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, refuse_replacing
@@ -251,11 +251,13 @@ def read_together(
         sets_by_group.append(annotation_sets(parts))
 
     labels, notes = Relabelling(reading), DataNotes()
-    for group, sets in enumerate(sets_by_group):
-        for each in sets:
-            for batch in each.read(notes):
-                each.batches.append(each_batch(batch, group) if each_batch else batch)
-                labels.observe(batch)
+    total = sum(each.stored_bytes for sets in sets_by_group for each in sets)
+    with progress("Reading", total) as advance:
+        for group, sets in enumerate(sets_by_group):
+            for each in sets:
+                for batch in each.read(notes, advance):
+                    each.batches.append(each_batch(batch, group) if each_batch else batch)
+                    labels.observe(batch)
 
     compared = list(chain.from_iterable(sets_by_group[:tested]))
     if len(compared) > 1 and not reading.get("same_labels"):

@@ -4,7 +4,7 @@ A file with no `asked` claims to speak for every label. Beside a file that holds
 lacks, that claim is tested (see `corpus.absence`), and is limited where it cannot be true.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, groupby
 from pathlib import Path
@@ -13,10 +13,19 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.absence import LabelProfile, limit_to_labels, unasked_labels
 from vermeil.corpus.relabelling import LabelSpellings, known_labels, label_key, rename_labels
 from vermeil.errors import UsageError
+from vermeil.feedback import progress
 from vermeil.files.notes import DataNotes
 from vermeil.files.source import Source
-from vermeil.io.reading import Part, holds_one_document, read_sources
+from vermeil.io.reading import (
+    Part,
+    holds_one_document,
+    input_size,
+    join_small_corpora,
+    read_with_shares,
+)
 from vermeil.settings.files import ReadOptions
+
+_MAX_HELD_CHARACTERS = 1 << 24  # of text that is kept in memory so that it is not read twice
 
 
 def _split_commas(given: Sequence[str] | None) -> list[str]:
@@ -130,9 +139,15 @@ class AnnotationSet:
     profile: LabelProfile
     batches: list[Corpus] = field(default_factory=list)  # for a caller that keeps what it has read
 
-    def read(self, notes: DataNotes) -> Iterator[Corpus]:
-        first = self.parts[0]
-        return iter([first]) if isinstance(first, Corpus) else read_sources(self.parts, notes)
+    @property
+    def stored_bytes(self) -> int:
+        return sum(input_size(part) for part in self.parts if isinstance(part, Source))
+
+    def read(self, notes: DataNotes, advance: Callable[[float], None]) -> Iterator[Corpus]:
+        """Yield the batches, and call `advance` with each one's share of `stored_bytes`."""
+        if isinstance(first := self.parts[0], Corpus):
+            return iter([first])
+        return read_with_shares(self.parts, notes, advance)
 
     def count_labels(self, batches: Iterable[Corpus]) -> None:
         has_document_files = holds_one_document(self.parts[0])
@@ -195,22 +210,49 @@ def find_asked_labels(
 def limit_labels(parts: list[Part], reading: ReadOptions, notes: DataNotes) -> list[Part]:
     """Limit parts that will be streamed to the labels that they were asked about.
 
-    This reads each annotated file an extra time.
+    Every annotated file has to be read for that. The first ones are returned as the corpora that
+    they hold, and only those that do not fit in memory beside them will be read again.
     """
     if len(parts) < 2 or reading.get("same_labels") or len(sets := annotation_sets(parts)) < 2:
         return parts
-    for each in sets:
-        batches = each.read(DataNotes())
-        first = next(batches, None)
-        if first is not None and first.annotated.any():
-            each.count_labels(chain([first], batches))
-        for part in each.parts:
-            if isinstance(part, Source):
-                part.release_buffer()
+    room = _MAX_HELD_CHARACTERS
+    with progress("Comparing labels", sum(each.stored_bytes for each in sets)) as advance:
+        for each in sets:
+            room = _count_and_hold(each, room, notes, advance)
     for each, asked in find_asked_labels(sets, Relabelling(reading), notes):
         for place, part in enumerate(each.parts):
             if isinstance(part, Source):
                 part.asked_labels = asked
             else:
                 each.parts[place] = limit_to_labels(part, asked)
-    return [part for each in sets for part in each.parts]
+    parts = [part for each in sets for part in each.parts]
+    # How a label map changes `asked` depends on the file's own labels, so files must not mix.
+    return parts if reading.get("map_labels") else list(join_small_corpora(parts))
+
+
+def _count_and_hold(
+    each: AnnotationSet, room: int, notes: DataNotes, advance: Callable[[float], None]
+) -> int:
+    """Count the labels of a set that starts with annotation, and return the room that is left.
+
+    If its text fits in `room` characters, the batches replace its files.
+    """
+    own_notes, held = DataNotes(), list[Part]()
+    batches = each.read(own_notes, advance)
+
+    def hold(batch: Corpus) -> Corpus:
+        nonlocal room
+        if (room := room - batch.size) >= 0:
+            held.append(batch)
+        return batch
+
+    if (first := next(batches, None)) is not None and first.annotated.any():
+        each.count_labels(map(hold, chain([first], batches)))
+    for part in each.parts:
+        if isinstance(part, Source):
+            part.release_buffer()
+    if held and room >= 0:
+        each.parts = held
+        for row in own_notes.rows():
+            notes.add(*row)
+    return room

@@ -7,7 +7,7 @@
 """
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,7 +44,10 @@ def open_sources(path: PathName, reading: ReadOptions) -> list[Source]:
 
 def holds_one_document(part: Part) -> bool:
     """Return whether `part` is a file in a format that has one file for each document."""
-    return isinstance(part, Source) and FORMATS[_peek_format(part)].per_document
+    # To tell which kind of table a workbook holds, it would have to be parsed.
+    if isinstance(part, Corpus) or part.suffix in FORMATS["excel"].suffixes:
+        return False
+    return FORMATS[_peek_format(part)].per_document
 
 
 def mark_revisions(parts: Sequence[Part], mapper: Mapper = map) -> None:
@@ -83,6 +86,48 @@ def read_sources(parts: Iterable[Part], notes: DataNotes | None = None) -> Itera
     yield from batch.flush()
     if notes is None:
         collected.report()
+
+
+def input_size(part: Part) -> int:
+    """Return the stored bytes of a file, or the characters of a corpus in memory."""
+    return part.stored.stat().st_size if isinstance(part, Source) else part.size
+
+
+def read_with_shares(
+    parts: list[Part], notes: DataNotes, add_share: Callable[[int], None]
+) -> Iterator[Corpus]:
+    """Yield the batches, and pass `add_share` the amount of `input_size` that each one took."""
+    start = end = characters = reported = 0
+    current: Part | None = None
+
+    def followed() -> Iterator[Part]:
+        nonlocal start, end, characters, current
+        for part in parts:
+            current, characters, end = part, 0, end + input_size(part)
+            yield part
+            start = end
+
+    for batch in read_sources(followed(), notes):
+        characters += batch.size
+        position = current.position if isinstance(current, Source) else 0
+        # What was loaded whole has no position, so its text has to stand in for its bytes.
+        reached = max(reported, min(start + (position or characters), end))
+        add_share(reached - reported)
+        reported = reached
+        yield batch
+
+
+def join_small_corpora(parts: Iterable[Part]) -> Iterator[Part]:
+    """Join neighbouring corpora that are too small to be worth the fixed cost of a batch."""
+    batch = _BatchBuilder()
+    for part in parts:
+        if isinstance(part, Corpus) and part.size < _MIN_BATCH_CHARACTERS:
+            batch.add(part, part.name)
+            if batch.characters >= _MIN_BATCH_CHARACTERS:
+                yield from batch.flush()
+        else:
+            yield from (*batch.flush(), part)
+    yield from batch.flush()
 
 
 def _read_file(source: Source, notes: DataNotes) -> Iterator[Corpus | Document]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from vermeil.arrays import Floats, Ints
+from vermeil.arrays import Floats, Ints, ranges
 from vermeil.corpus import Corpus, Region, Span, SpanTable
+from vermeil.corpus.excerpts import passage_bounds
 from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray
 from vermeil.corpus.table import NO_LABEL
@@ -60,90 +61,112 @@ def worst_disputes(judgments: Judgments, verdict: Verdict, limit: int) -> list[D
     spans, (start, end) = verdict.spans, judgments.documents.positions(sentences)
     worst = np.argsort(-doubt, kind="stable")[: min(limit, np.count_nonzero(doubt))]
 
-    docs = sentences.doc[worst]
-    kept, marks, asked = (
-        _OverlapIndex(judgments, s, docs)
-        for s in (spans[verdict.kept], judgments.spans, judgments.asked)
-    )
+    docs, places = sentences.doc[worst], (start[worst], end[worst])
+    kept = _by_sentence(spans[verdict.kept], *places)
+    marks, asked = _by_sentence(judgments.spans, *places), _by_sentence(judgments.asked, *places)
+    ids = judgments.documents.written_ids()
     disputes = []
-    for s, doc, id in zip(
-        worst.tolist(), docs.tolist(), judgments.documents[docs].written_ids(), strict=True
-    ):
-        place = (doc, int(start[s]), int(end[s]))
-        regions, own = asked.overlapping(*place), marks.overlapping(*place)
+    for number, (s, doc) in enumerate(zip(worst.tolist(), docs.tolist(), strict=True)):
+        answers: dict[int, list[_Row]] = {row.annotator: [] for row in asked[number]}
+        for row in marks[number]:
+            answers.get(row.annotator, []).append(row)
+        labels = sorted({row.label for row in asked[number]})
         bounds = int(sentences.start[s]), int(sentences.end[s])
-        answers = {
-            judgments.annotators[a]: _clipped_spans(judgments, own[own.annotator == a], *place[1:])
-            for a in np.unique(regions.annotator).tolist()
-        }
-        labels = np.unique(regions.label).tolist()
         disputes.append(
             Dispute(
-                id,
+                ids[doc],
                 doc,
                 *bounds,
                 judgments.documents.texts[doc][slice(*bounds)],
                 round(float(doubt[s]), 3),
-                _clipped_spans(judgments, kept.overlapping(*place), *place[1:]),
-                answers,
+                _to_spans(judgments, kept[number]),
+                {
+                    judgments.annotators[a]: _to_spans(judgments, answers[a])
+                    for a in sorted(answers)
+                },
                 None if NO_LABEL in labels else [judgments.labels[label] for label in labels],
             )
         )
     return disputes
 
 
-class _OverlapIndex:
-    """Finds the spans that overlap a sentence of one of the given documents."""
+class _Row(NamedTuple):
+    """A row of a `SpanArray`, clipped to a sentence and counted from its start."""
 
-    def __init__(self, judgments: Judgments, spans: SpanArray, docs: Ints):
-        self._base = judgments.documents.base
-        own = spans[np.isin(np.searchsorted(self._base, spans.start, "right") - 1, docs)]
-        self._rows = own[np.argsort(own.start, kind="stable")]
-
-    def overlapping(self, doc: int, start: int, end: int) -> SpanArray:
-        rows = self._rows[slice(*np.searchsorted(self._rows.start, [self._base[doc], end]))]
-        return rows[rows.end > start]
+    start: int
+    end: int
+    label: int
+    annotator: int
+    score: float
 
 
-def _clipped_spans(judgments: Judgments, spans: SpanArray, start: int, end: int) -> list[Span]:
-    columns = (
-        spans.start.clip(start) - start,
-        spans.end.clip(max=end) - start,
-        spans.label,
-        spans.score,
+def _by_sentence(spans: SpanArray, start: Ints, end: Ints) -> list[list[_Row]]:
+    """Return the rows that overlap each of some distinct sentences."""
+    order = np.argsort(start)
+    first = np.searchsorted(end[order], spans.start, side="right")
+    last = np.maximum(np.searchsorted(start[order], spans.end), first)
+    sentence, own = (
+        order[ranges(first, last)],
+        spans[np.repeat(np.arange(len(spans)), last - first)],
     )
+    edges = (e.clip(start[sentence], end[sentence]) - start[sentence] for e in (own.start, own.end))
+    columns = (column.tolist() for column in (*edges, own.label, own.annotator, own.score))
+    found: list[list[_Row]] = [[] for _ in start]
+    for number, row in zip(sentence.tolist(), map(_Row, *columns), strict=True):
+        found[number].append(row)
+    return found
+
+
+def _to_spans(judgments: Judgments, rows: list[_Row]) -> list[Span]:
     return sorted(
         {
-            Span(first, last, judgments.labels[label], None if score != score else round(score, 4))
-            for first, last, label, score in zip(*(c.tolist() for c in columns), strict=True)
+            Span(start, end, judgments.labels[label], None if score != score else round(score, 4))
+            for start, end, label, _, score in rows
         }
     )
 
 
 def as_selection(documents: Corpus, disputes: Sequence[Dispute]) -> Corpus:
-    """Return a line for each dispute: its document, asking about the sentence, with every answer."""
+    """Return a line for each dispute, which asks about its sentence and has every answer.
 
-    def record(dispute: Dispute) -> dict[str, Any]:
-        def listed(spans: Iterable[Span]) -> list[dict[str, Any]]:
-            return [
-                {"start": dispute.start + s.start, "end": dispute.start + s.end, "label": s.label}
-                for s in spans
-            ]
-
-        return {
-            "start": dispute.start,
-            "end": dispute.end,
-            "doubt": dispute.doubt,
-            "merged": listed(dispute.merged),
-            "answers": {name: listed(spans) for name, spans in dispute.answers.items()},
-        }
-
-    lines = documents[np.array([dispute.doc for dispute in disputes], np.int64)].unannotated()
-    return replace(
-        lines,
-        asked=[(Region(d.start, d.end, d.labels),) for d in disputes],
-        extras=[
-            {**(own or {}), "disputes": [record(dispute)]}
-            for own, dispute in zip(lines.extras, disputes, strict=True)
-        ],
+    A long document is cut to a passage, whose id is `ID#START`.
+    """
+    ids, texts, asked, extras = [], [], [], []
+    for dispute in disputes:
+        text = documents.texts[dispute.doc]
+        first, last = passage_bounds(text, dispute.start, dispute.end)
+        ids.append(
+            documents.ids[dispute.doc] if last - first == len(text) else f"{dispute.id}#{first}"
+        )
+        texts.append(text[first:last])
+        asked.append((Region(dispute.start - first, dispute.end - first, dispute.labels),))
+        extras.append(
+            {**(documents.extras[dispute.doc] or {}), "disputes": [_record(dispute, first)]}
+        )
+    docs = np.array([dispute.doc for dispute in disputes], np.int64)
+    is_cut = np.zeros(len(documents), bool)
+    is_cut[docs] = documents.lengths[docs] > np.fromiter(map(len, texts), np.int64)
+    tokens, sentences = (
+        table[~is_cut[table.doc]].take_documents(docs)
+        for table in (documents.tokens, documents.sentences)
     )
+    lines = Corpus.of_texts(texts, documents.name)
+    return replace(
+        lines, ids=ids, asked=[*asked], extras=[*extras], tokens=tokens, sentences=sentences
+    )
+
+
+def _record(dispute: Dispute, offset: int) -> dict[str, Any]:
+    """Return a dispute as JSON, with its offsets counted from `offset` in its document."""
+    start = dispute.start - offset
+
+    def listed(spans: Iterable[Span]) -> list[dict[str, Any]]:
+        return [{"start": start + s.start, "end": start + s.end, "label": s.label} for s in spans]
+
+    return {
+        "start": start,
+        "end": dispute.end - offset,
+        "doubt": dispute.doubt,
+        "merged": listed(dispute.merged),
+        "answers": {name: listed(spans) for name, spans in dispute.answers.items()},
+    }

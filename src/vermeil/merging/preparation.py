@@ -6,17 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from vermeil.arrays import Floats, Ints, ranges
-from vermeil.corpus import Corpus, SpanTable
-from vermeil.corpus.alignment import Alignment, align, non_space_positions
+from vermeil.arrays import Floats, Ints
+from vermeil.corpus import Corpus
+from vermeil.corpus.alignment import Alignment, align
 from vermeil.corpus.asked import merge_touching_ranges
-from vermeil.corpus.corpus import GENERATED_ID_PREFIX
 from vermeil.corpus.layers import AlignedLayers, name_annotators, trim_edges
-from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.span_array import SpanArray, run_starts
 from vermeil.corpus.table import NO_LABEL
 from vermeil.errors import InputError, UsageError
 from vermeil.merging.extras import check_results, shared_extras, shared_span_fields
+from vermeil.merging.gold_excerpts import place_gold_excerpts
 from vermeil.merging.judgments import Judgments
 from vermeil.settings.merging import Weights
 
@@ -45,7 +44,7 @@ def prepare_judgments(
     document_count = max(int(rows.max(initial=-1)) for rows in own.index) + 1
     gold_spans, gold_asked = reference.spans, _join_regions(documents, reference.asked, len(labels))
     if document_count < len(documents):
-        gold_spans, gold_asked = _place_gold_sentences(
+        gold_spans, gold_asked = place_gold_excerpts(
             documents, document_count, gold_spans, gold_asked
         )
         gold_asked = _join_regions(documents, gold_asked, len(labels))
@@ -125,55 +124,3 @@ def _weight_table(weights: Weights, names: list[str], labels: list[str]) -> Floa
     if not (np.isfinite(table) & (table >= 0)).all():
         raise UsageError("A weight is negative or not a number. Give weights of 0 or more.")
     return table
-
-
-def _place_gold_sentences(
-    documents: Corpus, document_count: int, marks: SpanArray, asked: SpanArray
-) -> tuple[SpanArray, SpanArray]:
-    """Copy gold that came as bare sentences, such as answers to disputes, to where they occur.
-
-    The first `document_count` documents are the layers', and the rest are only in the gold. A gold
-    document with an id of its own, other than `ID#START`, is not taken for a sentence.
-    """
-    unmatched = np.array(
-        [
-            doc
-            for doc, id in enumerate(documents.ids[document_count:], document_count)
-            if id is None or id.startswith(GENERATED_ID_PREFIX) or "#" in id
-        ],
-        np.int64,
-    )
-    if not len(unmatched):
-        return marks, asked
-    non_space = non_space_positions(documents, underscores=False)
-    own_first = np.searchsorted(non_space, documents.base[unmatched])
-    unmatched_texts = documents.fingerprints[unmatched]
-    order = np.argsort(unmatched_texts)
-    whole = SpanTable.build(
-        np.arange(document_count), np.zeros(document_count), documents.lengths[:document_count]
-    )
-    places = SpanTable.concat([segment(documents[:document_count]).sentence_table(), whole], [0, 0])
-    wanted = documents.span_fingerprints(places)
-    low, high = (
-        np.searchsorted(unmatched_texts[order], wanted, side) for side in ("left", "right")
-    )
-    source = order[ranges(low, high)]
-    first = np.searchsorted(non_space, np.repeat(documents.positions(places)[0], high - low))
-    shift = first - own_first[source]
-
-    def with_copies(own: SpanArray) -> SpanArray:
-        own = own[np.argsort(own.start, kind="stable")]
-        low, high = (
-            np.searchsorted(own.start, documents.base[unmatched[source] + n]) for n in (0, 1)
-        )
-        copies, offset = own[ranges(low, high)], np.repeat(shift, high - low)
-        start, end = (
-            np.searchsorted(non_space, edge) + offset for edge in (copies.start, copies.end)
-        )
-        has_text = start < end
-        moved = replace(
-            copies[has_text], start=non_space[start[has_text]], end=non_space[end[has_text] - 1] + 1
-        )
-        return SpanArray.concat([own, moved])
-
-    return with_copies(marks), with_copies(asked)

@@ -11,7 +11,8 @@ from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, MAX_RANKED, passages
 from vermeil.reports.sentences import SentenceIndex
 from vermeil.results import percent
-from vermeil.scoring.agreement import MAX_PRINTED_PAIRS, Agreement, count_dissent
+from vermeil.scoring.agreement import MAX_LISTED_PAIRS, MAX_PRINTED_PAIRS, Agreement
+from vermeil.scoring.comparisons import count_dissent
 
 _GOOD_F1, _FAIR_F1 = 0.85, 0.7
 _MAX_UNSORTED_ANNOTATORS, _MAX_MAPPED_ANNOTATORS = 10, 24
@@ -27,6 +28,11 @@ def page_of(result: Agreement, files: Sequence[PathName] = ()) -> Page:
     f1, overlap_f1, kappa, alpha = overall.cells()[:4]
     kinds = charts.Series("", [overall.boundary, overall.label, overall.missed])
     several = len(result.annotators) > 2
+    listed = "Every pair"
+    if len(result.pairs) > MAX_LISTED_PAIRS:
+        listed = (
+            f"The {MAX_LISTED_PAIRS:,} of {len(result.pairs):,} pairs that share the most spans"
+        )
     return Page(
         "Agreement",
         "How far the annotators agree, on the text and labels that they share.",
@@ -60,7 +66,7 @@ def page_of(result: Agreement, files: Sequence[PathName] = ()) -> Page:
             blocks.section(
                 "Annotators",
                 pair_map(result),
-                blocks.folded("Every pair", blocks.table_of(result.pair_table()))
+                blocks.folded(listed, blocks.table_of(result.pair_table()))
                 if len(result.pairs) > MAX_PRINTED_PAIRS
                 else None,
             )

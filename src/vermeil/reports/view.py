@@ -21,7 +21,7 @@ from vermeil.reports.page import Block, Page
 from vermeil.reports.passages import HOW_TO_READ, passages
 from vermeil.reports.sentences import SentenceIndex, document_title
 from vermeil.results import Result, Table
-from vermeil.scoring.agreement import count_dissent
+from vermeil.scoring.comparisons import count_dissent
 from vermeil.settings.scoring import ViewSettings
 
 _SENTENCES_PER_DOCUMENT = 15  # on average, for each document that the limit allows

@@ -1,23 +1,25 @@
 """Inter-annotator agreement, on the text and labels that each pair was asked about."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from vermeil.arrays import Floats, Ints, ranges
-from vermeil.corpus import Corpus, SpanTable
+from vermeil.arrays import Floats, Ints
+from vermeil.corpus import Corpus
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.errors import InputError
 from vermeil.feedback import count_noun
 from vermeil.results import Result, Table, percent
 from vermeil.scoring.coefficients import coefficient, count_disagreements
-from vermeil.scoring.matching import MatchKind, find_identical, find_overlapping, match_spans
+from vermeil.scoring.comparisons import Comparisons
+from vermeil.scoring.matching import MatchKind
+from vermeil.scoring.pairs import AnnotatorPairs, SparseMatrix
 
 _OVERLAPS = len(MatchKind)  # a count kept after those of the outcomes
-MAX_PRINTED_PAIRS = 15
+MAX_PRINTED_PAIRS, MAX_LISTED_PAIRS = 15, 1000  # in the summary, and in the report
 _NAN = float("nan")
 
 
@@ -53,6 +55,44 @@ def _header(names: list[str], *alpha: str) -> list[str]:
     return [*names, "F1", "Overlap F1", "Kappa", *alpha, "Spans", "Boundary", "Label", "Missed"]
 
 
+class PairScores(Mapping[tuple[str, str], AgreementScores]):
+    """The scores of each pair of names, made on request, since a crowd has very many pairs."""
+
+    def __init__(self, names: list[str], first: Ints, second: Ints, totals: Ints, kappa: Floats):
+        self._names, self._numbers = names, {name: i for i, name in enumerate(names)}
+        self._first, self._second, self._keys = first, second, first * len(names) + second
+        self._totals, self._kappa = totals, kappa
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __iter__(self) -> Iterator[tuple[str, str]]:
+        return self._name_pairs(slice(None))
+
+    def __getitem__(self, pair: tuple[str, str]) -> AgreementScores:
+        key = self._numbers[pair[0]] * len(self._names) + self._numbers[pair[1]]
+        row = self._keys.searchsorted(key)
+        if row == len(self) or self._keys[row] != key:
+            raise KeyError(pair)
+        return _scores(self._totals[row], self._kappa[row], None)
+
+    def _name_pairs(self, rows: Ints | slice) -> Iterator[tuple[str, str]]:
+        sides = (
+            map(self._names.__getitem__, s[rows].tolist()) for s in (self._first, self._second)
+        )
+        return zip(*sides, strict=True)
+
+    def busiest(self, count: int) -> list[tuple[str, str]]:
+        """Return the pairs that compared the most spans, in their usual order."""
+        rows = np.argsort(-self._totals[:, 0], kind="stable")[:count]
+        return list(self._name_pairs(np.sort(rows)))
+
+    def unpaired(self) -> list[str]:
+        """Return the annotators who are in no pair."""
+        paired = np.bincount(np.append(self._first, self._second), minlength=len(self._names))
+        return [self._names[annotator] for annotator in np.flatnonzero(paired == 0)]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Agreement(Result):
     """The result of `agree`: agreement overall, and by label, annotator and pair."""
@@ -60,7 +100,7 @@ class Agreement(Result):
     overall: AgreementScores
     labels: dict[str, AgreementScores]
     annotators: dict[str, AgreementScores]  # each against all the others
-    pairs: dict[tuple[str, str], AgreementScores]  # only those with shared material
+    pairs: PairScores  # only those with shared material
     shared_documents: int  # that two or more annotators judged
     confusion: Ints  # spans by their label and the other annotator's; the last column is "no span"
     layers: AlignedLayers
@@ -99,10 +139,10 @@ class Agreement(Result):
         ]
         if len(self.pairs) <= MAX_PRINTED_PAIRS:
             return [*parts, self.pair_table()]
-        return [*parts, f"The JSON and the report give all {len(self.pairs):,} pairs."]
+        return [*parts, f"The JSON gives all {len(self.pairs):,} pairs."]
 
     def pair_table(self) -> Table:
-        rows = [[*pair, *own.cells()] for pair, own in self.pairs.items()]
+        rows = [[*pair, *self.pairs[pair].cells()] for pair in self.pairs.busiest(MAX_LISTED_PAIRS)]
         return Table(_header(["Pair", ""]), rows, "By pair", left=2)
 
     def to_json(self) -> dict[str, Any]:
@@ -126,73 +166,64 @@ def measure_agreement(corpora: Sequence[Corpus], trim: bool = False) -> Agreemen
     if len(names) < 2:
         remedy = 'Give two or more files, or one whose lines have an "annotator" field.'
         raise InputError.at(corpora[0].name, None, "there is only one annotator", remedy)
-    first, second, shared_documents = _annotator_pairs(layers)
-    tokens = count_disagreements(layers, first, second) if len(first) else None
+    pairs = AnnotatorPairs.of(layers)
+    tokens = count_disagreements(layers, pairs) if len(pairs) else None
     if tokens is None or not tokens.shared.any():
         raise InputError(
             f"No two of the {len(names)} annotators judged the same label on the same text. Check "
             "that the files are annotated, and that their documents have the same ids or texts."
         )
-    counts, confusion = _count_spans(layers, first, second)
-    totals = _pair_totals(counts.sum(2))
-    annotators = {}
-    for number, name in enumerate(names):
-        own = (first == number) | (second == number)
-        without = coefficient(tokens.alpha_without[number])
-        annotators[name] = _pooled_scores(totals[own], tokens.kappa[own], without)
+    compared, labels = Comparisons.of(layers), {}
+    counts = np.zeros((len(pairs), 2, _OVERLAPS + 1), np.int64)
+    for i, own in enumerate(_count_matches(layers, compared, pairs)):
+        counts += own
+        alpha = coefficient(tokens.alpha[i])
+        labels[layers.labels[i]] = _scores(_pair_totals(own).sum(0), tokens.kappa[i], alpha)
+    totals = _pair_totals(counts)
+    without = map(coefficient, tokens.alpha_without)
+    annotators = map(_scores, *map(pairs.by_annotator, (totals, tokens.pair_kappa)), without)
+    columns = (pairs.first, pairs.second, totals, tokens.pair_kappa)
     return Agreement(
-        _pooled_scores(totals, tokens.kappa, coefficient(tokens.alpha)),
-        {
-            label: _pooled_scores(
-                _pair_totals(counts[:, :, i]), tokens.kappa[:, i], coefficient(tokens.alpha[i])
-            )
-            for i, label in enumerate(layers.labels)
-        },
-        annotators,
-        {
-            (names[first[p]], names[second[p]]): _pooled_scores(
-                totals[p : p + 1], tokens.kappa[p], None
-            )
-            for p in np.flatnonzero(tokens.shared).tolist()
-        },
-        shared_documents,
-        confusion,
+        _scores(totals.sum(0), tokens.kappa, coefficient(tokens.alpha)),
+        labels,
+        dict(zip(names, annotators, strict=True)),
+        PairScores(names, *(column[tokens.shared] for column in columns)),
+        pairs.shared_documents,
+        _count_confusions(compared, len(labels)),
         layers,
     )
 
 
-def _annotator_pairs(layers: AlignedLayers) -> tuple[Ints, Ints, int]:
-    """Return the sorted pairs that share a document, and the number of shared documents."""
-    docs = [layers.answered_documents(i) for i in range(len(layers.annotators))]
-    cells = (np.repeat(np.arange(len(docs)), [len(own) for own in docs]), np.concatenate(docs))
-    saw = sparse.csr_array((np.ones(len(cells[0])), cells), (len(docs), len(layers.documents)))
-    first, second = (side.astype(np.int64) for side in sparse.triu(saw @ saw.T, 1).coords)
-    order = np.lexsort((second, first))
-    return first[order], second[order], int((saw.sum(0) > 1).sum())
+def _count_matches(
+    layers: AlignedLayers, compared: Comparisons, pairs: AnnotatorPairs
+) -> Iterator[Ints]:
+    """Yield for each label its spans' counts by pair, owner (first or second) and kind of match."""
+
+    def matrix(annotator: Ints, span: Ints) -> SparseMatrix:
+        shape = (pairs.annotators, len(compared.spans))
+        return sparse.csr_array((np.ones(len(span)), (annotator, span)), shape)
+
+    kinds = [*(compared.kind == kind for kind in MatchKind), compared.overlaps]
+    span_label = compared.spans.label[compared.span]
+    for label in range(len(layers.labels)):
+        own, rows = layers.spans.label == label, np.flatnonzero(span_label == label)
+        marks = matrix(layers.spans.annotator[own], compared.span_of_mark[own])
+        matches = (rows[kind[rows]] for kind in kinds)
+        counts = [
+            pairs.products(marks, matrix(compared.judge[m], compared.span[m])) for m in matches
+        ]
+        yield np.array(counts, np.int64).T
 
 
-def _count_spans(layers: AlignedLayers, first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """Count spans by pair, owner (first or second), label and match, and by confused label."""
-    documents, annotators, labels = layers.documents, len(layers.annotators), layers.labels
-    counts = np.zeros((len(first), 2, len(labels), _OVERLAPS + 1), np.int64)
-    confusion = np.zeros((len(labels), len(labels) + 1), np.int64)
-    keys = first * annotators + second
-    for judge, rows, own in _comparisons(layers):
-        spans, owner = layers.span_table[rows], layers.spans.annotator[rows].astype(np.int64)
-        pair = np.searchsorted(
-            keys, np.minimum(owner, judge) * annotators + np.maximum(owner, judge)
-        )
-        place = (pair, (owner > judge).astype(np.int64), spans.label)
-        outcome, partner = match_spans(documents, spans, own, owner)
-        np.add.at(counts, (*place, outcome), 1)
-        overlaps = find_overlapping(documents, spans, own, same_label=True) >= 0
-        np.add.at(counts[..., _OVERLAPS], place, overlaps.astype(np.int64))
-        np.add.at(confusion, (spans.label, np.append(own.label, len(labels))[partner]), 1)
-    return counts, confusion
+def _count_confusions(compared: Comparisons, labels: int) -> Ints:
+    owners = np.bincount(compared.span_of_mark)[compared.span] - compared.is_own
+    confusion = np.zeros((labels, labels + 1), np.int64)
+    np.add.at(confusion, (compared.spans.label[compared.span], compared.given_label), owners)
+    return confusion
 
 
 def _pair_totals(counts: Ints) -> Ints:
-    """Return, for each pair, the six sums that `_pooled_scores` unpacks."""
+    """Return, for each pair, the six sums that `_scores` unpacks."""
     # A dispute over a boundary or a label has a span on each side, and should count once.
     return np.column_stack(
         [
@@ -206,32 +237,7 @@ def _pair_totals(counts: Ints) -> Ints:
     )
 
 
-def _pooled_scores(totals: Ints, kappa: Floats, alpha: float | None) -> AgreementScores:
-    spans, exact, overlaps, *disagreements = totals.sum(0).tolist()
+def _scores(totals: Ints, kappa: Floats, alpha: float | None) -> AgreementScores:
+    spans, exact, overlaps, *disagreements = totals.tolist()
     f1, overlap_f1 = (exact / spans, overlaps / spans) if spans else (_NAN, _NAN)
     return AgreementScores(f1, overlap_f1, coefficient(kappa), alpha, spans, *disagreements)
-
-
-def count_dissent(layers: AlignedLayers) -> tuple[Ints, Ints]:
-    """Return how many other annotators lack each span, and how many were asked about it."""
-    against, judges = np.zeros((2, len(layers.spans)), np.int64)
-    for _, rows, own in _comparisons(layers):
-        against[rows] += find_identical(layers.documents, layers.span_table[rows], own) < 0
-        judges[rows] += 1
-    return against, judges
-
-
-def _comparisons(layers: AlignedLayers) -> Iterator[tuple[int, Ints, SpanTable]]:
-    """Yield each annotator, the rows of others' spans that it was asked about, and its own spans.
-
-    Only an annotator's own documents are visited, so the cost follows the number of judgments.
-    The layers must be normalised.
-    """
-    spans, table = layers.spans, layers.span_table
-    bounds = table.bounds(len(layers.documents))
-    for annotator, regions in enumerate(layers.regions_by_annotator):
-        docs = layers.answered_documents(annotator)
-        rows = ranges(bounds[docs], bounds[docs + 1])
-        rows = rows[regions.asks_about(spans[rows])]
-        is_own = spans.annotator[rows] == annotator
-        yield annotator, rows[~is_own], table[rows[is_own]]

@@ -8,7 +8,6 @@ asked everything this gives the usual coefficients; it also fits nested spans an
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +16,7 @@ from vermeil.arrays import Bools, Floats, Ints, ranges
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import NO_LABEL
-
-SparseMatrix = Any  # of 0 and 1: annotators by runs of tokens that nobody divides
+from vermeil.scoring.pairs import AnnotatorPairs, SparseMatrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +25,9 @@ class TokenDisagreements:
 
     alpha: Floats  # category by 2
     alpha_without: Floats  # annotator left out, by category by 2
-    kappa: Floats  # pair by category by 2
-    shared: Ints  # for each pair, the tokens that both judged for some label
+    kappa: Floats  # category by 2, summed over the pairs
+    pair_kappa: Floats  # pair by 2, summed over the categories
+    shared: Bools  # whether both of each pair judged some token for the same label
 
 
 def coefficient(disagreements: Floats) -> float:
@@ -37,27 +36,32 @@ def coefficient(disagreements: Floats) -> float:
     return 1 - observed / expected if expected > 0 else float("nan")
 
 
-def count_disagreements(layers: AlignedLayers, first: Ints, second: Ints) -> TokenDisagreements:
-    """Count the disagreements on tokens. `first` and `second` are the annotators of each pair."""
-    alpha, without, kappa, shared = [], [], [], []
+def count_disagreements(layers: AlignedLayers, pairs: AnnotatorPairs) -> TokenDisagreements:
+    """Count the disagreements on tokens."""
+    alpha, without, kappa = [], [], []
+    pair_kappa, shared = np.zeros((len(pairs), 2)), np.zeros(len(pairs), bool)
     for judged, marked, lengths in _categories(layers):
         own, others = _alpha_disagreements(judged, marked, lengths)
         alpha.append(own)
         without.append(others)
         weighted_judged, weighted_marked = (m.multiply(lengths).tocsr() for m in (judged, marked))
-        marks = weighted_marked @ judged.T
-        tokens = (weighted_judged @ judged.T)[first, second]
-        a, b = marks[first, second], marks[second, first]
-        both = (weighted_marked @ marked.T)[first, second]
-        kappa.append(np.column_stack([a + b - 2 * both, a + b - 2 * a * b / np.maximum(tokens, 1)]))
-        shared.append(tokens)
+        tokens = pairs.products(weighted_judged, judged)[0]
+        a, b = pairs.products(weighted_marked, judged)
+        both = pairs.products(weighted_marked, marked)[0]
+        own = np.column_stack([a + b - 2 * both, a + b - 2 * a * b / np.maximum(tokens, 1)])
+        kappa.append(own.sum(0))
+        pair_kappa += own
+        shared |= tokens > 0
     return TokenDisagreements(
-        np.array(alpha), np.stack(without, 1), np.stack(kappa, 1), np.max(shared, 0).astype(int)
+        np.array(alpha), np.stack(without, 1), np.array(kappa), pair_kappa, shared
     )
 
 
 def _categories(layers: AlignedLayers) -> Iterator[tuple[SparseMatrix, SparseMatrix, Floats]]:
-    """Yield for each category who judged and who marked each run of tokens, and their lengths."""
+    """Yield for each category who judged and who marked each run of tokens, and their lengths.
+
+    A run is a sequence of tokens that nobody divides.
+    """
     spans, regions = layers.spans, layers.asked
     tokens = segment(layers.documents).cut_at(np.concatenate([spans.start, spans.end]))
     span_ranges = tokens.token_ranges(layers.span_table)

@@ -19,7 +19,7 @@ def is_span_table(source: Source, format_name: str) -> bool:
     if format_name == "csv":
         return _delimited_header(source)[1] is not None
     if format_name == "excel":
-        return any(find_span_header(rows, source.reading) for rows in excel.read_sheets(source))
+        return any(find_span_header(rows, source.reading) for rows in excel.peek_sheets(source))
     with _open_parquet(source) as file:
         names = [own.name for own in file.schema_arrow if not own.type.num_fields]  # not lists
         return find_span_header([names], source.reading) is not None

@@ -10,13 +10,12 @@ import numpy as np
 from vermeil.arrays import Bools
 from vermeil.corpus import Corpus, Document, Region, Span
 from vermeil.corpus.asked import asked_mask
+from vermeil.corpus.excerpts import passage_bounds
 from vermeil.feedback import count_noun
 from vermeil.results import Result, Table
 from vermeil.workflows.audit.corrections import distinct_ids, outermost_spans
 
 _MAX_SUMMARY_ROWS, _MAX_CELL_CHARACTERS = 15, 45
-# A longer document is cut to the finding's sentence, with this much context on each side.
-_MAX_WHOLE_DOCUMENT, _CONTEXT_CHARACTERS = 5000, 300
 
 
 @dataclass(frozen=True)
@@ -119,7 +118,7 @@ def _question_lines(corpus: Corpus, findings: Sequence[Finding]) -> Corpus:
 
     def line(finding: Finding, is_asked: Bools) -> Document:
         text, (start, end) = corpus.texts[finding.doc], finding.sentence
-        first, last = _passage_bounds(text, start, end)
+        first, last = passage_bounds(text, start, end)
 
         def records(spans: Iterable[Span]) -> list[dict[str, Any]]:
             return [_span_record(span, text, first) for span in sorted(spans)]
@@ -154,16 +153,6 @@ def _question_lines(corpus: Corpus, findings: Sequence[Finding]) -> Corpus:
         )
 
     return Corpus.of(map(line, findings, asked), corpus.name)
-
-
-def _passage_bounds(text: str, start: int, end: int) -> tuple[int, int]:
-    """Return the bounds of a short text, or else `start` to `end` with whole words of context."""
-    if len(text) <= _MAX_WHOLE_DOCUMENT:
-        return 0, len(text)
-    first, last = max(start - _CONTEXT_CHARACTERS, 0), min(end + _CONTEXT_CHARACTERS, len(text))
-    if first:
-        first = text.find(" ", first, start) + 1 or start
-    return first, last if last == len(text) else max(text.rfind(" ", end, last), end)
 
 
 def _overlap(one: Span, other: Span | Finding) -> bool:
