@@ -69,6 +69,12 @@ def test_random_sentences_are_independent():
     assert document_groups(Corpus.of(drawn), neighbours=True).max() == 199
 
 
+def test_random_sentences_that_keep_their_order_are_not_taken_for_a_few_articles():
+    every = lines(400)
+    rows = np.sort(np.random.default_rng(0).choice(len(every), 200, replace=False))
+    assert document_groups(Corpus.of(every[row] for row in rows), neighbours=True).max() > 150
+
+
 @pytest.mark.parametrize("texts", [[], [""], ["", " ", "!", "?"], ["a"] * 3])
 def test_texts_with_next_to_nothing_in_them(texts):
     groups = document_groups(Corpus.of(texts), neighbours=True)

@@ -32,6 +32,8 @@ _MIN_SHARE_OF_LINES = 0.6  # With fewer lines, the short texts are just short do
 # These recover the articles of a file that was saved with one sentence on each line.
 _COHESION_WINDOWS = (1, 3, 8, 20)  # Words are expected to recur within so many lines.
 _MIN_Z_SCORE = 3.0  # With less evidence of cohesion, the lines count as independent.
+# Lines that were sampled from many articles, and kept in order, cohere too. They stay below this.
+_MIN_COHESION = 0.17
 _MAX_ARTICLE_LINES = 200
 _CONCENTRATION = 2000.0  # The Dirichlet prior, in words. The lower, the more an article repeats.
 _BOUNDARY_COST = 6.0  # Each new article must gain this much log-likelihood.
@@ -195,7 +197,7 @@ def _merge_neighbours(corpus: Corpus, words: NormalisedWords, groups: Ints, sour
 def _find_articles(words: Hashes, bounds: Ints) -> Ints:
     """Return an article number for each line. Line `i` has `words[bounds[i] : bounds[i + 1]]`.
 
-    If neighbours share no more words than shuffled lines would, each line is an article. Otherwise
+    If neighbours share few more words than shuffled lines would, each line is an article. Otherwise
     the lines are divided by Bayesian topic segmentation (Eisenstein and Barzilay 2008).
     """
     lines = len(bounds) - 1
@@ -204,7 +206,8 @@ def _find_articles(words: Hashes, bounds: Ints) -> Ints:
     occurrences = number_keys(words)[0].astype(np.int64) * lines + run_numbers(bounds)
     word, line = np.divmod(np.unique(occurrences), lines)
     windows = (window for window in _COHESION_WINDOWS if window <= max(lines // 6, 1))
-    if all(_cohesion_z_score(word, line, lines, window) < _MIN_Z_SCORE for window in windows):
+    strength, z_score = np.max([_cohesion(word, line, lines, window) for window in windows], axis=0)
+    if strength < _MIN_COHESION or z_score < _MIN_Z_SCORE:
         return np.arange(lines)
     by_line = word[np.argsort(line, kind="stable")]
     line_bounds = run_bounds(np.bincount(line, minlength=lines))
@@ -215,9 +218,10 @@ def _find_articles(words: Hashes, bounds: Ints) -> Ints:
     )
 
 
-def _cohesion_z_score(word: Ints, line: Ints, lines: int, window: int) -> float:
-    """Return the z-score of how often words recur within `window` lines, against shuffled lines.
+def _cohesion(word: Ints, line: Ints, lines: int, window: int) -> tuple[float, float]:
+    """Compare how often words recur within `window` lines with how often they would if shuffled.
 
+    Return the excess as a share of the most that is possible, and as a z-score.
     `word` and `line` list the occurrences, sorted by word and then by line.
     """
     frequency = np.bincount(word)
@@ -228,7 +232,8 @@ def _cohesion_z_score(word: Ints, line: Ints, lines: int, window: int) -> float:
     weight = np.log(lines / frequency) ** 2
     # Two lines that share one word often share several, which doubles the variance or so.
     spread = np.sqrt(2 * weight**2 @ variance)
-    return float(weight @ (observed - expected) / spread) if spread else 0.0
+    excess, possible = weight @ (observed - expected), weight @ (frequency - 1 - expected)
+    return (excess / possible, excess / spread) if spread else (0.0, 0.0)
 
 
 @kernel
