@@ -61,9 +61,7 @@ def test_the_teacher_learns_from_all_the_gold_and_the_estimate_from_none_held_ou
     assert "should take about 1 minute on the CPU" in run.err
     held_out = gold[np.array([text not in stages[0] for text in gold.texts])]
     assert len(stages) == 2 and stages[1] == set(gold.texts)
-    assert len(held_out.spans) >= 30 and run.json["estimate"] is None
-    lower_bound = int(run.json["no_estimate"].split("at least ")[1].split(".")[0])
-    assert 0 < lower_bound <= 100 * vermeil.evaluate(test, vermeil.tag("out/model", test)).f1
+    assert run.json["estimate"]["student"]["gold"] == len(held_out.spans) >= 30
     assert run.json["teacher"]["tokens"] == 600 and run.json["teacher"]["test"]["f1"] > 0.9
     assert [member["name"] for member in run.json["members"]] == [f"encoder:{tiny}"]
     assert vermeil.evaluate(raw, "out/silver.jsonl").to_json()["f1"] > 0.9

@@ -4,7 +4,7 @@ gold ─► encoder ─► selected sentences ─► first student ─► the re
 
 The encoder is fine-tuned in stages, each of which continues from the last: on a sample of the
 source, on the gold without the held-out fold, and on all the gold. So the estimate comes from an
-encoder that has never seen the fold, at little more than the cost of one fine-tuning.
+fully trained encoder that has never seen the fold, at less than the cost of two fine-tunings.
 """
 
 import math
@@ -35,13 +35,13 @@ from vermeil.taggers.features.hub import choose_model
 from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.workflows.selection import select_batch
 from vermeil.workflows.silver.overlap import SilverInputs, numbered, restrict_layer
+from vermeil.workflows.silver.sharpening import sharpen
 from vermeil.workflows.silver.student import MAX_STUDENT_CHARACTERS, train_student
-from vermeil.workflows.silver.teacher import sharpen
 
 ENGLISH_ENCODER, MULTILINGUAL_ENCODER = "FacebookAI/roberta-base", "FacebookAI/xlm-roberta-base"
 
 _LAYER_SHARE = 0.75  # On small gold, the top layers of an encoder add time but no accuracy.
-_STAGE_SHARE = 0.5  # Where there are several stages, each has this share of the usual epochs.
+_STAGE_SHARE = 0.5  # The source's stage, and any later one, has this share of the usual epochs.
 _MAX_SOURCE_CHARACTERS = 60_000  # The encoder learns from this much of the source.
 _FOLD_SHARE = 0.3  # The fold's encoder labels this share of the selected text.
 _MAX_FOLD_CHARACTERS = 300_000
@@ -160,7 +160,7 @@ class EncoderTeacher:
         """Train without `held_out`, and return the layers over the raw text and over it."""
         self._start(has_fold=True)
         log.info(f"Fine-tuning {self.encoder.source} without the held-out gold.")
-        self._fine_tune(training, _STAGE_SHARE)
+        self._fine_tune(training, _STAGE_SHARE if len(self._source) else 1.0)
         on_gold = self._label(held_out)
         if not self._settings.estimate:
             return self._raw.unannotated(), on_gold
@@ -195,7 +195,7 @@ class EncoderTeacher:
         with muted():
             self.encoder.load_source(data, _LAYER_SHARE)
             tokens = round(self.selected_tokens * (1 + _FOLD_SHARE * has_fold))
-            share = max(1.0, _STAGE_SHARE * (1 + has_fold + 2 * (len(self._source) > 0)))
+            share = 1 + _STAGE_SHARE * (has_fold + (len(self._source) > 0))
             minutes = math.ceil(self.encoder.expected_seconds(data, share, tokens) / 60)
         log.info(
             f"The encoder should take about {count_noun(minutes, 'minute')} on the "
@@ -262,9 +262,10 @@ class EncoderTeacher:
         consistent = labels_are_consistent(gold)
 
         def pooled(batch: Corpus) -> Corpus:
-            tokens = student.segment(batch)
-            span_rate = batch.spans.score.sum() / max(len(tokens), 1)
-            return replace(batch, spans=sharpen(batch.spans, tokens, span_rate, consistent))
+            tokens, found = student.segment(batch), batch.spans
+            rates = np.bincount(found.label, found.score, len(found.labels)) / max(len(tokens), 1)
+            by_label = dict(zip(found.labels, rates, strict=True))
+            return replace(batch, spans=sharpen(found, tokens, by_label, consistent))
 
         if not self._chunking and len(self._training.spans) <= _MAX_SPANS_FOR_POOLING:
             layer = Corpus.concat(map(pooled, layer.batches(MAX_STUDENT_CHARACTERS)))

@@ -31,7 +31,6 @@ from vermeil.workflows.silver.estimate import (
     FoldResult,
     Projection,
     f1_gain,
-    f1_interval,
     fold_sample,
 )
 from vermeil.workflows.silver.leakage import Leak
@@ -126,8 +125,6 @@ def make_silver(
         student.threshold, fold_results = _run_folds(committee, baseline, settings)
         projections = _project_scores(student, fold_results, baseline, settings.trim)
     no_estimate = _reason_for_no_estimate(committee, baseline, settings)
-    if projections and committee.encoder_teacher and not no_estimate:
-        no_estimate = _describe_lower_bound(projections[0])
     compare, is_sampled = settings.estimate and len(gold) > 0, raw.size > MAX_FOLD_CHARACTERS
     shipped, choice = _choose_model(projections, committee, compare, is_sampled)
     test_scores = _score_on_test(student, baseline, inputs.test, settings.trim)
@@ -232,14 +229,6 @@ def _reason_for_no_estimate(
             "that no member has seen, or `test=...`."
         )
     return baseline.folds.reason_too_small()
-
-
-def _describe_lower_bound(student: Projection) -> str:
-    """The fold's encoder has had only a part of its training, so its scores are too low."""
-    return (
-        f"The student's F1 is probably at least {100 * f1_interval(student).low:.0f}. With an "
-        "encoder, the held-out gold gives only this lower bound. Give `test=...` for a figure."
-    )
 
 
 def _choose_model(

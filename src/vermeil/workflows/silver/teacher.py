@@ -1,18 +1,15 @@
 """The default committee's CRF teacher. Unlike the student, it may be slow and read other layers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit, softmax
 
-from vermeil.arrays import Floats, Hashes, Ints, ranges
-from vermeil.compiled.hashing import hash_ranges, hash_strings, number_keys
+from vermeil.arrays import Hashes
+from vermeil.compiled.hashing import hash_strings
 from vermeil.corpus import Corpus, SpanTable, schemes
 from vermeil.corpus.asked import asked_mask
-from vermeil.corpus.characters import FOLDED
 from vermeil.corpus.sampling import sample_documents
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import TrainingData
@@ -22,20 +19,14 @@ from vermeil.taggers.decoding.pooling import labels_are_consistent
 from vermeil.taggers.features.templates import Columns, at, ngrams
 from vermeil.taggers.features.word_features import WordFeatures
 from vermeil.taggers.training_data import Examples
+from vermeil.workflows.silver.sharpening import MIN_NAME_PROBABILITY, sharpen
 from vermeil.workflows.silver.student import NOISY_DATA_SETTINGS, with_repeated_gold
 
 _MAX_SELF_TRAINING_CHARACTERS = 1_200_000
 _SELF_TRAINING_EPOCHS = 3
 _POS_TEMPLATES = (*at(range(-2, 3), "pos"), *ngrams("pos", 2), *ngrams("pos", 3))
 _CONFIDENCE_BINS = (0.8, 0.98)  # The scores of a stacked layer are cut into three levels here.
-_MIN_CHUNK_PROBABILITY, _MIN_NAME_PROBABILITY = 0.02, 0.01
-
-_PHRASE_WEIGHT = 0.6  # The share of the evidence for a label that comes from the phrase elsewhere.
-_WORD_WEIGHT = 0.6  # The weight of the further evidence from the phrase's words.
-_MAX_COUNTED_MENTIONS = 20  # The evidence grows with the fourth root of the mentions, up to this.
-_LABEL_SMOOTHING = 0.004
-_SHARPNESS = 2.0  # The log odds that a candidate is a mention are multiplied by this.
-_MAX_LOG_ODDS_SHIFT = 3.0
+_MIN_CHUNK_PROBABILITY = 0.02
 
 
 @dataclass(eq=False)
@@ -48,7 +39,7 @@ class Teacher:
 
     Attributes:
         crf: The model, once it is trained.
-        span_rate: The gold's spans per token, once it is trained.
+        span_rates: The gold's spans per token for each label, once it is trained.
         pools_labels: Whether a phrase keeps its label in the gold, once it is trained.
     """
 
@@ -57,7 +48,7 @@ class Teacher:
     seed: int
     chunking: bool
     crf: CRF | None = None
-    span_rate: float = 0.0
+    span_rates: Mapping[str, float] = field(default_factory=dict)
     pools_labels: bool = True
 
     slow = False
@@ -75,8 +66,8 @@ class Teacher:
     def trained_copy(self, raw: Corpus, gold: Corpus) -> "Teacher":
         """Return a copy that labels any text without being trained again."""
         crf = self._new_crf().fit(TrainingData(gold))
-        span_rate, pools_labels = _spans_per_token(crf.segment(gold)), labels_are_consistent(gold)
-        teacher = replace(self, crf=crf, span_rate=span_rate, pools_labels=pools_labels)
+        rates, pools_labels = _spans_per_token(crf.segment(gold)), labels_are_consistent(gold)
+        teacher = replace(self, crf=crf, span_rates=rates, pools_labels=pools_labels)
         if self.chunking:
             return teacher
         sample = sample_documents(raw, _MAX_SELF_TRAINING_CHARACTERS, self.seed)
@@ -87,13 +78,13 @@ class Teacher:
         if self.chunking:
             spans = crf.candidates(batch, _MIN_CHUNK_PROBABILITY).spans
         else:
-            spans = crf.candidates(batch, _MIN_NAME_PROBABILITY).spans
-            spans = sharpen(spans, crf.segment(batch), self.span_rate, self.pools_labels)
+            spans = crf.candidates(batch, MIN_NAME_PROBABILITY).spans
+            spans = sharpen(spans, crf.segment(batch), self.span_rates, self.pools_labels)
         return batch.with_spans(spans, self.name, crf.labels)
 
     def _new_crf(self, epochs: int | None = None) -> CRF:
         crf = _StackedCRF(self.seed, epochs, self.word_features, settings=NOISY_DATA_SETTINGS)
-        # Pooling labels by document would hide the doubts that `_pool_labels` settles.
+        # Pooling labels by document would hide the doubts that `sharpen` settles.
         crf.pooling = "none" if self.chunking else "spans"
         crf.reads_pos = self.chunking and self.word_features.lexicon is not None
         return crf
@@ -177,69 +168,8 @@ def _layer_columns(spans: SpanTable, tokens: Tokens) -> tuple[Hashes, Hashes]:
     return tag, tag + np.uint64(8) * level.astype(np.uint64)  # Every role is below 8.
 
 
-def _spans_per_token(gold: Tokens) -> float:
+def _spans_per_token(gold: Tokens) -> dict[str, float]:
     """Count for each label only the tokens that were asked about it."""
     counts = gold.corpus.spans.label_counts()
     asked = asked_mask(gold.corpus, gold.start, gold.end, list(counts)).sum(axis=0)
-    return float((np.array(list(counts.values())) / np.maximum(asked, 1)).sum())
-
-
-def sharpen(
-    candidates: SpanTable, tokens: Tokens, span_rate: float, pool_labels: bool
-) -> SpanTable:
-    """Return the candidates with probabilities that give self-training something new to learn.
-
-    The probability that a candidate is a mention at all is shifted towards `span_rate` mentions
-    per token, because self-training otherwise finds fewer in each round.
-    """
-    if not len(candidates):
-        return candidates
-    first, last = tokens.token_ranges(candidates)
-    mention, rows = number_keys((first * (last - first).max() + last - first).astype(np.uint64))
-    first, last = first[rows], last[rows]
-    mass = np.zeros((len(rows), len(candidates.labels)))
-    mass[mention, candidates.label] = candidates.score
-    presence = mass.sum(axis=1).clip(1e-4, 1 - 1e-4)
-    smoothed = mass + _LABEL_SMOOTHING
-    own = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-    evidence = _pool_labels(own, presence, tokens, first, last) if pool_labels else _SHARPNESS * own
-    presence = _shift_towards_total(_SHARPNESS * logit(presence), span_rate * len(tokens))
-    probability = softmax(evidence, axis=1) * presence[:, None]
-    kept, label = np.nonzero(probability > _MIN_NAME_PROBABILITY)
-    return tokens.span_table(
-        first[kept], last[kept], label, candidates.labels, probability[kept, label]
-    )
-
-
-def _pool_labels(own: Floats, presence: Floats, tokens: Tokens, first: Ints, last: Ints) -> Floats:
-    """Add to each mention's log label shares those of the same phrase and words elsewhere.
-
-    A name tends to keep its label throughout a corpus (Yarowsky 1995).
-    """
-    folded = FOLDED[tokens.corpus.codes]
-    phrase = number_keys(hash_ranges(folded, tokens.start[first], tokens.end[last - 1]))[0]
-    mentions = np.bincount(phrase, presence)[phrase].clip(1, _MAX_COUNTED_MENTIONS)[:, None]
-    by_phrase = _group_means(own, phrase, presence)[phrase]
-    token, token_mention = ranges(first, last), np.repeat(np.arange(len(own)), last - first)
-    word = number_keys(hash_ranges(folded, tokens.start[token], tokens.end[token]))[0]
-    word_means = _group_means(own[token_mention], word, presence[token_mention])
-    by_word = _group_means(word_means[word], token_mention, np.ones(len(token)))
-    evidence = ((1 - _PHRASE_WEIGHT) * own + _PHRASE_WEIGHT * by_phrase) * mentions**0.25
-    return evidence + _WORD_WEIGHT * by_word
-
-
-def _group_means(values: Floats, group: Ints, weight: Floats) -> Floats:
-    sums = np.column_stack([np.bincount(group, weight * column) for column in values.T])
-    return sums / np.bincount(group, weight)[:, None]
-
-
-def _shift_towards_total(log_odds: Floats, total: float) -> Floats:
-    """Return probabilities whose sum is as near to `total` as a bounded common shift allows."""
-
-    def surplus(shift: float) -> float:
-        return expit(log_odds + shift).sum() - total
-
-    limit = _MAX_LOG_ODDS_SHIFT
-    if surplus(-limit) * surplus(limit) >= 0:
-        return expit(log_odds - limit * np.sign(surplus(0)))
-    return expit(log_odds + brentq(surplus, -limit, limit, xtol=0.01))
+    return {label: counts[label] / max(n, 1) for label, n in zip(counts, asked, strict=True)}
