@@ -1,5 +1,6 @@
 """The speed of members beside other tools."""
 
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.common import parser
+import vermeil
+from benchmarks.common import measure, parser
 from benchmarks.corpora import draw_sentences, load
 from vermeil import Corpus
 from vermeil.members import member_from, run_member
@@ -67,30 +69,39 @@ def gazetteer_speed(text: Corpus) -> None:
         compare("A million terms over a million tokens", jobs)
 
 
+_PIPELINE = """
+import json, sys, transformers
+name, path, batch_size = sys.argv[1:]
+pipeline = transformers.pipeline("ner", name, aggregation_strategy="first")
+pipeline([json.loads(line)["text"] for line in open(path)], batch_size=int(batch_size))
+"""
+_MEMBER = """
+import sys, vermeil
+from vermeil.members import member_from, run_member
+text = vermeil.read(sys.argv[2])
+run_member(member_from(f"pretrained:{sys.argv[1]}"), text, text[:0])
+"""
+
+
 def pretrained_speed(text: Corpus) -> None:
-    import torch
-    import transformers
-
-    from vermeil.taggers.neural.tagger import EncoderTagger
-
-    torch.set_num_threads(1)
-    encoder = EncoderTagger.pretrained(PRETRAINED)
-    pipeline = transformers.pipeline("ner", PRETRAINED, aggregation_strategy="first")
-    encoder("Warm up."), pipeline("Warm up.")
-    jobs = {
-        "Vermeil": lambda: len(encoder.tag(text).spans),
-        "Transformers pipeline": lambda: sum(map(len, pipeline(text.texts))),
-        "the same in batches of 8": lambda: sum(map(len, pipeline(text.texts, batch_size=8))),
-    }
-    compare(f"{PRETRAINED} over {len(text.tokens):,} tokens", jobs)
+    """Whole processes, so importing PyTorch and loading the model count for both."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "text.jsonl")
+        vermeil.write(Corpus.of_texts(text.texts), path)
+        own = measure(sys.executable, "-c", _MEMBER, PRETRAINED, path).cpu_seconds
+        print(f"{PRETRAINED} over {len(text.tokens):,} tokens, Vermeil: {own:.1f} s")
+        for size in (1, 8):
+            peer = measure(sys.executable, "-c", _PIPELINE, PRETRAINED, path, size).cpu_seconds
+            print(f"Transformers' pipeline in batches of {size}: {peer / own:.1f} times Vermeil's")
 
 
 def main() -> None:
-    arguments = parser(__doc__, ("speed",)).parse_args()
-    if "speed" in arguments.only:
-        splits = load("conll2003", arguments.data)
+    arguments = parser(__doc__, ("gazetteer", "pretrained")).parse_args()
+    splits = load("conll2003", arguments.data)
+    if "gazetteer" in arguments.only:
         gazetteer_speed(splits.train)
-        pretrained_speed(draw_sentences(splits.dev, 120, 0)[0].unannotated())
+    if "pretrained" in arguments.only:
+        pretrained_speed(draw_sentences(splits.dev, 800, 0)[0].unannotated())
 
 
 if __name__ == "__main__":

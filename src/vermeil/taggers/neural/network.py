@@ -13,7 +13,7 @@ from vermeil.taggers.neural.hardware import choose_device, for_inference, reduce
 from vermeil.taggers.neural.loading import halve_embeddings, load_model, restore_model
 from vermeil.taggers.neural.subwords import SubwordBatch, SubwordTokenizer, batches_by_length
 
-_BATCH_PIECES = {"cpu": 1024, "cuda": 16_384, "mps": 4096}
+_BATCH_PIECES = {"cpu": 512, "cuda": 16_384, "mps": 4096}
 _TIMED_SHAPE = (12, 16)
 
 
@@ -65,12 +65,12 @@ class Network:
             logits = model(input_ids=ids, attention_mask=attention_mask.long()).logits
         return logits[row, column].float().log_softmax(-1)
 
-    def log_probabilities(self, tokens: Tokens, truecase: bool, allow_int8: bool) -> Floats:
+    def log_probabilities(self, tokens: Tokens, truecase: bool) -> Floats:
         windows = self.subwords.windows(tokens, truecase)
         result = np.empty((len(tokens), len(self.tags)), np.float32)
         order = np.argsort(windows.lengths, kind="stable")
         with torch.inference_mode():
-            if allow_int8 and self._inference_model is None:
+            if self._inference_model is None:
                 self._inference_model = for_inference(self.model, self.subwords.prefix_ids)
             for chosen in batches_by_length(
                 windows.lengths, order, _BATCH_PIECES[self.device.type]

@@ -143,9 +143,7 @@ class EncoderTagger(ProbabilisticTagger):
         with _torch_lock:
             self.network_.move_to(self.device)
             # A pretrained classifier learnt from headlines in upper case, and does best on those.
-            scores = self.network_.log_probabilities(
-                tokens, truecase=fine_tuned, allow_int8=fine_tuned
-            )
+            scores = self.network_.log_probabilities(tokens, truecase=fine_tuned)
         probabilities = softmax(scores / (TEMPERATURE if fine_tuned else 1), axis=1)
         potentials = tag_set.potentials(probabilities, tokens.opens, strict=fine_tuned)
         transitions = legal_transitions(*roles_and_labels(len(self.labels)))

@@ -9,7 +9,7 @@ from vermeil.arrays import Floats
 from vermeil.corpus import Corpus
 from vermeil.corpus.tokens import Tokens
 from vermeil.taggers import ProbabilisticTagger, TrainingData
-from vermeil.taggers.crf.tagger import CRF, PHRASE_TEMPLATES
+from vermeil.taggers.crf.tagger import CRF, DEFAULT_SETTINGS, PHRASE_TEMPLATES
 from vermeil.taggers.decoding.spans import start_probabilities
 from vermeil.taggers.features.templates import atoms_of
 from vermeil.taggers.model_state import State
@@ -20,6 +20,8 @@ from vermeil.workflows.units import TextUnits
 MAX_RAW_SAMPLE = 8_000_000  # characters of raw text, from which a tagger learns about words
 # More epochs make a better tagger, but hardly rank the sentences better.
 _EPOCHS, _ANY_SPAN_EPOCHS = 8, 16
+# One label has few examples, and a more regularised model ranks its doubtful sentences better.
+_PER_LABEL_SETTINGS = DEFAULT_SETTINGS._replace(damping=2.0, dropout=0.5)
 # Whether there is any span is an easier question, which half the features answer just as well.
 _ANY_SPAN_TEMPLATES = (
     *(t for t in PHRASE_TEMPLATES if len({at for _, at in atoms_of(t)}) == 1 and "vector" not in t),
@@ -92,6 +94,8 @@ class TaggerDetector(Detector):
             tagger.epochs = tagger.epochs or (_ANY_SPAN_EPOCHS if any_span else _EPOCHS)
             if any_span and tagger.templates == "auto":
                 tagger.templates = _ANY_SPAN_TEMPLATES
+            if targets.per_label and tagger.settings == DEFAULT_SETTINGS:
+                tagger.settings = _PER_LABEL_SETTINGS
         corpus = _with_one_label(gold.corpus) if any_span else gold.corpus
         self.tagger_ = tagger.fit(TrainingData(corpus))
         return self
