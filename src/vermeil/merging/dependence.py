@@ -5,6 +5,7 @@ from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.merging.responses import LONGER, Responses
+from vermeil.scoring.pairs import row_products
 
 _INDEPENDENT_SIMILARITY, _COPY_SIMILARITY = 0.62, 0.85  # between these, a pair is partly a copy
 _ENCLOSING_CREDIT = 0.6  # how far a longer span with the same label confirms a mark
@@ -33,25 +34,26 @@ class AnnotatorDependence:
         self._trust = np.where(is_random, _RANDOM_WEIGHT, 1).astype(np.float32)
         self._labels, self._sources = labels, annotators * labels
         marked = self._matrix(responses, responses.agrees)
-        seen = sparse.coo_array(marked.T @ self._matrix(responses, np.ones_like(responses.agrees)))
+
+        def on_marks(values: Floats | Bools) -> sparse.csr_array:
+            """Sum the second source's `values` over the marks of the first, for each two."""
+            return row_products(marked.T, self._matrix(responses, values).T)
+
+        seen = sparse.coo_array(on_marks(np.ones_like(responses.agrees)))
         self._one, self._other = (source[seen.row != seen.col] for source in (seen.row, seen.col))
         # For each pair of sources: of the first one's marks, how many the other was asked about,
         # touched, and made too.
         asked, reverse = self._per_pair(seen), self._per_pair(seen.T)
-        touched = self._per_pair(marked.T @ self._matrix(responses, responses.responded))
-        same = self._per_pair(marked.T @ marked)
+        touched = self._per_pair(on_marks(responses.responded))
+        same = self._per_pair(on_marks(responses.agrees))
         around = (responses.boundary == LONGER) & (responses.given_label == responses.label)
-        confirmations = same + _ENCLOSING_CREDIT * self._per_pair(
-            marked.T @ self._matrix(responses, around)
-        )
+        confirmations = same + _ENCLOSING_CREDIT * self._per_pair(on_marks(around))
 
         # Good annotators agree too. What shows a copy is agreeing where the others do not.
         not_random = ~is_random[responses.annotator]
         dissent = responses.total(not_random & ~responses.agrees)
         rarity = dissent / np.maximum(responses.total(not_random) - 2, 1)
-        rare_agreement = self._per_pair(
-            marked.T @ self._matrix(responses, responses.agrees * rarity[responses.candidate])
-        )
+        rare_agreement = self._per_pair(on_marks(responses.agrees * rarity[responses.candidate]))
         copy = self._copy_degree(asked + reverse - 2 * same, rare_agreement, reverse)
         self._copies = self._sparse(copy, self._one // labels, annotators)
         independence = 1 - copy

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints, expit, ranges, run_bounds
 from vermeil.merging.judgments import Judgments
+from vermeil.scoring.pairs import row_products
 
 _ITERATIONS = 100
 _DISTRACTORS_PER_SPAN = 10.0  # tempting places for each true span: false alarms coincide there
@@ -71,7 +72,7 @@ class VotePatterns:
             sparse.csr_array((1.0 * own, self.annotator, bounds), (len(self.count), self.shape[0]))
             for own in (one * self.count[self.pattern], other)
         )
-        products = left.T @ right
+        products = row_products(left.T, right.T)
         return sparse.csr_array(sparse.triu(products, 1) + sparse.tril(products, -1))
 
 
