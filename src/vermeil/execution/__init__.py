@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from vermeil.errors import UsageError
-from vermeil.execution.job import StreamJob, Sums, Transform, input_size
+from vermeil.execution.job import StreamJob, Sums, Transform
 from vermeil.feedback import count_noun, progress
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
 from vermeil.io.corpora import Inputs, as_list, open_inputs, path_inputs, refuse_replacing_inputs
 from vermeil.io.labels import Relabelling, limit_labels
-from vermeil.io.reading import mark_revisions
+from vermeil.io.reading import input_size, mark_revisions
 from vermeil.results import Result
 from vermeil.settings.files import ReadOptions, WriteOptions
 

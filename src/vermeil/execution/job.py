@@ -11,10 +11,9 @@ from vermeil.arrays import Ints
 from vermeil.corpus import Corpus
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName
-from vermeil.files.source import Source
 from vermeil.io.corpora import write_batches
 from vermeil.io.labels import Relabelling
-from vermeil.io.reading import Part, read_sources
+from vermeil.io.reading import Part, read_with_shares
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
 
@@ -67,35 +66,6 @@ class StreamTotals:
         return totals
 
 
-def input_size(part: Part) -> int:
-    """Return the stored bytes of a file, or the characters of a corpus in memory."""
-    return part.stored.stat().st_size if isinstance(part, Source) else part.size
-
-
-def _read_with_shares(
-    parts: list[Part], notes: DataNotes, add_share: Callable[[int], None]
-) -> Iterator[Corpus]:
-    """Yield the batches, and pass `add_share` the amount of the input that each one took."""
-    start = end = characters = reported = 0
-    current: Part | None = None
-
-    def followed() -> Iterator[Part]:
-        nonlocal start, end, characters, current
-        for part in parts:
-            current, characters, end = part, 0, end + input_size(part)
-            yield part
-            start = end
-
-    for batch in read_sources(followed(), notes):
-        characters += batch.size
-        position = current.position if isinstance(current, Source) else 0
-        # What was loaded whole has no position, so its text has to stand in for its bytes.
-        reached = max(reported, min(start + (position or characters), end))
-        add_share(reached - reported)
-        reported = reached
-        yield batch
-
-
 @dataclass(frozen=True)
 class StreamJob:
     """A transform, and the options for reading its input and writing its output."""
@@ -123,7 +93,7 @@ class StreamJob:
 
         def transform_batches() -> Iterator[Corpus]:
             shares: deque[int] = deque()  # Reading runs ahead of the work that progress stands for.
-            batches = _read_with_shares(parts, totals.notes, shares.append)
+            batches = read_with_shares(parts, totals.notes, shares.append)
             batches = labels.relabel_batches(batches, totals.notes)
             batches = map(add_to_sketch, batches) if sketch else batches
             for result in ordered_map(self.transform, batches, threads):

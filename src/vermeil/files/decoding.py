@@ -6,13 +6,13 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 from typing import IO
 
 from vermeil.errors import UsageError
 
 SAMPLE_BYTES = 1 << 22  # how much of a file detection sees
 _MAX_RUNS = 5000  # of bytes outside ASCII, which is plenty to recognise UTF-8
+_ASCII_TO_SPACES = bytes.maketrans(bytes(range(128)), b" " * 128)
 _WESTERN = "windows-1252"
 _MIN_CONFIDENCE = 0.2  # chardet's own threshold
 _MIN_LEAD = 1.25  # times the confidence of the best encoding that gives other text
@@ -98,8 +98,8 @@ def _is_mostly_utf8(sample: bytes) -> bool:
     """
     if sample.isascii():
         return True
-    found = islice(re.finditer(rb"[\x80-\xff]+", sample), _MAX_RUNS)
-    runs = [run[0].decode("utf-8", "surrogateescape") for run in found]
+    found = sample.translate(_ASCII_TO_SPACES).split(maxsplit=_MAX_RUNS)[:_MAX_RUNS]
+    runs = [run.decode("utf-8", "surrogateescape") for run in found]
     invalid = [len(_INVALID_BYTE.findall(run)) for run in runs]
     return 2 * sum(invalid) <= sum(map(len, runs)) or 3 * invalid.count(0) >= len(runs)
 

@@ -15,6 +15,7 @@ from vermeil.corpus.characters import (
     LOWER,
     MARK,
     PUNCTUATION,
+    SPACE,
     UNSPACED,
     UPPER,
     is_alphanumeric,
@@ -243,15 +244,15 @@ def tokenise(
     starts, ends = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     count = 0
     for doc in docs:
-        at, previous = base[doc], -1
-        while at < base[doc + 1]:
+        at, previous, stop = base[doc], -1, base[doc + 1]
+        while at < stop:
             kind = kinds[np.uint64(at)]
             if is_space(kind):
                 at += 1
                 continue
             is_word = is_alphanumeric(kind)
             end = at
-            if previous >= 0 and ends[count - 1] == at and is_alphanumeric(kinds[at - 1]):
+            if previous >= 0 and is_alphanumeric(kinds[np.uint64(at - 1)]):
                 end = _clitic_end(codes, kinds, folded, rules.clitics, at)
             elif kind == PUNCTUATION and is_alphanumeric(kinds[at + 1]):
                 opens_word = (
@@ -267,7 +268,7 @@ def tokenise(
                     if codes[end] == DOT:
                         end += _is_abbreviation(codes, kinds, folded, rules, previous, at, end)
             end = max(end, at + 1)  # whatever the conventions, the scan moves on
-            starts[count], ends[count] = at, end
+            starts[np.uint64(count)], ends[np.uint64(count)] = at, end
             count += 1
-            at, previous = end, at
+            at, previous = end + (kinds[np.uint64(end)] == SPACE), at
     return starts[:count].copy(), ends[:count].copy()

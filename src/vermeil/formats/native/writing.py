@@ -26,9 +26,9 @@ from vermeil.formats.shared.json_records import Record
 from vermeil.settings.files import WriteOptions
 
 SPAN_FIELDS = ("start", "end", "label", "score")
-_FIXED_PIECES = (b'{"start":', b',"end":', b',"score":', b"}")
-_START, _END, _SCORE, _PLAIN_ENDING = range(len(_FIXED_PIECES))
-_COMMA, _OPEN, _CLOSE, _NULL = b",[]n"
+_FIXED_PIECES = (b'{"start":', b',"end":', b',"score":')
+_START, _END, _SCORE = range(len(_FIXED_PIECES))
+_COMMA, _OPEN, _CLOSE, _OPEN_BRACE, _CLOSE_BRACE, _QUOTE, _BACKSLASH, _NULL = b',[]{}"\\n'
 
 
 def write(
@@ -130,11 +130,12 @@ def span_record(span: Span) -> Record:
     return record if span.score is None else {**record, "score": span.score}
 
 
-def _span_ending(extras: Record) -> bytes:
-    """Return the end of a span's JSON object, which holds its other fields."""
-    if not extras.keys().isdisjoint(SPAN_FIELDS):
-        extras = {name: value for name, value in extras.items() if name not in SPAN_FIELDS}
-    return b"," + _dumps(extras)[1:] if extras else b"}"
+def _other_fields(spans: SpanTable) -> list[Record | None]:
+    """Return each span's other fields, without any that its own would clash with."""
+    extras = [] if spans.extras is None else spans.extras.tolist()
+    if set().union(*filter(None, extras)).isdisjoint(SPAN_FIELDS):
+        return extras
+    return [own and {k: v for k, v in own.items() if k not in SPAN_FIELDS} for own in extras]
 
 
 def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
@@ -142,24 +143,14 @@ def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
     if not len(spans):
         return [b"[]"] * documents
     pieces = [*_FIXED_PIECES, *(b',"label":' + _dumps(label) for label in spans.labels)]
-    label, ending = spans.label + len(_FIXED_PIECES), np.full(len(spans), _PLAIN_ENDING)
-    if spans.extras is not None:
-        rows = np.flatnonzero(spans.extras)
-        extras = spans.extras[rows]
-        # Many spans may share one dictionary, which is then serialised once.
-        addresses = np.fromiter(map(id, extras), np.int64, len(rows))
-        _, first, number = np.unique(addresses, return_index=True, return_inverse=True)
-        ending[rows] = len(pieces) + number
-        pieces += map(_span_ending, extras[first])
-    sizes = np.array(list(map(len, pieces)))
-    starts, ends, scores = (
-        np.frombuffer(_dumps(np.ascontiguousarray(column, kind)), np.uint8)
-        for column, kind in ((spans.start, np.int64), (spans.end, np.int64), (spans.score, float))
-    )
-    size = len(starts) + len(ends) + len(scores) + sizes[label].sum() + sizes[ending].sum()
-    text = np.empty(size + len(spans) * sizes[:_PLAIN_ENDING].sum() + 2 * documents, np.uint8)
+    label, sizes = spans.label + len(_FIXED_PIECES), np.array(list(map(len, pieces)))
+    numbers = ((spans.start, np.int64), (spans.end, np.int64), (spans.score, float))
+    columns = (*(np.ascontiguousarray(*column) for column in numbers), _other_fields(spans))
+    lists = tuple(np.frombuffer(_dumps(column), np.uint8) for column in columns)
+    size = sum(map(len, lists)) + sizes[label].sum() + len(spans) * sum(map(len, _FIXED_PIECES))
+    text = np.empty(size + 2 * documents, np.uint8)
     joined = np.frombuffer(b"".join(pieces), np.uint8), run_bounds(sizes)
-    bounds = _assemble(starts, ends, scores, joined, label, ending, spans.bounds(documents), text)
+    bounds = _assemble(lists, joined, label, spans.bounds(documents), text)
     written = text[: bounds[-1]].tobytes()
     return [written[first:last] for first, last in pairwise(bounds.tolist())]
 
@@ -187,20 +178,35 @@ def _item(listed: Ints, read: int, text: Ints, at: int) -> tuple[int, int]:
     return read + 1, at
 
 
+@inlined
+def _fields(listed: Ints, read: int, text: Ints, at: int) -> tuple[int, int]:
+    """Close a span with the fields of the object at `read` in a JSON list, if there is one."""
+    if listed[read] != _OPEN_BRACE or listed[read + 1] == _CLOSE_BRACE:
+        text[at] = _CLOSE_BRACE
+        skipped = 5 if listed[read] == _NULL else 3 if listed[read] == _OPEN_BRACE else 0
+        return read + skipped, at + 1  # past `null,`, past `{},` or still in an empty list
+    text[at] = _COMMA
+    depth, in_string = 1, False
+    while depth:
+        read, at = read + 1, at + 1
+        text[np.uint64(at)] = byte = listed[np.uint64(read)]
+        if byte == _BACKSLASH:
+            read, at = read + 1, at + 1
+            text[at] = listed[read]
+        in_string ^= byte == _QUOTE
+        if byte >= _OPEN_BRACE and not in_string:
+            depth += 1 if byte == _OPEN_BRACE else -1
+    return read + 2, at + 1
+
+
 @kernel
 def _assemble(
-    starts: Ints,
-    ends: Ints,
-    scores: Ints,
-    pieces: tuple[Ints, Ints],
-    label: Ints,
-    ending: Ints,
-    rows: Ints,
-    text: Ints,
+    lists: tuple[Ints, ...], pieces: tuple[Ints, Ints], label: Ints, rows: Ints, text: Ints
 ) -> Ints:
     """Write each document's JSON list into `text`, and return where each list starts and ends."""
+    starts, ends, scores, extras = lists
     bounds = np.zeros(len(rows), np.int64)
-    at, start, end, score = 0, 1, 1, 1
+    at, start, end, score, extra = 0, 1, 1, 1, 1
     for doc in range(len(rows) - 1):
         text[at] = _OPEN
         at += 1
@@ -210,7 +216,7 @@ def _assemble(
             at = _piece(pieces, label[row], text, at)
             is_scored = scores[score] != _NULL
             score, after = _item(scores, score, text, _piece(pieces, _SCORE, text, at))
-            at = _piece(pieces, ending[row], text, after if is_scored else at)
+            extra, at = _fields(extras, extra, text, after if is_scored else at)
             text[at] = _COMMA
             at += row + 1 < rows[doc + 1]
         text[at] = _CLOSE

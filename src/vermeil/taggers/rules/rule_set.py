@@ -106,9 +106,13 @@ class RuleSet:
         return TermIndex(terms, self.case)
 
     @cached_property
-    def _span_fields(self) -> tuple[NDArray[np.object_], Bools]:
-        """The fields that each rule gives its spans, and whether they have been made yet."""
-        return np.empty(len(self), object), np.zeros(len(self), bool)
+    def _span_fields(self) -> NDArray[np.object_]:
+        """The fields that each rule gives its spans."""
+        fields = (
+            {"rule": term, "concept": concept} if concept else {"rule": term}
+            for term, concept in zip(self.terms, self.concepts, strict=True)
+        )
+        return np.fromiter(fields, object, len(self))
 
     def matches(
         self, corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS
@@ -153,18 +157,9 @@ class RuleSet:
             start, end, label[label >= 0], self.labels, np.ones(len(rule))
         )
         if len(made):
-            made = replace(made, extras=self._fields_of(rule))
+            made = replace(made, extras=self._span_fields[rule])
         both = SpanTable.concat([kept, made], [0, 0])
         return both[np.argsort(corpus.positions(both)[0], kind="stable")]
-
-    def _fields_of(self, rules: Ints) -> NDArray[np.object_]:
-        fields, is_made = self._span_fields
-        new = np.unique(rules[~is_made[rules]])
-        for rule in new.tolist():
-            term, concept = self.terms[rule], self.concepts[rule]
-            fields[rule] = {"rule": term, "concept": concept} if concept else {"rule": term}
-        is_made[new] = True
-        return fields[rules]
 
     def state(self) -> State:
         columns = {"terms": self.terms, "labels": self.term_labels, "concepts": self.concepts}

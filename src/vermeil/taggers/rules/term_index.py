@@ -35,7 +35,7 @@ _FINAL_SIGMA = ord("ς")
 _ATOM_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 _CASE_MATTERS, _IN_CAPITALS, _IN_ANY_CASE = range(3)  # the columns of `_TermTables.terms`
 _BLOCK_ATOMS = 2048
-_PREFIX_BIT = np.uint64(1 << 63)  # With it flipped, a key still falls in the same word of a filter.
+_PREFIX_BITS = np.uint64(0x821 << 52)  # Flipping them moves a key only within its word of a filter.
 _NO_CUTS = np.zeros(0, np.int64)
 
 _KINDS = np.arange(16)
@@ -78,9 +78,7 @@ class _Atoms(NamedTuple):
 class _TermTables(NamedTuple):
     """The tables of a search. A *key* is the hash of some atoms with their case folded."""
 
-    key_filter: (
-        Ints  # the keys of whole terms, and those of their prefixes with `_PREFIX_BIT` flipped
-    )
+    key_filter: Ints  # the keys of whole terms, and of their prefixes with `_PREFIX_BITS` flipped
     rows: Hashes  # a hash table from the key of a term to a row of `terms`
     terms: Ints  # for each key and way of matching, a term or -1
     spellings: Hashes  # a hash table from the hash of a term as it is written to its number
@@ -120,7 +118,7 @@ class TermIndex:
         prefixes = np.delete(keys, last_atoms)
         prefixes = prefixes[number_keys(prefixes)[1]]
         self._tables = _TermTables(
-            build_key_filter(np.append(keys[last_atoms], prefixes ^ _PREFIX_BIT)),
+            build_key_filter(np.append(keys[last_atoms], prefixes ^ _PREFIX_BITS)),
             build_table(keys[last_atoms[first]]),
             by_way,
             build_table(exact[order]),
@@ -243,7 +241,7 @@ def _search(
                 hit_firsts[hits], hit_keys[hits] = first, key
                 hits += may_contain(key_filter, key)
                 firsts[going_on], keys[going_on] = first, key
-                is_prefix = may_contain(key_filter, key ^ _PREFIX_BIT)
+                is_prefix = may_contain(key_filter, key ^ _PREFIX_BITS)
                 going_on += is_prefix & np.uint64(may_follow[last + np.uint64(1)])
             row = find_all(rows, hit_keys[:hits])
             for hit in range(len(row)):
