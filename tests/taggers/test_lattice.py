@@ -7,15 +7,18 @@ import pytest
 
 from vermeil import Corpus, Document, Region, Span
 from vermeil.compiled.hashing import build_table, find_all, number_keys
+from vermeil.corpus.schemes import BEGIN, END, SINGLE
 from vermeil.taggers import TrainingData
 from vermeil.taggers.crf.training import (
     CRFTargets,
     TrainingSettings,
+    _merge_groups,
     new_gradient_buffer,
     new_parameters,
-    sentence_gradient,
+    train_on,
 )
 from vermeil.taggers.decoding.lattice import (
+    PRUNING_THRESHOLD,
     backward,
     count_transitions,
     forward,
@@ -86,36 +89,84 @@ def test_every_pass_agrees_with_brute_force(length):
     assert reported == pytest.approx({span: p for span, p in spans.items() if p > 0.02}, abs=1e-5)
 
 
+def group_members(labels):
+    """Return each state's weight in the four role columns and the label columns."""
+    role, label = roles_and_labels(labels)
+    roles = [role > 0, np.isin(role, (BEGIN, SINGLE)), np.isin(role, (END, SINGLE)), role == SINGLE]
+    return np.array([*roles, *(1.5 * (label == i) for i in range(labels))])
+
+
+@pytest.mark.parametrize("grouped", [True, False])
 @pytest.mark.parametrize("asked", [None, [Region(labels=["PER"])], [Region(0, 7)]])
-def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked):
+def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked, grouped):
     documents = [
         Document("Ada King left Leeds", [Span(0, 8, "PER")], asked=asked),
         Document("Rome", [Span(0, 4, "LOC")]),
     ]
     examples = TrainingData(Corpus.of(documents)).examples
-    feature_set, features = FeatureSet.learn(["word[0]"], WordFeatures(), examples.tokens, 16, {})
-    model, random = new_parameters(len(feature_set.keys), 2), np.random.default_rng(0)
-    model.emissions.weights[:, :14] = random.normal(size=(len(feature_set.keys), 14))
-    model.transitions[:] = model.legal * np.exp(random.normal(size=model.legal.shape))
-    rows, allowed = features.word_rows[:4, 0], examples.targets[:4, :9] > 0
+    feature_set, features = FeatureSet.learn(["word[0]"], WordFeatures(), examples.tokens, 24, {})
+    model, random = new_parameters(len(feature_set.keys), 2, grouped), np.random.default_rng(0)
+    members = np.zeros((model.emissions.weights.shape[1], 9))
+    members[:6] = group_members(2)
+    members[8:17] = np.eye(9)[: len(members) - 8]
+    model.emissions.weights[:] = random.normal(0, 0.5, model.emissions.weights.shape)
+    model.transition_weights.weights[:] = random.normal(size=model.legal.shape)
+    model.transitions[:] = model.legal * np.exp(model.transition_weights.weights)
+    rows, allowed = features.word_rows[:4, 0], np.eye(9, dtype=bool)[examples.state[:4]]
+    uncertain = examples.target_row[:4] >= 0
+    allowed[uncertain] = examples.targets[examples.target_row[:4][uncertain], :9]
     assert allowed.sum() > 4 if asked else allowed.sum() == 4
 
-    def loss(weights):
-        scores = weights[:, :9] + weights[:, 9:14] @ model.groups[:, :9]
+    def parameters():
+        chain = model.transition_weights.weights[model.legal > 0]
+        return np.append(model.emissions.weights[rows], chain).astype(float)
+
+    def loss(values):
+        weights, chain = np.split(values, [4 * len(members)])
+        scores, transitions = weights.reshape(4, -1) @ members, model.legal.astype(float)
+        transitions[model.legal > 0] = np.exp(chain)
         free, bound = np.exp(scores + 1.5 * ~allowed), np.exp(scores) * allowed
         return np.log(
-            all_paths(free, model.transitions)[1].sum()
-            / all_paths(bound, model.transitions)[1].sum()
+            all_paths(free, transitions)[1].sum() / all_paths(bound, transitions)[1].sum()
         )
 
+    # With so much damping, AdaGrad's first step is the gradient itself.
+    settings, before = (
+        TrainingSettings(rate=1e4, margin=1.5, dropout=0.0, damping=1e8),
+        parameters(),
+    )
     buffer = new_gradient_buffer(model, features)
-    targets = CRFTargets(examples.targets, examples.soft, examples.weight)
-    settings = TrainingSettings(rate=0.1, margin=1.5, dropout=0.0, damping=0.1)
-    assert sentence_gradient(model, features, targets, settings, buffer, 0, np.uint64(0)) == 4
-    weights = model.emissions.weights[rows, :14].astype(float)
-    steps = 1e-4 * np.eye(weights.size).reshape(-1, *weights.shape)
-    numerical = np.array([(loss(weights + step) - loss(weights - step)) / 2e-4 for step in steps])
-    assert buffer.gradient[:4, :14].ravel() == pytest.approx(numerical, abs=1e-3)
+    train_on(model, features, CRFTargets.of(examples), settings, buffer, np.array([0]), 0)
+    for direction in random.normal(size=(5, len(before))):
+        slope = (loss(before + 1e-4 * direction) - loss(before - 1e-4 * direction)) / 2e-4
+        assert (before - parameters()) @ direction == pytest.approx(slope, abs=5e-3)
+
+
+@pytest.mark.parametrize("labels", [1, 4, 5, 12, 13])
+def test_a_state_scores_the_sum_of_its_groups(labels):
+    members, model = group_members(labels), new_parameters(3, labels, grouped=False)
+    weights = np.random.default_rng(0).normal(size=model.emissions.weights.shape).astype(np.float32)
+    merged, states = np.empty((3, model.legal.shape[1]), np.float32), members.shape[1]
+    _merge_groups(weights, model.state_columns, merged)
+    own = weights[:, model.state_columns :][:, :states]
+    expected = weights[:, : len(members)] @ members + own
+    np.testing.assert_allclose(merged[:, :states], expected, atol=1e-5)
+
+
+def test_states_that_are_skipped_as_improbable_change_no_marginal():
+    random, length, count = np.random.default_rng(0), 30, 121
+    legal = legal_transitions(*roles_and_labels(30))
+    transitions = (legal * np.exp(random.normal(0, 0.5, legal.shape))).astype(np.float32)
+    potential = np.exp(random.normal(size=(length, count)))
+    potential[2::3, 1:] *= np.logspace(-10, -1, 10)[:, None]
+    marginals = []
+    for threshold in (0.0, PRUNING_THRESHOLD):
+        lattice = new_lattice(np.array([0, length]), transitions.shape[1])
+        lattice.potential[:length, :count] = potential
+        assert forward(lattice, transitions, length, threshold)
+        backward(lattice, transitions, length)
+        marginals.append(lattice.marginal)
+    np.testing.assert_allclose(*marginals, atol=2e-3)
 
 
 @pytest.mark.parametrize("labels", [1, 4, 7, 13])

@@ -8,8 +8,11 @@ from vermeil.arrays import Floats, Ints
 from vermeil.compiled import inlined
 from vermeil.compiled.simd import (
     LANES,
+    Lanes,
     aligned_empty,
+    largest,
     load,
+    maximum,
     prefetch,
     splat,
     sqrt,
@@ -72,18 +75,39 @@ def sum_rows(
 
 @inlined
 def adagrad_step(
+    parameters: AdaGradWeights, row: int, k: int, gradient: Lanes, rate: float, damping: float
+) -> Lanes:
+    """Update eight weights of a row, and return them. `damping` is AdaGrad's epsilon."""
+    weights, squares = parameters
+    summed = load(squares, row, k) + gradient * gradient
+    updated = load(weights, row, k) - rate * gradient / sqrt(summed + damping)
+    store(squares, row, k, summed)
+    store(weights, row, k, updated)
+    return updated
+
+
+@inlined
+def update_rows(
     parameters: AdaGradWeights,
-    row: int,
+    rows: Ints,
+    values: Floats,
+    first: int,
+    last: int,
     gradient: Floats,
-    t: int,
-    value: float,
+    min_gradient: float,
     rate: float,
     damping: float,
 ) -> None:
-    """Update a row by the gradient `value * gradient[t]`. `damping` is AdaGrad's epsilon."""
-    weights, squares = parameters
-    for k in range(0, weights.shape[1], LANES):
-        derivative = value * load(gradient, t, k)
-        summed = load(squares, row, k) + derivative * derivative
-        store(squares, row, k, summed)
-        store(weights, row, k, load(weights, row, k) - rate * derivative / sqrt(summed + damping))
+    """Update the listed rows, each by `gradient[0]` times its feature's value.
+
+    Eight columns are skipped if none has a gradient above `min_gradient`. With many labels, that
+    leaves the few that a token could plausibly take.
+    """
+    for k in range(0, gradient.shape[1], LANES):
+        derivative = load(gradient, 0, k)
+        if largest(maximum(derivative, 0 - derivative)) > min_gradient:
+            for i in range(first, last):
+                prefetch(parameters.squares, rows[np.uint64(i)], k)
+            for i in range(first, last):
+                row, value = rows[np.uint64(i)], values[np.uint64(i)]
+                adagrad_step(parameters, row, k, value * derivative, rate, damping)

@@ -69,10 +69,11 @@ class Examples:
 
     Attributes:
         state: Each token's BIOES state. For uncertain silver, this is the best guess.
-        targets: A value from 0 to CERTAIN for each token and state. Usually it says whether the
-            annotation allows the state, and an unmarked token may have any label that was not
-            asked about. In a soft sentence it is the state's probability, given whether the
-            previous token left a span open.
+        target_row: Each token's row of `targets`, or -1 if its state is certain.
+        targets: A value from 0 to CERTAIN for each state of the uncertain tokens. Usually it says
+            whether the annotation allows the state, and an unmarked token may have any label that
+            was not asked about. In a soft sentence it is the state's probability, given whether
+            the previous token left a span open.
         soft: Whether each sentence has probabilities as its targets.
         weight: Each sentence's weight in the loss.
         asked: Whether the annotator was asked about each token and label.
@@ -81,6 +82,7 @@ class Examples:
     tokens: Tokens
     labels: tuple[str, ...]
     state: Ints
+    target_row: Ints
     targets: Ints
     soft: Bools
     weight: Floats
@@ -110,37 +112,38 @@ def _make_examples(data: TrainingData) -> Examples:
         *schemes.encode(flat.first, flat.last, flat.spans.label_indices(labels), len(tokens))
     )
     asked = asked_mask(corpus, tokens.start, tokens.end, labels)
-    targets = _allowed_states(state, asked)
 
     firsts, lengths = tokens.sentence_bounds[:-1], np.diff(tokens.sentence_bounds)
+    kept = np.logical_or.reduceat(asked.any(axis=1) | (state > 0), firsts)
+    fully_asked = asked.all(axis=1)
+    uncertain = np.flatnonzero((state == 0) & ~fully_asked & np.repeat(kept, lengths))
+    targets = _allowed_states(asked[uncertain])
     is_silver = tokens.start[firsts] >= corpus.base[len(gold)]
-    soft = (
-        is_silver
-        & np.logical_and.reduceat(asked.all(axis=1), firsts)
-        & bool((probability < 1).any())
-    )
+    soft = is_silver & np.logical_and.reduceat(fully_asked, firsts) & bool((probability < 1).any())
     if soft.any():
-        rows = np.repeat(soft, lengths)
         candidates = replace(scored, doc=scored.doc + len(gold))
         first, last = tokens.token_ranges(candidates)
         sentence = run_numbers(tokens.sentence_bounds)
         usable = first < last
         usable[usable] = sentence[first[usable]] == sentence[last[usable] - 1]
+        usable[usable] = soft[sentence[first[usable]]]
         spans = (
             first[usable],
             last[usable],
             candidates.label_indices(labels)[usable],
             probability[usable],
         )
-        _fill_soft_targets(targets, rows, *spans, len(labels))
+        covered, probabilities = _soft_targets(*spans, len(labels))
+        uncertain, targets = np.append(uncertain, covered), np.vstack([targets, probabilities])
+    target_row = np.full(len(state), -1, np.int32)
+    target_row[uncertain] = np.arange(len(uncertain))
 
-    kept = np.logical_or.reduceat(asked.any(axis=1) | (state > 0), firsts)
     if not kept.all():
         rows = np.repeat(kept, lengths)
         tokens = Tokens(corpus, tokens.start[rows], tokens.end[rows], tokens.opens[rows])
-        state, targets, asked = state[rows], targets[rows], asked[rows]
+        state, target_row, asked = state[rows], target_row[rows], asked[rows]
     weight = np.where(is_silver & (len(gold) > 0), SILVER_WEIGHT, 1).astype(np.float32)
-    return Examples(tokens, labels, state, targets, soft[kept], weight[kept], asked)
+    return Examples(tokens, labels, state, target_row, targets, soft[kept], weight[kept], asked)
 
 
 def _warn_of_several_annotators(gold: Corpus) -> None:
@@ -161,39 +164,40 @@ def _annotated_only(corpus: Corpus) -> Corpus:
     return corpus[corpus.annotated]
 
 
-def _allowed_states(state: Ints, asked: Bools) -> Ints:
+def _allowed_states(asked: Bools) -> Ints:
+    """Return the targets of unmarked tokens, which may have any label that was not asked about."""
     states = state_count(asked.shape[1])
-    targets = np.zeros((len(state), padded(states)), np.uint8)
-    targets[np.arange(len(state)), state] = CERTAIN
-    unknown = np.flatnonzero((state == 0) & ~asked.all(axis=1))
-    targets[unknown, 1:states] = np.repeat(~asked[unknown], 4, axis=1) * np.uint8(CERTAIN)
+    targets = np.zeros((len(asked), padded(states)), np.uint8)
+    targets[:, 0] = CERTAIN
+    targets[:, 1:states] = np.repeat(~asked * np.uint8(CERTAIN), 4, axis=1)
     return targets
 
 
-def _fill_soft_targets(
-    targets: Ints,
-    rows: Bools,
-    first: Ints,
-    last: Ints,
-    label: Ints,
-    probability: Floats,
-    labels: int,
-) -> None:
-    covered, span = ranges(first, last), np.repeat(np.arange(len(first)), last - first)
-    opens, closes = covered == first[span], covered == last[span] - 1
+def _soft_targets(
+    first: Ints, last: Ints, label: Ints, probability: Floats, labels: int
+) -> tuple[Ints, Ints]:
+    """Return the tokens that the spans cover, and their targets."""
+    token, span = ranges(first, last), np.repeat(np.arange(len(first)), last - first)
+    opens, closes = token == first[span], token == last[span] - 1
     role = np.select(
         [opens & closes, opens, closes],
         [schemes.SINGLE, schemes.BEGIN, schemes.END],
         schemes.INSIDE,
     )
-    mass = np.zeros((len(targets), state_count(labels)), np.float32)
-    np.add.at(mass, (covered, state_of(role, label[span])), probability[span])
-    mass[:, 0] = np.maximum(1 - mass.sum(axis=1), 0)
+    covered, row = np.unique(token, return_inverse=True)
+    targets = np.zeros((len(covered), padded(state_count(labels))), np.uint8)
+    cells, cell = np.unique(
+        row * targets.shape[1] + state_of(role, label[span]), return_inverse=True
+    )
+    mass, (cell_row, state) = np.bincount(cell, probability[span]), divmod(cells, targets.shape[1])
+    # Outside gets all the probability where no other state has any.
+    outside = np.maximum(1 - np.bincount(cell_row, mass), 0) + 1e-6
+    cell_row = np.append(cell_row, np.arange(len(covered)))
+    state, mass = np.append(state, np.zeros_like(covered)), np.append(mass, outside)
     # Normalise within each group of states that have the same legal predecessors.
     state_role, state_label = roles_and_labels(labels)
-    group = np.where(np.isin(state_role, (schemes.INSIDE, schemes.END)), state_label, -1)
-    mass[:, 0] += 1e-6  # Outside gets all the probability where no other state has any.
-    for members in (group == g for g in range(-1, labels)):
-        part = mass[:, members]
-        mass[:, members] = part / np.maximum(part.sum(axis=1, keepdims=True), 1e-9)
-    targets[rows, : mass.shape[1]] = np.rint(mass[rows] * CERTAIN)
+    group_of = np.where(np.isin(state_role, (schemes.INSIDE, schemes.END)), state_label + 1, 0)
+    group = np.unique(cell_row * (labels + 1) + group_of[state], return_inverse=True)[1]
+    share = mass / np.maximum(np.bincount(group, mass), 1e-9)[group]
+    targets[cell_row, state] = np.rint(share * CERTAIN)
+    return covered, targets

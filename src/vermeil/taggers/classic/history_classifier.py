@@ -17,7 +17,7 @@ from vermeil.compiled.hashing import find, mix
 from vermeil.compiled.simd import LANES, largest, load, maximum, padded, splat, store, total
 from vermeil.corpus.tokens import Tokens
 from vermeil.feedback import track
-from vermeil.taggers.adagrad import AdaGradWeights, adagrad_step, list_features, sum_rows
+from vermeil.taggers.adagrad import AdaGradWeights, list_features, sum_rows, update_rows
 from vermeil.taggers.decoding.lattice import max_sentence_length, set_potentials, state_mask
 from vermeil.taggers.features.feature_set import FeatureSet, TrainingFeatures, attribute_values
 from vermeil.taggers.features.scorer import (
@@ -228,5 +228,5 @@ def _maxent_epoch(
             derivative = load(work, 1, k) / total(all_mass) - load(work, 2, k) / total(allowed_mass)
             store(work, 0, k, weight[t] * derivative)
             largest_gradient = maximum(largest_gradient, 0 - derivative)
-        for i in range(count if largest(largest_gradient) > _MIN_GRADIENT else 0):
-            adagrad_step(parameters, rows[i], work, 0, values[i], _RATE, _DAMPING)
+        if largest(largest_gradient) > _MIN_GRADIENT:
+            update_rows(parameters, rows, values, 0, count, work, 0.0, _RATE, _DAMPING)

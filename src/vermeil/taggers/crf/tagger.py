@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from vermeil.arrays import Floats
-from vermeil.compiled import kernel
+from vermeil.compiled import inlined, kernel
 from vermeil.compiled.simd import aligned_empty, padded
 from vermeil.corpus import Corpus
 from vermeil.corpus.characters import UPPER
@@ -15,7 +15,9 @@ from vermeil.corpus.tokens import Tokens
 from vermeil.errors import UsageError
 from vermeil.files.output import PathName
 from vermeil.taggers.base import ProbabilisticTagger
+from vermeil.taggers.crf.state_groups import grouped_width, score_states
 from vermeil.taggers.crf.training import TrainingSettings, train_crf, weight_columns
+from vermeil.taggers.crf.weights import prune, restore_weights, weights_state
 from vermeil.taggers.decoding.lattice import (
     new_lattice,
     set_potentials,
@@ -72,8 +74,8 @@ POOLING = ("none", "spans", "labels")
 THRESHOLD = ProbabilisticTagger.threshold
 
 _CAPITALISED_SHARE_OF_NAMES = 2 / 3
-_MAX_POOLED_COVERAGE = 0.45  # Spans that cover more of the tokens are chunks, not names.
-_MIN_WEIGHT_RANGE = 0.1  # A feature is pruned if its weights for the states differ by less.
+_MAX_NAME_COVERAGE = 0.45  # Spans that cover more of the tokens are chunks, not names.
+_MAX_UNGROUPED_LABELS = 24  # Chunks with more labels get grouped weights, as names do.
 # By default the number of epochs is _EPOCH_SCALE / sqrt(tokens), kept within _EPOCH_RANGE.
 _EPOCH_SCALE, _EPOCH_RANGE = 3000, (3, 30)
 
@@ -103,10 +105,13 @@ def choose_template_set(examples: Examples) -> str:
     return "names" if capitalised > _CAPITALISED_SHARE_OF_NAMES * len(initials) else "phrases"
 
 
+def has_chunks(examples: Examples) -> bool:
+    return bool(np.count_nonzero(examples.state) > _MAX_NAME_COVERAGE * len(examples.state))
+
+
 def choose_pooling(data: TrainingData) -> str:
     """Return the kind of pooling that suits the annotation. Chunks depend on their sentence."""
-    examples = data.examples
-    if np.count_nonzero(examples.state) > _MAX_POOLED_COVERAGE * len(examples.state):
+    if has_chunks(data.examples):
         return "none"
     return "labels" if labels_are_consistent(data.gold) else "spans"
 
@@ -136,6 +141,7 @@ class CRF(ProbabilisticTagger):
     name = "crf"
     features_: FeatureSet
     weights_: Floats
+    grouped_: bool  # Whether `weights_` has grouped rows, or else a column for each state.
     transitions_: Floats
     pooling_: str
 
@@ -178,20 +184,25 @@ class CRF(ProbabilisticTagger):
         self._record_training_data(data)
         examples, tokens = data.examples, data.examples.tokens
         word_features = self.word_features or learn_word_features(self, data, self.seed)
-        templates, width = self.templates_for(examples), weight_columns(len(self.labels))
+        # Where chunks adjoin, their boundaries depend on their labels, so each state needs weights.
+        self.grouped_ = not has_chunks(examples) or len(self.labels) > _MAX_UNGROUPED_LABELS
+        width = weight_columns(len(self.labels), self.grouped_)
         feature_set, features = FeatureSet.learn(
-            templates, word_features, tokens, width, self.columns(tokens)
+            self.templates_for(examples), word_features, tokens, width, self.columns(tokens)
         )
         epochs = self.epochs or int(np.clip(_EPOCH_SCALE / np.sqrt(len(tokens)), *_EPOCH_RANGE))
-        weights, weight_range, self.transitions_ = train_crf(
-            features, len(feature_set.keys), examples, self.settings, epochs, self.seed
+        weights, self.transitions_ = train_crf(
+            features,
+            len(feature_set.keys),
+            examples,
+            self.settings,
+            epochs,
+            self.seed,
+            self.grouped_,
         )
         # Tagging uses every feature, so the weights are scaled to make up for dropout.
-        scale = np.float32(1 - self.settings.dropout)
-        kept = weight_range * scale > _MIN_WEIGHT_RANGE
-        kept[0] = True  # The kernels need at least one row.
-        self.features_, self.weights_ = feature_set.subset(kept), weights[kept]
-        self.weights_ *= scale
+        kept, self.weights_ = prune(weights, 1 - self.settings.dropout)
+        self.features_ = feature_set.subset(kept)
         self.pooling_ = self.pooling
         if self.pooling == "auto":
             self.pooling_ = choose_pooling(data) if word_features.dimensions else "none"
@@ -200,6 +211,8 @@ class CRF(ProbabilisticTagger):
 
     @cached_property
     def _word_cache(self) -> WordCache:
+        if self.grouped_:
+            return WordCache(self.features_, self.weights_)
         # Only differences between states matter, so the last state's weights are subtracted from
         # the others and dropped. Fewer SIMD vectors are then needed for a row.
         last = state_count(len(self.labels)) - 1
@@ -212,7 +225,7 @@ class CRF(ProbabilisticTagger):
 
     def _decode(self, tokens: Tokens, output: DecoderOutput) -> None:
         scorer = self._word_cache.scorer(tokens, self.columns(tokens))
-        _score_and_decode(scorer, self.transitions_, output)
+        _score_and_decode(scorer, self.grouped_, self.transitions_, output)
 
     def _infer(
         self, tokens: Tokens, min_probability: float, with_marginals: bool = False
@@ -228,7 +241,8 @@ class CRF(ProbabilisticTagger):
     def state(self) -> State:
         return super().state() | {
             "features": self.features_.state(),
-            "weights": self.weights_,
+            "weights": weights_state(self.weights_),
+            "grouped": self.grouped_,
             "chain": self.transitions_,
             "threshold": self.threshold,
             "pooling": self.pooling_,
@@ -239,23 +253,35 @@ class CRF(ProbabilisticTagger):
         self.pooling_ = state.get("pooling", "none")
         require_valid(self.pooling_ in POOLING)
         self.features_ = FeatureSet.restore(state["features"])
-        self.weights_ = np.asarray(state["weights"], np.float32)
+        self.grouped_ = bool(state.get("grouped"))
         self.transitions_ = np.asarray(state["chain"], np.float32)
         # The decoder allocates room for 1 / threshold spans at each token.
-        require_valid(self.labels and len(self.weights_) and 0.01 <= self.threshold <= 1)
+        require_valid(self.labels and len(self.features_.keys) and 0.01 <= self.threshold <= 1)
         legal = legal_transitions(*roles_and_labels(len(self.labels)))
         require_valid(np.array_equal(self.transitions_ > 0, legal > 0))
-        require_valid(self.weights_.shape == (len(self.features_.keys), legal.shape[1]))
+        width = grouped_width(len(self.labels)) if self.grouped_ else legal.shape[1]
+        self.weights_ = restore_weights(state["weights"], len(self.features_.keys), width)
 
 
 @kernel
-def _score_and_decode(scorer: Scorer, transitions: Floats, output: DecoderOutput) -> None:
+def _score_and_decode(
+    scorer: Scorer, grouped: bool, transitions: Floats, output: DecoderOutput
+) -> None:
     bounds, width = scorer.batch.sentence_bounds, transitions.shape[1]
-    is_state, buffer = state_mask(len(transitions) - 2, width), new_score_buffer(scorer, width)
-    lattice = new_lattice(bounds, width)
+    is_state, lattice = state_mask(len(transitions) - 2, width), new_lattice(bounds, width)
+    buffer = new_score_buffer(scorer, scorer.weights.matrix.shape[1] if grouped else width)
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         row = score_sentence(scorer, buffer, sentence)
-        for t in range(length):
-            set_potentials(lattice.potential, t, buffer.scores, row + t, is_state, 0)
+        _fill_potentials(buffer.scores[row:], grouped, length, is_state, lattice.potential)
         decode_sentence(lattice, transitions, first, length, output)
+
+
+@inlined
+def _fill_potentials(
+    scores: Floats, grouped: bool, length: int, is_state: Floats, potential: Floats
+) -> None:
+    for t in range(length if grouped else 0):
+        score_states(scores, t, potential, t)
+    for t in range(length):
+        set_potentials(potential, t, potential if grouped else scores, t, is_state, 0)

@@ -4,6 +4,9 @@ The loss is the softmax-margin (Gimpel and Smith 2010), which is the likelihood 
 wrong states. Where the annotation is partial, the likelihood sums over every path that it allows
 (Tsuboi et al. 2008). Feature dropout makes the model learn from spelling and context as well as
 from the word itself.
+
+Most tokens are soon learnt. A token that was right by a wide margin when it was last scored is
+usually *fixed* to its state, which spares the reading of its features.
 """
 
 from typing import NamedTuple
@@ -12,7 +15,7 @@ import numpy as np
 
 from vermeil.arrays import Bools, Floats, Ints
 from vermeil.compiled import inlined, inner_kernel
-from vermeil.compiled.hashing import Hash, mix
+from vermeil.compiled.hashing import mix
 from vermeil.compiled.simd import (
     LANES,
     exp,
@@ -23,13 +26,19 @@ from vermeil.compiled.simd import (
     prefetch,
     splat,
     store,
-    total,
 )
-from vermeil.corpus.schemes import BEGIN, END, OUTSIDE, SINGLE
-from vermeil.feedback import track
-from vermeil.taggers.adagrad import AdaGradWeights, adagrad_step, list_features, sum_rows
+from vermeil.feedback import progress
+from vermeil.taggers.adagrad import (
+    AdaGradWeights,
+    adagrad_step,
+    list_features,
+    sum_rows,
+    update_rows,
+)
+from vermeil.taggers.crf.state_groups import group_gradient, grouped_width, score_states
 from vermeil.taggers.decoding.lattice import (
-    PRUNING_THRESHOLD,
+    END,
+    START,
     Lattice,
     backward,
     count_transitions,
@@ -43,7 +52,11 @@ from vermeil.taggers.features.feature_set import TrainingFeatures
 from vermeil.taggers.training_data import CERTAIN, Examples
 
 _MIN_GRADIENT = 0.01  # A token with a smaller gradient is not worth an update.
-_SHARED_GROUPS = 3  # All labels share these groups: in a span, its first token and its last.
+_MIN_COLUMN_GRADIENT = 0.001  # Nor are eight columns of its rows, if theirs are all smaller.
+_PRUNING_THRESHOLD = 1e-4  # A gradient needs less precision than a span's score does.
+_MAX_FIXED_ERROR = 0.002  # A token may be fixed if its other states had less probability than this.
+_FIXED_SHARE = 0.8  # Such a token is fixed in this share of the epochs.
+_SENTENCES_PER_CALL = 2048  # The progress bar moves, and Ctrl-C is noticed, after this many.
 
 
 class TrainingSettings(NamedTuple):
@@ -63,56 +76,65 @@ class TrainingSettings(NamedTuple):
 
 
 class CRFTargets(NamedTuple):
-    """The fields of `Examples` that the kernels read."""
+    """The fields of `Examples` that the kernels read, and how well each token is learnt."""
 
+    state: Ints
+    row: Ints
     by_state: Ints
     soft: Bools
     weight: Floats
+    error: Floats  # The probability of a token's other states, when it was last scored.
+
+    @classmethod
+    def of(cls, examples: Examples) -> "CRFTargets":
+        error = np.ones(len(examples.state), np.float32)
+        given = examples.state, examples.target_row, examples.targets
+        return cls(*given, examples.soft, examples.weight, error)
 
 
 class CRFParameters(NamedTuple):
     """The weights during training.
 
-    An emission row has a column for each state, and then one for each group of states, such as all
-    the states of one label. A state's score includes the scores of its groups, so an example of
-    `B-PER` also teaches `S-PER`.
+    An emission row is a grouped row, as in `state_groups`. A column for each state may follow.
     """
 
     emissions: AdaGradWeights
-    groups: Floats  # Its shape is (groups, states), with 1 for a member.
+    state_columns: int  # The column of state 0, or 0 if the states have no columns.
     transition_weights: AdaGradWeights
     legal: Floats
     transitions: Floats  # This is kept equal to `legal * exp(transition_weights)`.
 
 
-class GradientBuffer(NamedTuple):
-    """Working memory for the features and the gradient of one sentence."""
+class Sentence(NamedTuple):
+    """The tokens of the current sentence, where a run of fixed outside tokens counts as one."""
 
+    tokens: Ints
+    fixed: Bools
+    bounds: Ints  # These divide the features among the tokens.
     rows: Ints
     values: Floats
-    bounds: Ints
-    scores: Floats
-    gradient: Floats
-    counts: Floats
+
+
+class GradientBuffer(NamedTuple):
+    """Working memory for the gradient of one sentence."""
+
+    sentence: Sentence
+    summed: Floats  # One emission row, for a token's scores or its gradient.
+    counts: Floats  # The gradient of the transitions since their last update.
     is_state: Floats
     target: Lattice  # The paths that the annotation allows.
     predicted: Lattice  # All the paths.
 
 
-def weight_columns(labels: int) -> int:
-    return padded(state_count(labels) + _SHARED_GROUPS + labels)
+def weight_columns(labels: int, grouped: bool) -> int:
+    return grouped_width(labels) + (0 if grouped else padded(state_count(labels)))
 
 
-def new_parameters(rows: int, labels: int) -> CRFParameters:
-    role, label = roles_and_labels(labels)
-    groups = [role != OUTSIDE, np.isin(role, (BEGIN, SINGLE)), np.isin(role, (END, SINGLE))]
-    groups += [label == i for i in range(labels)]
-    legal = legal_transitions(role, label)
-    members = np.zeros((len(groups), legal.shape[1]), np.float32)
-    members[:, : len(role)] = groups
+def new_parameters(rows: int, labels: int, grouped: bool) -> CRFParameters:
+    legal = legal_transitions(*roles_and_labels(labels))
     return CRFParameters(
-        AdaGradWeights.zeros(rows, weight_columns(labels)),
-        members,
+        AdaGradWeights.zeros(rows, weight_columns(labels, grouped)),
+        0 if grouped else grouped_width(labels),
         AdaGradWeights.zeros(*legal.shape),
         legal,
         legal.copy(),
@@ -123,13 +145,16 @@ def new_gradient_buffer(model: CRFParameters, features: TrainingFeatures) -> Gra
     longest = int(np.diff(features.sentence_bounds).max())
     max_features = longest * (features.word_rows.shape[1] + len(features.token_rows)) + 1
     width = model.legal.shape[1]
-    scores, gradient = np.zeros((2, longest, model.emissions.weights.shape[1]), np.float32)
-    return GradientBuffer(
+    sentence = Sentence(
+        np.zeros(longest, np.int64),
+        np.zeros(longest, bool),
+        np.zeros(longest + 1, np.int64),
         np.zeros(max_features, np.int32),
         np.zeros(max_features, np.float32),
-        np.zeros(longest + 1, np.int64),
-        scores,
-        gradient,
+    )
+    return GradientBuffer(
+        sentence,
+        np.zeros((1, model.emissions.weights.shape[1]), np.float32),
         np.zeros_like(model.legal),
         state_mask(len(model.legal) - 2, width),
         new_lattice(features.sentence_bounds, width),
@@ -144,127 +169,84 @@ def train_crf(
     settings: TrainingSettings,
     epochs: int,
     seed: int,
-) -> tuple[Floats, Floats, Floats]:
-    """Return the weights by feature and state, the range of each row, and the transitions."""
-    model = new_parameters(rows, len(examples.labels))
-    buffer = new_gradient_buffer(model, features)
-    targets = CRFTargets(examples.targets, examples.soft, examples.weight)
-    random = np.random.default_rng(seed)
-    for epoch in track(range(epochs), "Training", epochs):
-        rate = settings.rate * min(1, 2 * (epochs - epoch - 0.5) / epochs)
-        order, epoch_seed = random.permutation(len(targets.soft)), int(random.integers(1 << 62))
-        _epoch(model, features, targets, settings._replace(rate=rate), buffer, order, epoch_seed)
-    states, width = len(model.legal) - 2, model.legal.shape[1]
-    grouped = model.emissions.weights
-    weights = np.zeros((rows, width), np.float32)
-    weight_range = np.empty(rows, np.float32)
-    _merge_groups(grouped, model.groups, states, buffer.is_state, weights, weight_range)
-    return weights, weight_range, model.transitions
+    grouped: bool,
+) -> tuple[Floats, Floats]:
+    """Return the weights of each feature, and the transitions.
+
+    The weights are grouped rows if `grouped` is set, and otherwise have a column for each state.
+    """
+    model = new_parameters(rows, len(examples.labels), grouped)
+    buffer, targets = new_gradient_buffer(model, features), CRFTargets.of(examples)
+    random, sentences = np.random.default_rng(seed), len(examples.soft)
+    with progress("Training", epochs * sentences) as advance:
+        for epoch in range(epochs):
+            rate = settings.rate * min(1, 2 * (epochs - epoch - 0.5) / epochs)
+            decayed = TrainingSettings(*map(float, settings._replace(rate=rate)))
+            order, epoch_seed = random.permutation(sentences), int(random.integers(1 << 62))
+            for first in range(0, sentences, _SENTENCES_PER_CALL):
+                part = order[first : first + _SENTENCES_PER_CALL]
+                train_on(model, features, targets, decayed, buffer, part, epoch_seed)
+                advance(len(part))
+    weights = model.emissions.weights
+    if not grouped:
+        weights = np.empty((rows, model.legal.shape[1]), np.float32)
+        _merge_groups(model.emissions.weights, model.state_columns, weights)
+        weights *= buffer.is_state
+    return weights, model.transitions
 
 
 @inlined
-def _add_groups(
-    scores: Floats, t: int, groups: Floats, states: int, is_state: Floats, out: Floats
-) -> None:
-    for k in range(0, groups.shape[1], LANES):
-        score = load(scores, t, k) * load(is_state, 0, k)
-        for group in range(len(groups)):
-            score += scores[t, states + group] * load(groups, group, k)
-        store(out, t, k, score)
+def _score_row(summed: Floats, row: int, state_columns: int, scores: Floats, t: int) -> None:
+    score_states(summed, row, scores, t)
+    for k in range(0, scores.shape[1] if state_columns else 0, LANES):
+        store(scores, t, k, load(scores, t, k) + load(summed, row, state_columns + k))
 
 
 @inner_kernel
-def _merge_groups(
-    grouped: Floats,
-    groups: Floats,
-    states: int,
-    is_state: Floats,
-    weights: Floats,
-    weight_range: Floats,
-) -> None:
-    for row in range(len(grouped)):
-        _add_groups(grouped, row, groups, states, is_state, weights)
-        above = below = splat(0)
-        for k in range(0, weights.shape[1], LANES):
-            above = maximum(above, load(weights, row, k))
-            below = maximum(below, 0 - load(weights, row, k))
-        weight_range[row] = largest(above) + largest(below)
+def _merge_groups(emissions: Floats, state_columns: int, by_state: Floats) -> None:
+    for row in range(len(emissions)):
+        _score_row(emissions, row, state_columns, by_state, row)
 
 
 @inner_kernel
-def sentence_gradient(
-    model: CRFParameters,
+def _read_sentence(
     features: TrainingFeatures,
-    targets: CRFTargets,
-    settings: TrainingSettings,
-    buffer: GradientBuffer,
-    sentence: int,
-    dropout_seed: Hash,
+    number: int,
+    state: Ints,
+    error: Floats,
+    dropout: float,
+    seed: int,
+    weights: Floats,
+    sentence: Sentence,
 ) -> int:
-    """Fill `buffer` with a sentence's features and gradients.
-
-    Return the sentence's length, or 0 if its annotation allows no path.
-    """
-    rows, values, bounds, scores, gradient, counts, is_state, target, predicted = buffer
-    first = features.sentence_bounds[sentence]
-    length = features.sentence_bounds[sentence + 1] - first
-    states, width = len(model.legal) - 2, model.legal.shape[1]
-    soft, weight = targets.soft[sentence], targets.weight[sentence]
-    state_scores = predicted.marginal  # This array is unused until the backward pass.
-    # Each 64-bit hash gives eight random bytes, and one byte decides whether to drop a feature.
-    random, dropped_below = dropout_seed, np.uint64(settings.dropout * 256)
-    for t in range(length):
-        kept = bounds[t]
-        for i in range(kept, list_features(features, first + t, rows, values, kept)):
-            random = mix(random, i) if (i - bounds[t]) % 8 == 0 else random >> np.uint64(8)
-            rows[np.uint64(kept)] = rows[np.uint64(i)]
-            values[np.uint64(kept)] = values[np.uint64(i)]
+    """Fill `sentence` with the features that dropout leaves, and return its length."""
+    tokens, fixed, bounds, rows, values = sentence
+    length, in_run, dropped_below = 0, False, np.uint64(dropout * 256)
+    for token in range(features.sentence_bounds[number], features.sentence_bounds[number + 1]):
+        # Each 64-bit hash gives eight random bytes, and one byte makes one decision.
+        random = mix(mix(np.uint64(seed), token), 0)
+        is_fixed = (error[token] < _MAX_FIXED_ERROR) & (
+            random >> np.uint64(56) < _FIXED_SHARE * 256
+        )
+        was_in_run, in_run = in_run, is_fixed & (state[token] == 0)
+        if in_run & was_in_run:
+            continue
+        first = kept = bounds[length]
+        for i in range(
+            first, first if is_fixed else list_features(features, token, rows, values, first)
+        ):
+            random = mix(random, i) if (i - first) % 8 == 0 else random >> np.uint64(8)
+            row = rows[np.uint64(i)]
+            rows[np.uint64(kept)], values[np.uint64(kept)] = row, values[np.uint64(i)]
             kept += random & np.uint64(255) >= dropped_below
-            prefetch(model.emissions.weights, rows[np.uint64(i)], 0)
-            prefetch(model.emissions.weights, rows[np.uint64(i)], 2 * LANES)
-        bounds[t + 1] = kept
-        random = mix(dropout_seed, t)
-    for t in range(length):
-        sum_rows(model.emissions.weights, rows, values, bounds[t], bounds[t + 1], scores, t)
-        _add_groups(scores, t, model.groups, states, is_state, state_scores)
-        if soft:
-            for k in range(0, width, LANES):
-                store(target.potential, t, k, load(targets.by_state, first + t, k))
-        else:
-            set_potentials(target.potential, t, state_scores, t, targets.by_state, first + t)
-    target_transitions = model.legal if soft else model.transitions
-    if not forward(target, target_transitions, length, PRUNING_THRESHOLD * soft):
-        return 0
-    backward(target, target_transitions, length)
-    for t in range(length):
-        for k in range(0, width, LANES):
-            correct = (
-                load(target.marginal, t, k)
-                if soft
-                else load(targets.by_state, first + t, k) * (1 / CERTAIN)
-            )
-            store(state_scores, t, k, load(state_scores, t, k) - settings.margin * correct)
-        set_potentials(predicted.potential, t, state_scores, t, is_state, 0)
-    if not forward(predicted, model.transitions, length, PRUNING_THRESHOLD):
-        return 0
-    backward(predicted, model.transitions, length)
-    count_transitions(predicted, model.transitions, length, weight, counts)
-    count_transitions(target, target_transitions, length, -weight, counts)
-    for t in range(length):
-        for k in range(0, width, LANES):
-            difference = weight * (load(predicted.marginal, t, k) - load(target.marginal, t, k))
-            store(predicted.marginal, t, k, difference)
-            store(gradient, t, k, difference)
-        for group in range(len(model.groups)):
-            summed = splat(0)
-            for k in range(0, width, LANES):
-                summed += load(predicted.marginal, t, k) * load(model.groups, group, k)
-            gradient[t, states + group] = total(summed)
+            prefetch(weights, row, 0)
+        tokens[length], fixed[length], bounds[length + 1] = token, is_fixed, kept
+        length += 1
     return length
 
 
 @inner_kernel
-def _epoch(
+def train_on(
     model: CRFParameters,
     features: TrainingFeatures,
     targets: CRFTargets,
@@ -273,31 +255,113 @@ def _epoch(
     order: Ints,
     seed: int,
 ) -> None:
-    rows, values, bounds, _, gradient, counts, _, _, _ = buffer
-    rate, damping, width = settings.rate, settings.damping, counts.shape[1]
-    for sentence in order:
-        dropout_seed = mix(np.uint64(seed), sentence)
-        updated = False
-        for t in range(
-            sentence_gradient(model, features, targets, settings, buffer, sentence, dropout_seed)
-        ):
-            largest_gradient = splat(0)
-            for k in range(0, gradient.shape[1], LANES):
-                largest_gradient = maximum(largest_gradient, 0 - load(gradient, t, k))
-            if largest(largest_gradient) > _MIN_GRADIENT * targets.weight[sentence]:
-                updated = True
-                for i in range(bounds[t], bounds[t + 1]):
-                    prefetch(model.emissions.squares, rows[i], 0)
-                    prefetch(model.emissions.squares, rows[i], 2 * LANES)
-                for i in range(bounds[t], bounds[t + 1]):
-                    adagrad_step(model.emissions, rows[i], gradient, t, values[i], rate, damping)
-        for row in range(len(counts) if updated else 0):
-            adagrad_step(model.transition_weights, row, counts, row, 1.0, rate, damping)
+    """Take a gradient step on each of the sentences in `order`."""
+    emissions, state_columns, transition_weights, legal, transitions = model
+    state, target_row, by_state, is_soft, weights, error = targets
+    sentence, summed, counts, is_state, target, predicted = buffer
+    tokens, fixed, bounds, rows, values = sentence
+    rate, margin, dropout, damping = settings
+    scores, wanted = predicted.beta, target.marginal  # `beta` is unused until the backward pass.
+    states, width, updates = len(legal) - 2, legal.shape[1], 0
+    for number in order:
+        soft, weight, certain = is_soft[number], weights[number], True
+        length = _read_sentence(
+            features, number, state, error, dropout, seed, emissions.weights, sentence
+        )
+
+        for t in range(length):
+            if not fixed[t]:
+                sum_rows(emissions.weights, rows, values, bounds[t], bounds[t + 1], summed, 0)
+                _score_row(summed, 0, state_columns, scores, t)
+            row = target_row[tokens[t]]
+            if fixed[t] or row < 0:
+                _set_certain(target.potential, t, state[tokens[t]])
+                _set_certain(wanted, t, state[tokens[t]])
+                continue
+            certain = False
+            if soft:
+                for k in range(0, width, LANES):
+                    store(target.potential, t, k, load(by_state, row, k))
+            else:
+                set_potentials(target.potential, t, scores, t, by_state, row)
+        target_transitions = legal if soft else transitions
+        if not certain:
+            if not forward(target, target_transitions, length, _PRUNING_THRESHOLD * soft):
+                continue
+            backward(target, target_transitions, length)
+
+        for t in range(length):
+            if fixed[t]:
+                _set_certain(predicted.potential, t, state[tokens[t]])
+                continue
+            row = target_row[tokens[t]]
             for k in range(0, width, LANES):
-                store(
-                    model.transitions,
-                    row,
-                    k,
-                    load(model.legal, row, k) * exp(load(model.transition_weights.weights, row, k)),
-                )
-                store(counts, row, k, 0)
+                correct = load(wanted, t, k)
+                if row >= 0 and not soft:
+                    correct = load(by_state, row, k) * (1 / CERTAIN)
+                store(scores, t, k, load(scores, t, k) - margin * correct)
+            set_potentials(predicted.potential, t, scores, t, is_state, 0)
+        if not forward(predicted, transitions, length, _PRUNING_THRESHOLD):
+            continue
+        backward(predicted, transitions, length)
+
+        count_transitions(predicted, transitions, length, weight, counts)
+        if certain:
+            _count_path(state, tokens, length, -weight, counts)
+        else:
+            count_transitions(target, target_transitions, length, -weight, counts)
+        for t in range(length):
+            if fixed[t]:
+                continue
+            token, gradient = tokens[t], predicted.marginal
+            error[token] = 1 - min(wanted[t, state[token]], gradient[t, state[token]])
+            shortfall = splat(0)
+            for k in range(0, width, LANES):
+                difference = load(gradient, t, k) - load(wanted, t, k)
+                shortfall = maximum(shortfall, 0 - difference)
+                store(gradient, t, k, weight * difference)
+            if largest(shortfall) > _MIN_GRADIENT:
+                updates += 1
+                group_gradient(gradient[t], states // 4, summed[0])
+                for k in range(0, width if state_columns else 0, LANES):
+                    store(summed, 0, state_columns + k, load(gradient, t, k))
+                first, last, least = bounds[t], bounds[t + 1], _MIN_COLUMN_GRADIENT * weight
+                update_rows(emissions, rows, values, first, last, summed, least, rate, damping)
+
+        # The matrix grows with the square of the states, so a larger one is updated less often.
+        if 2 * updates > states:
+            _update_transitions(transition_weights, counts, legal, rate, damping, transitions)
+            updates = 0
+    _update_transitions(transition_weights, counts, legal, rate, damping, transitions)
+
+
+@inlined
+def _set_certain(matrix: Floats, t: int, state: int) -> None:
+    for k in range(0, matrix.shape[1], LANES):
+        store(matrix, t, k, 0)
+    matrix[t, state] = 1
+
+
+@inlined
+def _count_path(state: Ints, tokens: Ints, length: int, weight: float, counts: Floats) -> None:
+    previous = len(counts) + START
+    for t in range(length):
+        counts[previous, state[tokens[t]]] += weight
+        previous = state[tokens[t]]
+    counts[END, previous] += weight
+
+
+@inner_kernel
+def _update_transitions(
+    parameters: AdaGradWeights,
+    counts: Floats,
+    legal: Floats,
+    rate: float,
+    damping: float,
+    transitions: Floats,
+) -> None:
+    for row in range(len(counts)):
+        for k in range(0, counts.shape[1], LANES):
+            weight = adagrad_step(parameters, row, k, load(counts, row, k), rate, damping)
+            store(transitions, row, k, load(legal, row, k) * exp(weight))
+            store(counts, row, k, 0)

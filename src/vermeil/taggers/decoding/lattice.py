@@ -32,6 +32,8 @@ from vermeil.compiled.simd import (
 START, END = -2, -1
 PRUNING_THRESHOLD = 1e-5  # A state with less of a token's forward probability is pruned.
 _MIN_RELATIVE_SCORE = -40.0  # This keeps products of potentials within the range of float32.
+_MIN_COUNTED = 1e-6  # The transitions of a less probable state are not counted.
+_MAX_TRANSITION = 20  # Trained transitions stay well below this potential.
 _MIN_MASS = 1e-36  # Below this, float32 is about to underflow.
 
 
@@ -112,11 +114,18 @@ def forward(lattice: Lattice, transitions: Floats, length: int, pruning_threshol
         for k in range(0, width, 3 * LANES):
             a, b, c = three_blocks(transitions, k)
             x = y = z = splat(0)
+            # With many labels, most states are sure to be pruned because outside is far ahead.
+            sources = count
+            if k and count > LANES:
+                best = largest(
+                    load(potential, t, a) + load(potential, t, b) + load(potential, t, c)
+                )
+                sources *= best * _MAX_TRANSITION >= pruning_threshold * alpha[t, 0]
             if t == 0:
                 x = load(transitions, states, a)
                 y = load(transitions, states, b)
                 z = load(transitions, states, c)
-            for n in range(count):
+            for n in range(sources):
                 state = active[np.uint64(t - 1), n]
                 previous = alpha[np.uint64(t - 1), state]
                 x += previous * load(transitions, state, a)
@@ -161,6 +170,8 @@ def backward(lattice: Lattice, transitions: Floats, length: int) -> None:
             x = load(potential, t + 1, a) * load(beta, t + 1, a)
             y = load(potential, t + 1, b) * load(beta, t + 1, b) * np.float32(b > a)
             z = load(potential, t + 1, c) * load(beta, t + 1, c) * np.float32(c > b)
+            if k and largest(x + y + z) == 0:
+                continue
             for n in range(active_count[here]):
                 state = active[here, n]
                 beta[here, state] += total(
@@ -180,14 +191,15 @@ def count_transitions(
     """Add `weight` times each transition's expected count to the matrix `counts`."""
     potential, alpha, beta, marginal, active, active_count = lattice
     for t in range(1, length):
-        for m in range(active_count[t]):
-            state = active[t, m]
-            suffix_weight = np.float32(weight) * potential[t, state] * beta[t, state]
+        for k in range(0, transitions.shape[1], LANES):
+            if largest(load(marginal, t, k)) < _MIN_COUNTED:
+                continue
+            suffix = weight * load(potential, t, k) * load(beta, t, k)
             for n in range(active_count[t - 1]):
                 previous = active[t - 1, n]
-                counts[previous, state] += (
-                    alpha[t - 1, previous] * transitions[previous, state] * suffix_weight
-                )
+                if marginal[t - 1, previous] >= _MIN_COUNTED:
+                    paths = alpha[t - 1, previous] * load(transitions, previous, k) * suffix
+                    store(counts, previous, k, load(counts, previous, k) + paths)
     for row, t in ((len(counts) + START, 0), (len(counts) + END, length - 1)):
         for k in range(0, transitions.shape[1], LANES):
             store(counts, row, k, load(counts, row, k) + weight * load(marginal, t, k))

@@ -1,0 +1,64 @@
+"""Scores the BIOES states from weights that groups of states share.
+
+A *grouped* weight row has four columns for roles: any token of a span, its first token, its last,
+and a span of one token. Then it has a column for each label. A state's score is the sum of its
+groups' columns, and outside scores 0. So an example of `B-PER` also teaches `S-PER` and `B-LOC`,
+and a label adds one weight to a row where its states would add four.
+"""
+
+import numpy as np
+
+from vermeil.arrays import Floats
+from vermeil.compiled import inlined
+from vermeil.compiled.simd import LANES, load, padded, splat, store
+from vermeil.corpus.schemes import BEGIN, END, INSIDE, SINGLE
+
+_ROLE_COLUMNS = 4
+_LABEL_SCALE = 1.5  # A label's column counts for more, so that AdaGrad learns it as fast as roles.
+# Vector `j` of states starts with the single state of label `2j - 1`. The four states of label `2j`
+# follow, and then three of the next. These rows mark the lanes of each group, roles first.
+_MEMBERS = np.array(
+    [
+        [1, 1, 1, 1, 1, 1, 1, 1],
+        [1, 1, 0, 0, 1, 1, 0, 0],
+        [1, 0, 0, 1, 1, 0, 0, 1],
+        [1, 0, 0, 0, 1, 0, 0, 0],
+        [1, 0, 0, 0, 0, 0, 0, 0],
+        [0, 1, 1, 1, 1, 0, 0, 0],
+        [0, 0, 0, 0, 0, 1, 1, 1],
+    ],
+    np.float32,
+)
+_MEMBERS[_ROLE_COLUMNS:] *= _LABEL_SCALE
+_IN_SPAN = np.array([[0, 1, 1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 1, 1, 1, 1]], np.float32)
+
+
+def grouped_width(labels: int) -> int:
+    return padded(_ROLE_COLUMNS + labels)
+
+
+@inlined
+def score_states(grouped: Floats, row: int, scores: Floats, t: int) -> None:
+    """Set `scores[t]` to each state's score under `grouped[row]`. Its padding is undefined."""
+    sums, roles = grouped[np.uint64(row)], splat(0)
+    for i in range(_ROLE_COLUMNS):
+        roles += sums[i] * load(_MEMBERS, i, 0)
+    for j in range(scores.shape[1] // LANES):
+        score = roles
+        for i in range(3):
+            column = min(_ROLE_COLUMNS + 2 * j - 1 + i, len(sums) - 1)
+            score += sums[np.uint64(column)] * load(_MEMBERS, _ROLE_COLUMNS + i, 0)
+        store(scores, t, j * LANES, score * load(_IN_SPAN, j > 0, 0))
+
+
+@inlined
+def group_gradient(by_state: Floats, labels: int, grouped: Floats) -> None:
+    """Turn a gradient with respect to the states' scores into one for a grouped row."""
+    in_span = first = last = single = np.float32(0)
+    for label in range(labels):
+        own = by_state[4 * label :]
+        total = own[BEGIN] + own[INSIDE] + own[END] + own[SINGLE]
+        grouped[_ROLE_COLUMNS + label] = _LABEL_SCALE * total
+        in_span, single = in_span + total, single + own[SINGLE]
+        first, last = first + own[BEGIN], last + own[END]
+    grouped[0], grouped[1], grouped[2], grouped[3] = in_span, first + single, last + single, single
