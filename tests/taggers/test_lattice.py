@@ -12,11 +12,11 @@ from vermeil.taggers import TrainingData
 from vermeil.taggers.crf.training import (
     CRFTargets,
     TrainingSettings,
-    _merge_groups,
     new_gradient_buffer,
     new_parameters,
     train_on,
 )
+from vermeil.taggers.crf.weights import prune
 from vermeil.taggers.decoding.lattice import (
     PRUNING_THRESHOLD,
     backward,
@@ -110,6 +110,7 @@ def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked, grou
     members[:6] = group_members(2)
     members[8:17] = np.eye(9)[: len(members) - 8]
     model.emissions.weights[:] = random.normal(0, 0.5, model.emissions.weights.shape)
+    model.emissions.weights[:] *= members.any(axis=1)
     model.transition_weights.weights[:] = random.normal(size=model.legal.shape)
     model.transitions[:] = model.legal * np.exp(model.transition_weights.weights)
     rows, allowed = features.word_rows[:4, 0], np.eye(9, dtype=bool)[examples.state[:4]]
@@ -146,8 +147,8 @@ def test_the_gradient_is_that_of_the_likelihood_of_all_allowed_paths(asked, grou
 def test_a_state_scores_the_sum_of_its_groups(labels):
     members, model = group_members(labels), new_parameters(3, labels, grouped=False)
     weights = np.random.default_rng(0).normal(size=model.emissions.weights.shape).astype(np.float32)
-    merged, states = np.empty((3, model.legal.shape[1]), np.float32), members.shape[1]
-    _merge_groups(weights, model.state_columns, merged)
+    states = members.shape[1]
+    merged = prune(weights.copy(), labels, grouped=False, scale=1.0)[1]
     own = weights[:, model.state_columns :][:, :states]
     expected = weights[:, : len(members)] @ members + own
     np.testing.assert_allclose(merged[:, :states], expected, atol=1e-5)

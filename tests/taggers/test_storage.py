@@ -2,6 +2,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import vermeil
@@ -56,7 +57,9 @@ def test_a_damaged_or_newer_model_is_refused(cli, folder, damage, message):
     "forge",
     [
         lambda state: state.update(weights=state["weights"][:5]),
-        lambda state: state.update(weights=state["weights"][:, :8]),
+        lambda state: state.update(weights=state["weights"][:, :4]),
+        lambda state: state.update(grouped=False),
+        lambda state: state.update(weights={"cells": np.array([2**31]), "values": np.ones(1)}),
         lambda state: state.update(chain=state["chain"] + 1),
         lambda state: state["labels"].append("X"),
         lambda state: state["features"]["templates"].append("lower[9] lower[0]"),

@@ -13,7 +13,7 @@ from vermeil.compiled import inlined
 from vermeil.compiled.simd import LANES, load, padded, splat, store
 from vermeil.corpus.schemes import BEGIN, END, INSIDE, SINGLE
 
-_ROLE_COLUMNS = 4
+ROLE_COLUMNS = 4
 _LABEL_SCALE = 1.5  # A label's column counts for more, so that AdaGrad learns it as fast as roles.
 # Vector `j` of states starts with the single state of label `2j - 1`. The four states of label `2j`
 # follow, and then three of the next. These rows mark the lanes of each group, roles first.
@@ -29,26 +29,34 @@ _MEMBERS = np.array(
     ],
     np.float32,
 )
-_MEMBERS[_ROLE_COLUMNS:] *= _LABEL_SCALE
+_MEMBERS[ROLE_COLUMNS:] *= _LABEL_SCALE
 _IN_SPAN = np.array([[0, 1, 1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 1, 1, 1, 1]], np.float32)
 
 
 def grouped_width(labels: int) -> int:
-    return padded(_ROLE_COLUMNS + labels)
+    return padded(ROLE_COLUMNS + labels)
 
 
 @inlined
 def score_states(grouped: Floats, row: int, scores: Floats, t: int) -> None:
     """Set `scores[t]` to each state's score under `grouped[row]`. Its padding is undefined."""
     sums, roles = grouped[np.uint64(row)], splat(0)
-    for i in range(_ROLE_COLUMNS):
+    for i in range(ROLE_COLUMNS):
         roles += sums[i] * load(_MEMBERS, i, 0)
     for j in range(scores.shape[1] // LANES):
         score = roles
         for i in range(3):
-            column = min(_ROLE_COLUMNS + 2 * j - 1 + i, len(sums) - 1)
-            score += sums[np.uint64(column)] * load(_MEMBERS, _ROLE_COLUMNS + i, 0)
+            column = min(ROLE_COLUMNS + 2 * j - 1 + i, len(sums) - 1)
+            score += sums[np.uint64(column)] * load(_MEMBERS, ROLE_COLUMNS + i, 0)
         store(scores, t, j * LANES, score * load(_IN_SPAN, j > 0, 0))
+
+
+@inlined
+def score_row(rows: Floats, row: int, state_columns: int, scores: Floats, t: int) -> None:
+    """Like `score_states`, where the states' own columns follow if `state_columns` is not 0."""
+    score_states(rows, row, scores, t)
+    for k in range(0, scores.shape[1] if state_columns else 0, LANES):
+        store(scores, t, k, load(scores, t, k) + load(rows, row, state_columns + k))
 
 
 @inlined
@@ -58,7 +66,7 @@ def group_gradient(by_state: Floats, labels: int, grouped: Floats) -> None:
     for label in range(labels):
         own = by_state[4 * label :]
         total = own[BEGIN] + own[INSIDE] + own[END] + own[SINGLE]
-        grouped[_ROLE_COLUMNS + label] = _LABEL_SCALE * total
+        grouped[ROLE_COLUMNS + label] = _LABEL_SCALE * total
         in_span, single = in_span + total, single + own[SINGLE]
         first, last = first + own[BEGIN], last + own[END]
     grouped[0], grouped[1], grouped[2], grouped[3] = in_span, first + single, last + single, single

@@ -201,7 +201,8 @@ class CRF(ProbabilisticTagger):
             self.grouped_,
         )
         # Tagging uses every feature, so the weights are scaled to make up for dropout.
-        kept, self.weights_ = prune(weights, 1 - self.settings.dropout)
+        scale = 1.0 - self.settings.dropout
+        kept, self.weights_ = prune(weights, len(self.labels), self.grouped_, scale)
         self.features_ = feature_set.subset(kept)
         self.pooling_ = self.pooling
         if self.pooling == "auto":

@@ -35,7 +35,7 @@ from vermeil.taggers.adagrad import (
     sum_rows,
     update_rows,
 )
-from vermeil.taggers.crf.state_groups import group_gradient, grouped_width, score_states
+from vermeil.taggers.crf.state_groups import group_gradient, grouped_width, score_row
 from vermeil.taggers.decoding.lattice import (
     END,
     START,
@@ -171,10 +171,7 @@ def train_crf(
     seed: int,
     grouped: bool,
 ) -> tuple[Floats, Floats]:
-    """Return the weights of each feature, and the transitions.
-
-    The weights are grouped rows if `grouped` is set, and otherwise have a column for each state.
-    """
+    """Return the emission rows and the transitions. Unless `grouped`, states get columns too."""
     model = new_parameters(rows, len(examples.labels), grouped)
     buffer, targets = new_gradient_buffer(model, features), CRFTargets.of(examples)
     random, sentences = np.random.default_rng(seed), len(examples.soft)
@@ -187,25 +184,7 @@ def train_crf(
                 part = order[first : first + _SENTENCES_PER_CALL]
                 train_on(model, features, targets, decayed, buffer, part, epoch_seed)
                 advance(len(part))
-    weights = model.emissions.weights
-    if not grouped:
-        weights = np.empty((rows, model.legal.shape[1]), np.float32)
-        _merge_groups(model.emissions.weights, model.state_columns, weights)
-        weights *= buffer.is_state
-    return weights, model.transitions
-
-
-@inlined
-def _score_row(summed: Floats, row: int, state_columns: int, scores: Floats, t: int) -> None:
-    score_states(summed, row, scores, t)
-    for k in range(0, scores.shape[1] if state_columns else 0, LANES):
-        store(scores, t, k, load(scores, t, k) + load(summed, row, state_columns + k))
-
-
-@inner_kernel
-def _merge_groups(emissions: Floats, state_columns: int, by_state: Floats) -> None:
-    for row in range(len(emissions)):
-        _score_row(emissions, row, state_columns, by_state, row)
+    return model.emissions.weights, model.transitions
 
 
 @inner_kernel
@@ -272,7 +251,7 @@ def train_on(
         for t in range(length):
             if not fixed[t]:
                 sum_rows(emissions.weights, rows, values, bounds[t], bounds[t + 1], summed, 0)
-                _score_row(summed, 0, state_columns, scores, t)
+                score_row(summed, 0, state_columns, scores, t)
             row = target_row[tokens[t]]
             if fixed[t] or row < 0:
                 _set_certain(target.potential, t, state[tokens[t]])

@@ -10,35 +10,56 @@ from vermeil.compiled.simd import (
     largest,
     load,
     maximum,
+    padded,
     splat,
     store,
     where_above,
 )
+from vermeil.taggers.crf.state_groups import grouped_width, score_row
+from vermeil.taggers.decoding.lattice import state_mask
+from vermeil.taggers.decoding.spans import state_count
 from vermeil.taggers.model_state import State, require_valid
 
-_MIN_WEIGHT = 0.015  # A smaller weight becomes 0.
-_MIN_ROW = 0.045  # A feature is dropped if none of its weights is larger.
+_MIN_RANGE = 0.1  # A feature is pruned if its scores for the states differ by less.
+_MIN_WEIGHT = 0.01  # Beyond a grouped row's first eight columns, a smaller weight becomes 0.
 
 
-def prune(weights: Floats, scale: float) -> tuple[Bools, Floats]:
-    """Scale the weights and drop the small ones. Return which rows are kept, and those rows."""
-    kept = np.empty(len(weights), bool)
-    _scale_and_prune(weights, scale, kept)
-    kept[0] = True  # The kernels need at least one row.
-    rows = np.flatnonzero(kept)
-    return kept, weights.take(rows, 0, aligned_empty(len(rows), weights.shape[1]), "clip")
+def prune(trained: Floats, labels: int, grouped: bool, scale: float) -> tuple[Bools, Floats]:
+    """Return which features matter, and their weights times `scale`. This overwrites `trained`.
+
+    The weights are grouped rows if `grouped` is set, and otherwise have a column for each state.
+    """
+    kept, states = np.empty(len(trained), bool), state_count(labels)
+    is_state = state_mask(states, padded(states))
+    state_columns = 0 if grouped else grouped_width(labels)
+    count = _compact(trained, state_columns, scale, is_state, np.empty_like(is_state), kept)
+    weights = aligned_empty(count, trained.shape[1] - state_columns)
+    weights[:] = trained[:count, state_columns:]
+    return kept, weights
 
 
 @inner_kernel
-def _scale_and_prune(weights: Floats, scale: float, kept: Bools) -> None:
-    for row in range(len(weights)):
-        peak = splat(0)
-        for k in range(0, weights.shape[1], LANES):
-            weight = scale * load(weights, row, k)
-            size = maximum(weight, 0 - weight)
-            store(weights, row, k, where_above(size, _MIN_WEIGHT, weight, 0))
-            peak = maximum(peak, size)
-        kept[row] = largest(peak) > _MIN_ROW
+def _compact(
+    trained: Floats, state_columns: int, scale: float, is_state: Floats, scores: Floats, kept: Bools
+) -> int:
+    """Move the finished weights of the features that are kept to the top, and count them."""
+    count = 0
+    for row in range(len(trained)):
+        score_row(trained, row, state_columns, scores, 0)
+        above = below = splat(0)
+        for k in range(0, scores.shape[1], LANES):
+            score = scale * load(scores, 0, k) * load(is_state, 0, k)
+            store(scores, 0, k, score)
+            above, below = maximum(above, score), maximum(below, 0 - score)
+        # The kernels that tag need at least one row.
+        kept[row] = largest(above) + largest(below) > _MIN_RANGE or row == 0
+        for k in range(0, (trained.shape[1] - state_columns) * kept[row], LANES):
+            weight = load(scores, 0, k) if state_columns else scale * load(trained, row, k)
+            if k and not state_columns:
+                weight = where_above(maximum(weight, 0 - weight), _MIN_WEIGHT, weight, 0)
+            store(trained, count, state_columns + k, weight)
+        count += kept[row]
+    return count
 
 
 def weights_state(weights: Floats) -> Floats | State:
