@@ -53,8 +53,8 @@ def test_a_corpus_with_the_audits_fixes_trains_a_better_tagger(tagger):
         return replace(document, spans=[replace(s, label=other[s.label]) for s in document.spans])
 
     truth = documents(300, 1)
-    noisy = Corpus.of(with_swapped_labels(d) if n % 5 == 0 else d for n, d in enumerate(truth))
-    fixed = vermeil.audit(noisy, tagger=tagger, top=25).fixed(least=0)  # about as many as are wrong
+    noisy = Corpus.of(with_swapped_labels(d) if n % 4 == 0 else d for n, d in enumerate(truth))
+    fixed = vermeil.audit(noisy, tagger=tagger, top=32).fixed(least=0)  # about as many as are wrong
     assert f1(fixed) > f1(noisy) + 0.03
 
 
