@@ -51,7 +51,10 @@ def sharpen(
     presence = mass.sum(axis=1).clip(1e-4, 1 - 1e-4)
     smoothed = mass + _LABEL_SMOOTHING
     own = np.log(smoothed / smoothed.sum(axis=1, keepdims=True))
-    evidence = _pool_labels(own, presence, tokens, first, last) if pool_labels else _SHARPNESS * own
+    evidence = _SHARPNESS * own
+    if pool_labels:  # A lone symbol, such as the @ before a name, has no one label.
+        is_name = tokens.end[last - 1] - tokens.start[first] > 1
+        evidence[is_name] = _pool_labels(own, presence, tokens, first, last)[is_name]
     expected = np.array([span_rates.get(label, 0) for label in candidates.labels]) * len(tokens)
     presence = _shift_towards_total(_SHARPNESS * logit(presence), expected.sum())
     probability = _lift_rare_labels(evidence, presence, expected) * presence[:, None]
