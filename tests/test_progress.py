@@ -3,6 +3,7 @@
 import gzip
 import io
 import sys
+import time
 from contextlib import nullcontext
 from itertools import accumulate
 from types import SimpleNamespace
@@ -62,3 +63,15 @@ def test_reading_advances_through_the_bytes_of_all_the_files(tmp_path, monkeypat
     vermeil.merge(files, method="union")
     assert totals == [sum(file.stat().st_size for file in files)]
     assert len(steps) >= 4 and 0.99 < sum(steps) / totals[0] <= 1
+
+
+def test_a_bar_appears_before_the_first_step_ends(monkeypatch):
+    monkeypatch.setattr(feedback, "_BAR_DELAY_SECONDS", 0)
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    monkeypatch.setenv("TERM", "xterm")
+    with feedback.progress("Aligning"):
+        deadline = time.monotonic() + 30
+        while "Aligning" not in terminal.getvalue() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        assert "Aligning" in terminal.getvalue()
+    assert sys.stderr is terminal

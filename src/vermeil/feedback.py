@@ -6,8 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -43,26 +42,17 @@ def progress(title: str, total: float | None = None) -> Iterator[Callable[[float
     """Yield a function that advances a progress bar.
 
     The bar appears only on a terminal, only for the outermost job, and only after a short delay.
-    With a `total`, it shows the share that is done and the time left.
+    With a `total`, it shows the share that is done and the time left. Without one, it shows the
+    time so far, and this function can decorate a step that cannot count its work.
     """
     if not (sys.stderr.isatty() and _bar_lock.acquire(blocking=False)):
         yield lambda amount: None
         return
-    with ExitStack() as stack:
-        stack.callback(_bar_lock.release)
-        state = _Progress(total, time.monotonic())
-        bar: Any = None
-
-        def advance(amount: float) -> None:
-            nonlocal bar
-            state.done, state.updated = state.done + amount, time.monotonic()
-            if bar is None and state.updated - state.began > _BAR_DELAY_SECONDS:
-                bar = stack.enter_context(_new_bar())
-                bar.add_task(title, total=total, state=state)
-            if bar is not None:
-                bar.update(bar.task_ids[0], completed=state.done)
-
-        yield advance
+    try:
+        with closing(_Bar(title, total)) as bar:
+            yield bar.advance
+    finally:
+        _bar_lock.release()
 
 
 def track(items: Iterable[T], title: str, total: int | None = None) -> Iterator[T]:
@@ -73,26 +63,50 @@ def track(items: Iterable[T], title: str, total: int | None = None) -> Iterator[
             advance(1)
 
 
-@dataclass
-class _Progress:
+class _Bar:
     """How far a job has come. Rich's own estimate would ignore the time before the bar appeared."""
 
-    total: float | None
-    began: float
-    updated: float = 0
-    done: float = 0
+    def __init__(self, title: str, total: float | None):
+        self.title, self.total, self.done = title, total, 0.0
+        self.began = self.updated = time.monotonic()
+        self._display: Any = None
+        self._starting = threading.Lock()
+        # The first step may be the longest, so the bar does not wait for it.
+        self._timer = threading.Timer(_BAR_DELAY_SECONDS, self._show)
+        self._timer.daemon = True
+        self._timer.start()
+
+    def advance(self, amount: float) -> None:
+        self.done, self.updated = self.done + amount, time.monotonic()
+        if self.updated - self.began > _BAR_DELAY_SECONDS:
+            self._show()
+
+    def _show(self) -> None:
+        with self._starting:
+            if self._display is None:
+                self._display = _new_display()
+                self._display.add_task(self.title, total=self.total, state=self)
+                self._display.start()
+            self._display.update(self._display.task_ids[0], completed=self.done)
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._timer.join()
+        if self._display is not None:
+            self._display.stop()
 
     def __str__(self) -> str:
         now = time.monotonic()
-        amount = f"{min(self.done / self.total, 1):.0%}" if self.total else f"{self.done:,.0f}"
-        text = f"{amount}  {timedelta(seconds=int(now - self.began))} elapsed"
-        if self.total and self.done:
+        text = f"{timedelta(seconds=int(now - self.began))} elapsed"
+        if not self.total:
+            return f"{self.done:,.0f}  {text}" if self.done else text
+        if self.done:
             end = self.began + (self.updated - self.began) * self.total / self.done
             text += f", {timedelta(seconds=math.ceil(end - now))} left" if end > now else ""
-        return text
+        return f"{min(self.done / self.total, 1):.0%}  {text}"
 
 
-def _new_bar() -> Any:
+def _new_display() -> Any:
     from rich import progress as bars
     from rich.console import Console
 

@@ -18,8 +18,8 @@ from vermeil.io.corpora import (
     check_outputs,
     make_rereadable,
     read,
-    read_batches,
     read_prefix,
+    track_batches,
 )
 from vermeil.parallel import ordered_map
 from vermeil.settings.files import ReadOptions, WriteOptions
@@ -202,7 +202,9 @@ def _apply(
     total, corpus, files = text_filter.apply(Corpus.of_texts([]))[1], None, []
     if output is None:
         selections = []
-        for selection, counts in ordered_map(text_filter.apply, read_batches(raw, **reading), jobs):
+        for selection, counts in ordered_map(
+            text_filter.apply, track_batches(raw, reading, "Filtering"), jobs
+        ):
             selections.append(selection)
             total = total.plus(counts.to_sums())
         corpus = Corpus.concat(selections)

@@ -8,7 +8,14 @@ from vermeil.errors import InputError
 from vermeil.feedback import log
 from vermeil.files.output import PathName
 from vermeil.formats.registry import format_for
-from vermeil.io.corpora import Inputs, as_list, check_outputs, read, read_batches, write
+from vermeil.io.corpora import (
+    Inputs,
+    as_list,
+    check_outputs,
+    read,
+    track_batches,
+    write,
+)
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
 from vermeil.settings.selection import SelectSettings
@@ -62,7 +69,7 @@ def select(
     if gold and not annotated.annotated.any():
         remedy = "Give annotated text, or leave out `gold=...` for a random sample."
         raise InputError.at(annotated.name, None, "the gold holds no annotation", remedy)
-    result = select_batch(read_batches(raw, **reading), annotated, settings, tagger)
+    result = select_batch(track_batches(raw, reading, "Reading"), annotated, settings, tagger)
     if loses_fields and settings.price is not None:
         result.warnings.append(
             f"{output} cannot record the budget. "

@@ -11,7 +11,7 @@ from vermeil.api.runs import writes_from
 from vermeil.corpus import Corpus
 from vermeil.corpus.splitting import hold_out
 from vermeil.errors import InputError, UsageError
-from vermeil.feedback import count_noun, log
+from vermeil.feedback import count_noun, log, progress
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_folder, recorded_files
 from vermeil.files.source import file_suffix
@@ -86,7 +86,8 @@ def split(
     if sum(sizes) >= total:
         cause = f"its {count_noun(total, 'distinct document')} would leave none for training"
         raise InputError.at(corpus.name, None, cause, "Make `test=...` or `dev=...` smaller.")
-    parts = hold_out(corpus, sizes, settings.seed)
+    with progress("Grouping near-duplicates"):
+        parts = hold_out(corpus, sizes, settings.seed)
     testing, development, train = (corpus[parts == part] for part in range(3))
     if not len(train):
         cause = (

@@ -12,7 +12,7 @@ from vermeil.corpus.asked import is_fully_annotated
 from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.files.notes import DataNotes
 from vermeil.formats.shared.losses import asked_labels
-from vermeil.io.corpora import Inputs, read_batches_with_notes
+from vermeil.io.corpora import Inputs, track_batches
 from vermeil.results import Result, Table, percent
 from vermeil.settings.converting import StatsSettings
 from vermeil.settings.files import ReadOptions
@@ -160,7 +160,7 @@ def stats(inputs: Inputs, *, settings: StatsSettings, **reading: Unpack[ReadOpti
         >>> vermeil.stats("gold.conll").labels
     """
     counts, notes, entities = Stats(), DataNotes(), _EntityCounter()
-    for batch in read_batches_with_notes(inputs, reading, notes):
+    for batch in track_batches(inputs, reading, "Counting", notes):
         counts.add(batch)
         if settings.top:
             entities.add(batch)

@@ -12,6 +12,7 @@ import numpy as np
 from vermeil.api.runs import writes_from
 from vermeil.corpus.asked import without_tagger_limit
 from vermeil.errors import InputError, UsageError
+from vermeil.feedback import progress
 from vermeil.files.output import PathName, refuse_replacing
 from vermeil.files.source import Source
 from vermeil.io.corpora import Inputs, as_list, check_output, read_together, write
@@ -77,7 +78,8 @@ def export(
     tagger = model if model is None or isinstance(model, Tagger) else storage.load(model)
     reference, selection = read_together([gold, files], reading, tested=1)
     selection = without_tagger_limit(selection)
-    batch, unfiltered = build_batch(selection, reference, settings, guidelines, tagger)
+    with progress("Making tasks"):
+        batch, unfiltered = build_batch(selection, reference, settings, guidelines, tagger)
     if earlier not in (None, (batch.id, False)) and not overwrite:
         cause = "it holds another batch, and that batch's results cannot be imported without it"
         raise InputError.at(output, None, cause, "Choose a new folder, or give `overwrite=True`.")
@@ -117,15 +119,17 @@ def import_(
     paths = [results] if isinstance(results, str | os.PathLike) else list(results)
     reading: ReadOptions = {"encoding": encoding}
     sources = [source for path in paths for source in open_sources(path, reading)]
-    task_batch = load_batch(batch)
-    given = list(get_tool(task_batch.tool).read_answers(sources))
+    with progress("Reading answers"):
+        task_batch = load_batch(batch)
+        given = list(get_tool(task_batch.tool).read_answers(sources))
     if given and not any(str(answer.key).startswith(f"{task_batch.id}-") for answer in given):
         cause = (
             f"no answer is for the batch in {batch}, whose tasks are named {task_batch.id}-1 and on"
         )
         remedy = "Name the batch that these results came from."
         raise InputError.at(", ".join(map(str, paths)), None, cause, remedy)
-    imported = import_answers(task_batch, given, settings, all_read)
+    with progress("Checking answers"):
+        imported = import_answers(task_batch, given, settings, all_read)
     return _write_import(
         imported, task_batch, batch, output, follow_up, [*paths, *(s.path for s in sources)]
     )
@@ -185,10 +189,12 @@ def pull(
             for location, task in server.pull(task_batch)
             for a in label_studio.task_answers(task, location)
         ]
-    imported = import_answers(task_batch, given, settings)
+    with progress("Checking answers"):
+        imported = import_answers(task_batch, given, settings)
     return _write_import(imported, task_batch, batch, output, follow_up, [])
 
 
+@progress("Writing tasks")
 def _write_batch(batch: TaskBatch, folder: PathName, unfiltered: int = 0) -> Exported:
     files = tool_files(batch)
     save_batch(batch, files, folder)

@@ -22,7 +22,14 @@ from vermeil.formats.registry import FORMATS, format_for
 from vermeil.formats.shared.losses import restrict_to_capabilities
 from vermeil.io.folders import is_companion
 from vermeil.io.labels import Relabelling, annotation_sets, find_asked_labels
-from vermeil.io.reading import Part, mark_revisions, open_sources, read_sources
+from vermeil.io.reading import (
+    Part,
+    input_size,
+    mark_revisions,
+    open_sources,
+    read_sources,
+    read_with_shares,
+)
 from vermeil.io.values import is_one_value, is_table, read_values
 from vermeil.settings.files import ReadOptions, WriteOptions
 
@@ -180,17 +187,24 @@ def _is_read_with_another(path: Path, named: set[Path]) -> bool:
     return is_companion(path) and (path.suffix != ".txt" or path.with_suffix(".ann") in named)
 
 
-def read_batches_with_notes(
-    inputs: Inputs | None, reading: ReadOptions, notes: DataNotes
+def track_batches(
+    inputs: Inputs | None, reading: ReadOptions, title: str | None, notes: DataNotes | None = None
 ) -> Iterator[Corpus]:
-    """Do what `read_batches` does, and also leave what happened to the data in `notes`."""
-    parts, labels = open_inputs(inputs, reading), Relabelling(reading)
+    """Do what `read_batches` does, with a progress bar if there is a `title`.
+
+    What happened to the data is also left in `notes`.
+    """
+    parts, labels, noted = open_inputs(inputs, reading), Relabelling(reading), notes or DataNotes()
     mark_revisions(parts)
 
     def batches() -> Iterator[Corpus]:  # an inner generator lets a wrong path fail at once
-        yield from labels.relabel_batches(read_sources(parts, notes), notes)
-        labels.report_unmet(notes)
-        notes.report()
+        if title is None:
+            yield from labels.relabel_batches(read_sources(parts, noted), noted)
+        else:
+            with progress(title, sum(map(input_size, parts))) as advance:
+                yield from labels.relabel_batches(read_with_shares(parts, noted, advance), noted)
+        labels.report_unmet(noted)
+        noted.report()
 
     return batches()
 
@@ -208,7 +222,7 @@ def read_batches(inputs: Inputs, **reading: Unpack[ReadOptions]) -> Iterator[Cor
     Example:
         >>> documents = sum(len(batch) for batch in vermeil.read_batches("pubmed/"))
     """
-    return read_batches_with_notes(inputs, reading, DataNotes())
+    return track_batches(inputs, reading, title=None)
 
 
 def read(inputs: Inputs | None, **reading: Unpack[ReadOptions]) -> Corpus:
@@ -316,7 +330,15 @@ def write(
         raise UsageError(
             f"{corpus} is a path. To write it in another format, call vermeil.convert."
         )
-    write_batches(Corpus.of(corpus).batches(), output, writing)
+    documents = Corpus.of(corpus)
+
+    def batches() -> Iterator[Corpus]:
+        for batch in documents.batches():
+            yield batch
+            advance(batch.size)
+
+    with progress("Writing", documents.size) as advance:
+        write_batches(batches(), output, writing)
 
 
 def write_batches(

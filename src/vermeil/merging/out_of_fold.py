@@ -36,7 +36,7 @@ def out_of_fold(
     order = random_order(len(passages), seed)
     fold = assign_folds(groups, folds, seed, passages.lengths)[order]
     found = [SpanTable.build()]
-    for number in track(range(folds), "Reading the text", folds):
+    for number in track(range(folds), "Training on folds", folds):
         others = order[fold != number]
         others = others[passages.annotated[others]]
         others = rows_within(others, passages.lengths, max_characters)

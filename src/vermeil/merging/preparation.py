@@ -14,12 +14,14 @@ from vermeil.corpus.layers import AlignedLayers, name_annotators, trim_edges
 from vermeil.corpus.span_array import SpanArray, run_starts
 from vermeil.corpus.table import NO_LABEL
 from vermeil.errors import InputError, UsageError
+from vermeil.feedback import progress
 from vermeil.merging.extras import check_results, shared_extras, shared_span_fields
 from vermeil.merging.gold_excerpts import place_gold_excerpts
 from vermeil.merging.judgments import Judgments
 from vermeil.settings.merging import Weights
 
 
+@progress("Aligning")
 def prepare_judgments(
     corpora: Sequence[Corpus],
     gold: Corpus | None = None,

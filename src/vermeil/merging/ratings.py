@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, Ints
-from vermeil.feedback import count_noun
+from vermeil.feedback import count_noun, progress
 from vermeil.merging.dependence import AnnotatorDependence
 from vermeil.merging.error_rates import ErrorRates, VotePatterns
 from vermeil.merging.judgments import Judgments, Verdict
@@ -60,6 +60,7 @@ class AnnotatorRating(LabelRating):
     withheld: str | None  # why a figure is not estimated, and what more is needed
 
 
+@progress("Rating the annotators")
 def rate_annotators(judgments: Judgments, verdict: Verdict) -> list[AnnotatorRating]:
     """Rate each annotator. That needs gold, or three annotators who err independently."""
     patterns = VotePatterns.of(judgments)

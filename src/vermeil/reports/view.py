@@ -13,7 +13,7 @@ from vermeil.corpus import Corpus
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.sampling import sample_rows
 from vermeil.errors import UsageError
-from vermeil.feedback import count_noun
+from vermeil.feedback import count_noun, progress
 from vermeil.files.output import PathName
 from vermeil.reports import blocks
 from vermeil.reports.conclusion import Conclusion, file_or
@@ -60,6 +60,7 @@ class View(Result):
         return passages(groups, [*layers.labels, *labels], filters=filters)
 
 
+@progress("Choosing sentences")
 def build_view(
     corpora: Sequence[Corpus],
     limit: int = ViewSettings.limit,

@@ -11,7 +11,7 @@ from vermeil.arrays import Floats, Ints
 from vermeil.corpus import Corpus
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.errors import InputError
-from vermeil.feedback import count_noun
+from vermeil.feedback import count_noun, progress
 from vermeil.results import Result, Table, percent
 from vermeil.scoring.coefficients import coefficient, count_disagreements
 from vermeil.scoring.comparisons import Comparisons
@@ -161,7 +161,8 @@ class Agreement(Result):
 
 def measure_agreement(corpora: Sequence[Corpus], trim: bool = False) -> Agreement:
     """Compare the annotators of some corpora. A corpus's name stands in for a missing annotator."""
-    layers = AlignedLayers.from_corpora(corpora).drop_unasked().normalise(trim)
+    with progress("Aligning"):
+        layers = AlignedLayers.from_corpora(corpora).drop_unasked().normalise(trim)
     names = layers.annotators
     if len(names) < 2:
         remedy = 'Give two or more files, or one whose lines have an "annotator" field.'

@@ -16,6 +16,7 @@ from vermeil.arrays import Bools, Floats, Ints, ranges
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.segmentation.segmenter import segment
 from vermeil.corpus.table import NO_LABEL
+from vermeil.feedback import track
 from vermeil.scoring.pairs import AnnotatorPairs, SparseMatrix
 
 
@@ -40,7 +41,9 @@ def count_disagreements(layers: AlignedLayers, pairs: AnnotatorPairs) -> TokenDi
     """Count the disagreements on tokens."""
     alpha, without, kappa = [], [], []
     pair_kappa, shared = np.zeros((len(pairs), 2)), np.zeros(len(pairs), bool)
-    for judged, marked, lengths in _categories(layers):
+    for judged, marked, lengths in track(
+        _categories(layers), "Comparing tokens", len(layers.labels) + 1
+    ):
         own, others = _alpha_disagreements(judged, marked, lengths)
         alpha.append(own)
         without.append(others)

@@ -7,6 +7,7 @@ import numpy as np
 from vermeil.arrays import Bools, Ints, ranges, run_bounds
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.corpus.span_array import SpanArray
+from vermeil.feedback import track
 from vermeil.scoring.matching import MatchKind, find_overlapping, match_spans
 
 
@@ -44,7 +45,8 @@ class Comparisons:
         by_annotator = np.argsort(who, kind="stable")
         mark_bounds = run_bounds(np.bincount(who, minlength=len(layers.annotators)))
         columns = []
-        for judge, regions in enumerate(layers.regions_by_annotator):
+        judges = track(layers.regions_by_annotator, "Comparing spans", len(layers.annotators))
+        for judge, regions in enumerate(judges):
             docs = layers.answered_documents(judge)
             rows = ranges(bounds[docs], bounds[docs + 1])
             rows = rows[regions.asks_about(spans[rows])]

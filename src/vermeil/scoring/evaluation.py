@@ -11,7 +11,7 @@ from vermeil.arrays import Ints
 from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.layers import AlignedLayers
 from vermeil.errors import InputError
-from vermeil.feedback import count_noun
+from vermeil.feedback import count_noun, progress
 from vermeil.results import Result, Table, percent
 from vermeil.scoring.curves import ThresholdCurve, curve_table, threshold_curves
 from vermeil.scoring.matching import MatchKind, find_overlapping, match_spans
@@ -197,6 +197,7 @@ class Evaluation(Result):
         return f"<Evaluation: {', '.join(f'{s.name} F1 {s.scores.f1:.3f}' for s in self.systems)}>"
 
 
+@progress("Scoring")
 def evaluate_systems(
     gold: Corpus, systems: Sequence[Corpus], settings: EvaluateSettings
 ) -> Evaluation:

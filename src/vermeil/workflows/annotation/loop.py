@@ -19,7 +19,7 @@ from vermeil.corpus.sampling import random_order
 from vermeil.digests import value_digest
 from vermeil.errors import InputError, UsageError
 from vermeil.files.output import PathName, refuse_replacing
-from vermeil.io.corpora import Inputs, as_list, path_inputs, read, read_batches
+from vermeil.io.corpora import Inputs, as_list, path_inputs, read, track_batches
 from vermeil.settings.annotation import LoopSettings
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.options import takes_settings
@@ -119,7 +119,7 @@ class AnnotationLoop(AnnotationSession):
             marked = (s.label for item in self._store.items() for s in item.answer.spans)
             given = labels or (rule_set.labels if rule_set else ())
             self._set_labels([*given, *self._store.setting("added_labels", []), *marked])
-            self._open_pool(read_batches(raw, **reading), earlier)
+            self._open_pool(track_batches(raw, reading, "Reading"), earlier)
             self._rule_examples = iter(self._find_examples(rule_set, earlier) if rule_set else ())
             self._learner = Learner(
                 self._selector.pool.text, earlier, rule_set, settings.vectors, settings.seed

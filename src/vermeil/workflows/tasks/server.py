@@ -102,11 +102,11 @@ class LabelStudioServer:
                 cause = f"there is no project for {', '.join(project.labels)} of batch {batch.id}"
                 raise InputError.at(self.url, None, cause, "Run `vermeil tasks push` first.")
         users = {user.id: {"id": user.id, "email": user.email} for user in self.client.users.list()}
-        for project_id in (
-            n for project in batch.projects for n in existing[_marker_line(batch, project)]
-        ):
+        uploads = [(n, own) for own in batch.projects for n in existing[_marker_line(batch, own)]]
+        for project_id, project in uploads:
             # With `include`, the server would also drop the fields inside each annotation.
-            for task in track(self._list_tasks(project_id, fields="all"), "Fetching"):
+            tasks = self._list_tasks(project_id, fields="all")
+            for task in track(tasks, "Fetching", len(project.tasks)):
                 for annotation in task.get("annotations") or ():
                     if type(user := annotation.get("completed_by")) is int:
                         annotation["completed_by"] = users.get(user, user)

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from vermeil.arrays import Bools, Floats, expit, logit
 from vermeil.corpus.span_array import NO_SPANS, SpanArray
+from vermeil.feedback import track
 from vermeil.merging.dependence import AnnotatorDependence
 from vermeil.merging.judgments import Judgments, Verdict
 from vermeil.merging.methods.auto.annotator_model import AnnotatorModel
@@ -130,7 +131,8 @@ class _Estimator:
 
     def run(self, posterior: Floats) -> Floats:
         """Run EM from `posterior`, and return each candidate's new posterior."""
-        for _ in range(max(self.settings.iterations, 1)):
+        rounds = max(self.settings.iterations, 1)
+        for _ in track(range(rounds), "Modelling the annotators", rounds):
             self.log_odds, likelihood = self.annotator_model.log_odds(posterior)
             self.log_odds += self.score_evidence
             if self.text is not None:
