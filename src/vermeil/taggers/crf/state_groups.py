@@ -10,11 +10,11 @@ import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.compiled import inlined
-from vermeil.compiled.simd import LANES, load, padded, splat, store
+from vermeil.compiled.simd import LANES, Lanes, load, padded, splat, store
 from vermeil.corpus.schemes import BEGIN, END, INSIDE, SINGLE
 
 ROLE_COLUMNS = 4
-_LABEL_SCALE = 1.5  # A label's column counts for more, so that AdaGrad learns it as fast as roles.
+LABEL_SCALE = 1.5  # A label's column counts for more, so that AdaGrad learns it as fast as roles.
 # Vector `j` of states starts with the single state of label `2j - 1`. The four states of label `2j`
 # follow, and then three of the next. These rows mark the lanes of each group, roles first.
 _MEMBERS = np.array(
@@ -29,7 +29,7 @@ _MEMBERS = np.array(
     ],
     np.float32,
 )
-_MEMBERS[ROLE_COLUMNS:] *= _LABEL_SCALE
+_MEMBERS[ROLE_COLUMNS:] *= LABEL_SCALE
 _IN_SPAN = np.array([[0, 1, 1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 1, 1, 1, 1]], np.float32)
 
 
@@ -38,11 +38,18 @@ def grouped_width(labels: int) -> int:
 
 
 @inlined
-def score_states(grouped: Floats, row: int, scores: Floats, t: int) -> None:
-    """Set `scores[t]` to each state's score under `grouped[row]`. Its padding is undefined."""
+def role_scores(grouped: Floats, row: int) -> Lanes:
+    """Return the share of the role columns in a vector of states, which is the same in each."""
     sums, roles = grouped[np.uint64(row)], splat(0)
     for i in range(ROLE_COLUMNS):
         roles += sums[i] * load(_MEMBERS, i, 0)
+    return roles
+
+
+@inlined
+def score_states(grouped: Floats, row: int, scores: Floats, t: int) -> None:
+    """Set `scores[t]` to each state's score under `grouped[row]`. Its padding is undefined."""
+    sums, roles = grouped[np.uint64(row)], role_scores(grouped, row)
     for j in range(scores.shape[1] // LANES):
         score = roles
         for i in range(3):
@@ -66,7 +73,7 @@ def group_gradient(by_state: Floats, labels: int, grouped: Floats) -> None:
     for label in range(labels):
         own = by_state[4 * label :]
         total = own[BEGIN] + own[INSIDE] + own[END] + own[SINGLE]
-        grouped[ROLE_COLUMNS + label] = _LABEL_SCALE * total
+        grouped[ROLE_COLUMNS + label] = LABEL_SCALE * total
         in_span, single = in_span + total, single + own[SINGLE]
         first, last = first + own[BEGIN], last + own[END]
     grouped[0], grouped[1], grouped[2], grouped[3] = in_span, first + single, last + single, single

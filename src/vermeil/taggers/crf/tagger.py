@@ -8,13 +8,14 @@ import numpy as np
 
 from vermeil.arrays import Floats
 from vermeil.compiled import inlined, kernel
-from vermeil.compiled.simd import aligned_empty, padded
+from vermeil.compiled.simd import LANES, aligned_empty, padded
 from vermeil.corpus import Corpus
 from vermeil.corpus.characters import UPPER
 from vermeil.corpus.tokens import Tokens
 from vermeil.errors import UsageError
 from vermeil.files.output import PathName
 from vermeil.taggers.base import ProbabilisticTagger
+from vermeil.taggers.crf.screening import bound_log_odds, next_stretch, transition_gains
 from vermeil.taggers.crf.state_groups import grouped_width, score_states
 from vermeil.taggers.crf.training import TrainingSettings, train_crf, weight_columns
 from vermeil.taggers.crf.weights import prune, restore_weights, weights_state
@@ -207,7 +208,8 @@ class CRF(ProbabilisticTagger):
         self.pooling_ = self.pooling
         if self.pooling == "auto":
             self.pooling_ = choose_pooling(data) if word_features.dimensions else "none"
-        self.__dict__.pop("_word_cache", None)
+        for cached in ("_word_cache", "_transition_gains"):
+            self.__dict__.pop(cached, None)
         return self
 
     @cached_property
@@ -221,12 +223,16 @@ class CRF(ProbabilisticTagger):
         np.subtract(self.weights_[:, : padded(last)], self.weights_[:, last, None], out=matrix)
         return WordCache(self.features_, matrix)
 
+    @cached_property
+    def _transition_gains(self) -> Floats:
+        return transition_gains(self.transitions_, self.grouped_)
+
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if not isinstance(value, WordCache)}
 
     def _decode(self, tokens: Tokens, output: DecoderOutput) -> None:
         scorer = self._word_cache.scorer(tokens, self.columns(tokens))
-        _score_and_decode(scorer, self.grouped_, self.transitions_, output)
+        _score_and_decode(scorer, self.grouped_, self.transitions_, self._transition_gains, output)
 
     def _infer(
         self, tokens: Tokens, min_probability: float, with_marginals: bool = False
@@ -266,16 +272,22 @@ class CRF(ProbabilisticTagger):
 
 @kernel
 def _score_and_decode(
-    scorer: Scorer, grouped: bool, transitions: Floats, output: DecoderOutput
+    scorer: Scorer, grouped: bool, transitions: Floats, gains: Floats, output: DecoderOutput
 ) -> None:
     bounds, width = scorer.batch.sentence_bounds, transitions.shape[1]
     is_state, lattice = state_mask(len(transitions) - 2, width), new_lattice(bounds, width)
-    buffer = new_score_buffer(scorer, scorer.weights.matrix.shape[1] if grouped else width)
+    buffer = new_score_buffer(scorer, gains.shape[1])
+    odds = np.empty((len(lattice.potential), LANES), np.float32)
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         row = score_sentence(scorer, buffer, sentence)
-        _fill_potentials(buffer.scores[row:], grouped, length, is_state, lattice.potential)
-        decode_sentence(lattice, transitions, first, length, output)
+        bound_log_odds(buffer.scores[row:], grouped, length, gains, odds)
+        start, end = next_stretch(odds, 0, length, output)
+        while start < end:
+            scores = buffer.scores[row + start :]
+            _fill_potentials(scores, grouped, end - start, is_state, lattice.potential)
+            decode_sentence(lattice, transitions, first + start, end - start, output)
+            start, end = next_stretch(odds, end, length, output)
 
 
 @inlined

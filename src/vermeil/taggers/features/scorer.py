@@ -229,15 +229,12 @@ def _score_positions(
     for i in range(count):
         upcoming = words[np.uint64(min(i + _PREFETCH_DISTANCE, len(words) - 1))]
         prefetch(attributes, upcoming, 0)
-        for k in range(0, summed.shape[1], 2 * LANES):
-            a, b = two_blocks(summed, k)
-            x = y = splat(0)
+        for k in range(0, summed.shape[1], LANES):
+            total = splat(0)
             for offset in range(WINDOW):
                 prefetch(summed, upcoming * WINDOW + offset, k)
-                row = words[np.uint64(i + offset)] * WINDOW + offset
-                x, y = x + load(summed, row, a), y + load(summed, row, b)
-            store(scores, i, a, x)
-            store(scores, i, b, y)
+                total += load(summed, words[np.uint64(i + offset)] * WINDOW + offset, k)
+            store(scores, i, k, total)
     fill_attribute_values(
         attributes, batch, first - MAX_OFFSET, count + 2 * MAX_OFFSET, buffer.values
     )
@@ -318,11 +315,7 @@ def _add_rows(
         prefetch(matrix, row, 0)
         key_indices[0, np.uint64(found)], rows[np.uint64(found)] = index, row
         found += row >= 0
-    for k in range(0, matrix.shape[1], 2 * LANES):
-        a, b = two_blocks(matrix, k)
+    for k in range(0, matrix.shape[1], LANES):
         for n in range(found):
-            row, value, target = rows[n], values[key_indices[0, n]], key_indices[0, n] * step
-            x = load(scores, target, a) + value * load(matrix, row, a)
-            y = load(scores, target, b) + value * load(matrix, row, b)
-            store(scores, target, a, x)
-            store(scores, target, b, y)
+            value, target = values[key_indices[0, n]], key_indices[0, n] * step
+            store(scores, target, k, load(scores, target, k) + value * load(matrix, rows[n], k))
