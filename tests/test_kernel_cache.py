@@ -1,4 +1,4 @@
-import importlib
+import gc
 import os
 import subprocess
 import sys
@@ -6,13 +6,11 @@ import tempfile
 from pathlib import Path
 
 import numba
+import numpy as np
 import pytest
-from numba.extending import is_jitted
 
-import vermeil
 from vermeil.cache_folder import user_cache_folder
 from vermeil.compiled import kernel
-from vermeil.compiled.cache import source_digest
 
 KERNELS = """
 from vermeil.compiled import kernel
@@ -25,31 +23,30 @@ def result(x):
 
 @kernel
 def defined_later(x):
-    return doubled(x)
+    return doubled(x) + BELOW
+
+BELOW = 0
 """
 HELPERS = "from vermeil.compiled import inlined\n@inlined\ndef doubled(x):\n    return x * 2\n"
 RUN = "from toy.kernels import result as f; print(f(1), len(f.stats.cache_hits))"
-
-
-def test_every_kernel_is_cached_under_a_digest_of_all_that_it_uses():
-    """A constant that is defined below its kernel would be missing from the digest."""
-    root, kernels = Path(vermeil.__file__).parent, []
-    for path in root.rglob("*.py"):
-        if "kernel\ndef " in path.read_text("utf-8"):
-            name = ".".join(path.relative_to(root.parent).with_suffix("").parts)
-            module = importlib.import_module(name.removesuffix(".__init__"))
-            kernels += [own for own in vars(module).values() if is_jitted(own)]
-    cached = [own for own in kernels if own.stats.cache_path]
-    assert len(cached) > 20
-    assert [own for own in cached if source_digest(own.py_func) not in own.stats.cache_path] == []
 
 
 def test_the_host_program_keeps_its_numba_settings(tmp_path, monkeypatch):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     monkeypatch.setattr(numba.config, "CACHE_LOCATOR_CLASSES", "UserWideCacheLocator")
     before = dict(vars(numba.config)), dict(os.environ)
-    assert Path(kernel(lambda: 1).stats.cache_path).is_relative_to(tmp_path)
+    compiled = kernel(lambda: 1)
+    assert compiled() == 1 and Path(compiled.stats.cache_path).is_relative_to(tmp_path)
     assert (vars(numba.config), os.environ) == before
+
+
+def test_the_host_program_can_call_a_kernel_and_the_helpers_of_numba_that_it_compiled():
+    @kernel
+    def total(size):
+        return np.full(size, 2, np.int16)[0] * size
+
+    assert total(3) == 6 and gc.isenabled()
+    assert numba.njit(lambda size: total(size) + np.full(size, 2, np.int16)[0])(3) == 8
 
 
 @pytest.mark.slow
@@ -60,7 +57,7 @@ def test_a_kernel_is_compiled_again_only_when_what_it_uses_changes(tmp_path, ver
     def run(**files):
         for name, content in files.items():
             (tmp_path / "toy" / f"{name}.py").write_text(content)
-        script = f"import vermeil.compiled.cache as f; f.TESTED_VERSIONS = {versions}; {RUN}"
+        script = f"import vermeil.compiled as f; f.TESTED_VERSIONS = {versions}; {RUN}"
         environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
         command = [sys.executable, "-B", "-c", script]
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).strip()
@@ -69,6 +66,7 @@ def test_a_kernel_is_compiled_again_only_when_what_it_uses_changes(tmp_path, ver
     assert run(helpers=HELPERS, settings="STEP, UNUSED = 10, 1") == "12 1"
     assert run(settings="STEP, UNUSED = 20, 1") == "22 0"
     assert run(helpers=HELPERS.replace("2", "3")) == "23 0"
+    assert run(kernels=KERNELS.replace("BELOW = 0", "BELOW = 5")) == "28 0"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")

@@ -4,7 +4,6 @@ Numba notices a change only in a kernel's own file. So each kernel's cache folde
 digest of all that it is compiled from, and is handed to Numba through its `CACHE_DIR` setting.
 """
 
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -20,55 +19,42 @@ from vermeil.cache_folder import is_writable, user_cache_folder
 from vermeil.digests import bytes_digest, file_digest
 from vermeil.feedback import log
 
-TESTED_VERSIONS = ("0.68.",)  # the versions of Numba on which `speed_up_loading` acts
-
 _PACKAGE = Path(__file__).parent
+_OPTION_FILES = ("__init__.py", "linking.py")
 _changing_settings = threading.Lock()
 
 
-def enable_cache(dispatcher: Any) -> bool:
-    """Cache a function that `numba.njit` returned, and return whether that could be done."""
-    with _changing_settings:
-        root = _root(numba.config.CACHE_DIR)
-        if root is None:
-            return False
-        folder = root / source_digest(dispatcher.py_func)
-        # A locator of the host program's own might not honour CACHE_DIR.
-        with _settings(CACHE_DIR=str(folder), CACHE_LOCATOR_CLASSES=""), suppress(RuntimeError):
-            dispatcher.enable_caching()
-    # If Numba chose another folder, it could load a stale kernel from there.
-    return Path(dispatcher.stats.cache_path or "").is_relative_to(folder)
+def cache_on_first_use(dispatcher: Any) -> None:
+    """Cache a function that `numba.njit` returned. A run pays only for the kernels that it calls."""
+    compile_signature, is_set_up = dispatcher.compile, False
+
+    def set_up_and_compile(signature: Any) -> Any:
+        nonlocal is_set_up
+        with _changing_settings:
+            if not is_set_up:
+                _enable_cache(dispatcher)
+                is_set_up = True
+        return compile_signature(signature)
+
+    dispatcher.compile = set_up_and_compile
 
 
-def speed_up_loading(dispatcher: Any) -> None:
-    """Load cached code without Numba's compiler, whose import adds a third to start-up.
-
-    This is the only use of Numba's private API, so it acts only on `TESTED_VERSIONS`. On any other
-    version, kernels are cached just as correctly, but each run starts more slowly.
-    """
-    if not numba.__version__.startswith(TESTED_VERSIONS):
+def _enable_cache(dispatcher: Any) -> None:
+    root = _root(numba.config.CACHE_DIR)
+    if root is None:
         return
-    from numba.core.runtime import rtsys
-
-    disk_cache = dispatcher._cache
-    save = disk_cache.save_overload
-
-    def load_overload(signature: Any, target_context: Any) -> Any:
-        rtsys.initialize(target_context)
-        with suppress(OSError):
-            return disk_cache._load_overload(signature, target_context)
-
-    def save_overload(signature: Any, compiled: Any) -> None:
-        # On a full disk the kernel still works, and the next run compiles it again.
-        with suppress(OSError):
-            save(signature, compiled)
-
-    disk_cache.load_overload, disk_cache.save_overload = load_overload, save_overload
+    folder = root / source_digest(dispatcher.py_func)
+    # A locator of the host program's own might not honour CACHE_DIR.
+    with _settings(CACHE_DIR=str(folder), CACHE_LOCATOR_CLASSES=""), suppress(RuntimeError):
+        dispatcher.enable_caching()
+        # If Numba chose another folder, it could load a stale kernel from there.
+        if not Path(dispatcher.stats.cache_path).is_relative_to(folder):
+            dispatcher._cache.disable()
 
 
 def source_digest(function: Any) -> str:
     """Return a digest of the files of `function` and its helpers, and of the constants they use."""
-    parts = [numba.__version__, _file_digest(str(_PACKAGE / "__init__.py"))]  # has the options
+    parts = [numba.__version__, *(_file_digest(str(_PACKAGE / name)) for name in _OPTION_FILES)]
     parts += sorted(set(_dependencies(function, set())))
     return bytes_digest("\n".join(parts).encode())[:16]
 
@@ -78,10 +64,6 @@ def _dependencies(function: Any, seen: set[Any]) -> Iterator[str]:
     seen.add(function)
     yield _file_digest(function.__code__.co_filename)
     package, names = function.__module__.partition(".")[0], _names_in(function.__code__)
-    # A helper further down the module does not exist yet, so its names are read from the bytecode.
-    siblings = _names_by_function(function.__module__)
-    while more := set().union(*(siblings.get(name, ()) for name in names)) - names:
-        names |= more
     used = [(name, function.__globals__.get(name)) for name in names]
     for _, value in used.copy():
         if isinstance(value, ModuleType) and value.__name__.partition(".")[0] == package:
@@ -102,14 +84,6 @@ def _dependencies(function: Any, seen: set[Any]) -> Iterator[str]:
 def _names_in(code: CodeType) -> set[str]:
     inner = (_names_in(own) for own in code.co_consts if isinstance(own, CodeType))
     return set(code.co_names).union(*inner)
-
-
-@cache
-def _names_by_function(module: str) -> dict[str, set[str]]:
-    get_code = getattr(sys.modules[module].__loader__, "get_code", None)
-    code = get_code and get_code(module)
-    functions = (own for own in code.co_consts if isinstance(own, CodeType)) if code else ()
-    return {own.co_name: _names_in(own) for own in functions}
 
 
 @cache
