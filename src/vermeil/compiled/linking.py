@@ -49,7 +49,8 @@ class _Library(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         if self.wrapper:
-            return super()._finalize_final_module()  # type: ignore[no-any-return]
+            super()._finalize_final_module()
+            return
         # Numba stores a pointer in the function's environment variable, so that must exist.
         names = (own.name for own in self._final_module.global_variables)
         defined = self._codegen._engine.is_symbol_defined
