@@ -97,6 +97,7 @@ def speed(data: Path, work: Path, sizes: list[int]) -> None:
     print(Table(["train on CoNLL-2003, one core", "seconds", "ratio"], rows))
     print(f"Vermeil took {ours.cpu_seconds:.2f} CPU seconds and {ours.megabytes:.0f} MB.\n")
 
+    crfsuite_peer.train(work / "train.conll", peer_model, c1=0.1)  # its fastest model to tag with
     print(f"The vocabulary grows with an exponent of {heaps_exponent(data):.2f}.")
     for size in sizes:
         tokens = write_raw(data, size, raw)

@@ -11,7 +11,7 @@ from vermeil.execution import Written, check_scheduler, is_sharded, stream
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, refuse_replacing
 from vermeil.formats.registry import per_span_format
-from vermeil.io.corpora import Inputs, read_batches
+from vermeil.io.corpora import Inputs, track_batches
 from vermeil.io.labels import Relabelling
 from vermeil.members import Member
 from vermeil.parallel import ordered_map
@@ -79,7 +79,8 @@ def tag(
     transform = _tagging_function(pipeline, reading)
     label_options = {key: reading.pop(key, None) for key in _LABEL_OPTIONS}  # type: ignore[misc]
     if output is None:
-        return Corpus.concat(ordered_map(transform, read_batches(files, **reading), jobs))
+        batches = track_batches(files, reading, "Tagging")
+        return Corpus.concat(ordered_map(transform, batches, jobs))
     if not is_sharded(output, writing):
         refuse_replacing(output, pipeline.paths)
 

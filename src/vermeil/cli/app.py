@@ -80,6 +80,14 @@ def _drop_unwritable_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
 
 
+class _StderrHandler(logging.StreamHandler):  # type: ignore[type-arg]
+    """Looks standard error up for each message, since a progress bar replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.stream = sys.stderr
+        super().emit(record)
+
+
 class _FlagFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return with_flags(super().format(record))
@@ -87,7 +95,7 @@ class _FlagFormatter(logging.Formatter):
 
 def run(arguments: list[str]) -> int:
     """Run a command line and return its exit status."""
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _StderrHandler()
     handler.setFormatter(_FlagFormatter())
     log.addHandler(handler)
     log.setLevel(logging.INFO)
