@@ -3,6 +3,7 @@
 import errno
 import importlib
 from collections.abc import Iterable
+from contextlib import suppress
 from types import ModuleType
 
 
@@ -40,6 +41,17 @@ def require(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise VermeilError(
-            f"This needs {module}, which could not be imported ({error}). In Vermeil's folder, "
-            f'run: pip install ".[{extra}]"  (or: uv sync --extra {extra})'
+            f"This needs {module}, which could not be imported ({error}). Run: pip install "
+            f"{_packages_of(extra)}  (or, in a clone: uv sync --extra {extra})"
         ) from error
+
+
+def _packages_of(extra: str) -> str:
+    """Return an extra's requirements, since someone who installed a wheel has no clone to name."""
+    from importlib import metadata
+
+    packages = []
+    with suppress(metadata.PackageNotFoundError):
+        listed = (line.partition(";") for line in metadata.requires("vermeil") or ())
+        packages = [name.strip() for name, _, marker in listed if f"'{extra}'" in marker]
+    return " ".join(f'"{name}"' for name in packages or [f".[{extra}]"])

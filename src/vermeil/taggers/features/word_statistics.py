@@ -15,6 +15,7 @@ from vermeil.arrays import Bools, Floats, Hashes, Ints
 from vermeil.compiled.hashing import build_table, find_all, number_keys
 from vermeil.corpus.characters import LOWER, UPPER
 from vermeil.corpus.tokens import Tokens
+from vermeil.feedback import progress
 from vermeil.taggers.features.clustering import cluster, unit_length
 from vermeil.taggers.features.spelling import LOWER_CASE, SPELLING_ATTRIBUTES, spelling_attributes
 from vermeil.taggers.model_state import State, require_valid
@@ -73,6 +74,7 @@ class WordStatistics:
         return cls(keys.astype(np.uint64), values.astype(np.uint16), vectors.astype(np.float32))
 
 
+@progress("Learning word features")
 def learn_word_statistics(tokens: Tokens, seed: int = 0, gold_documents: int = 0) -> WordStatistics:
     """Learn from a text, of which the first `gold_documents` are those that a tagger trains on."""
     from threadpoolctl import threadpool_limits
