@@ -23,6 +23,7 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # cores are shared out by --jobs
     # Imports and batches make many objects and few cycles, so searching often only wastes time.
-    gc.set_threshold(100_000)
+    # Start-up makes 150,000, so a short run never searches.
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     exit_after(lambda: run(sys.argv[1:]))

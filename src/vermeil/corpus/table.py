@@ -1,10 +1,11 @@
 """`SpanTable`, which holds spans, tokens, sentences or regions as columns of NumPy arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import orjson
 from numpy.typing import ArrayLike, NDArray
 
 from vermeil.arrays import Bools, Floats, Ints, ranges
@@ -12,6 +13,48 @@ from vermeil.compiled import kernel
 from vermeil.corpus.document import Span
 
 NO_LABEL = -1
+
+
+@dataclass(frozen=True, eq=False)
+class EncodedExtras:
+    """The `extras` of spans that take their fields from one long list, such as that of the rules.
+
+    It acts as an array of dictionaries, but holds them as JSON, which a writer need only copy.
+
+    Attributes:
+        encoded: The JSON of each entry of the list, as bytes.
+        entry: The index of each span's entry.
+    """
+
+    encoded: NDArray[np.object_]
+    entry: Ints
+
+    @classmethod
+    def of(cls, values: Sequence[dict[str, Any] | None]) -> "EncodedExtras":
+        """Encode fields whose names are none of a span's own."""
+        items: list[Any] = [orjson.Fragment(b"\n")] * (2 * len(values) - 1)
+        items[::2] = values  # One call is far quicker than many, and line breaks divide its result.
+        encoded = orjson.dumps(items)[1:-1].split(b",\n,")
+        return cls(np.fromiter(encoded, object, len(values)), np.arange(len(values)))
+
+    def to_json(self) -> bytes:
+        return b"[%s]" % b",".join(self.encoded[self.entry].tolist())
+
+    def __len__(self) -> int:
+        return len(self.entry)
+
+    def __getitem__(self, rows: Any) -> Any:
+        entry = self.entry[rows]
+        return replace(self, entry=entry) if entry.ndim else orjson.loads(self.encoded[entry])
+
+    def __iter__(self) -> Iterator[dict[str, Any] | None]:
+        return iter(orjson.loads(self.to_json()))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[np.object_]:
+        return np.fromiter(self, object, len(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return np.asarray, (np.asarray(self),)  # without the whole list
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +82,7 @@ class SpanTable:
     label: Ints
     labels: tuple[str, ...]
     score: Floats
-    extras: NDArray[np.object_] | None = None
+    extras: NDArray[np.object_] | EncodedExtras | None = None
 
     @classmethod
     def build(

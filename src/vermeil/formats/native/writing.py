@@ -17,6 +17,7 @@ import orjson
 from vermeil.arrays import Ints, run_bounds
 from vermeil.compiled import inlined, kernel
 from vermeil.corpus import Corpus, Region, Span, SpanTable
+from vermeil.corpus.table import EncodedExtras
 from vermeil.errors import InputError
 from vermeil.files.notes import DataNotes
 from vermeil.files.output import PathName, atomic_write
@@ -130,12 +131,14 @@ def span_record(span: Span) -> Record:
     return record if span.score is None else {**record, "score": span.score}
 
 
-def _other_fields(spans: SpanTable) -> list[Record | None]:
-    """Return each span's other fields, without any that its own would clash with."""
+def _other_fields(spans: SpanTable) -> bytes:
+    """Return a JSON list of each span's other fields, without any that its own would clash with."""
+    if isinstance(spans.extras, EncodedExtras):
+        return spans.extras.to_json()
     extras = [] if spans.extras is None else spans.extras.tolist()
-    if set().union(*filter(None, extras)).isdisjoint(SPAN_FIELDS):
-        return extras
-    return [own and {k: v for k, v in own.items() if k not in SPAN_FIELDS} for own in extras]
+    if not set().union(*filter(None, extras)).isdisjoint(SPAN_FIELDS):
+        extras = [own and {k: v for k, v in own.items() if k not in SPAN_FIELDS} for own in extras]
+    return _dumps(extras)
 
 
 def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
@@ -145,8 +148,8 @@ def _serialise_spans(spans: SpanTable, documents: int) -> list[bytes]:
     pieces = [*_FIXED_PIECES, *(b',"label":' + _dumps(label) for label in spans.labels)]
     label, sizes = spans.label + len(_FIXED_PIECES), np.array(list(map(len, pieces)))
     numbers = ((spans.start, np.int64), (spans.end, np.int64), (spans.score, float))
-    columns = (*(np.ascontiguousarray(*column) for column in numbers), _other_fields(spans))
-    lists = tuple(np.frombuffer(_dumps(column), np.uint8) for column in columns)
+    columns = [_dumps(np.ascontiguousarray(*column)) for column in numbers]
+    lists = tuple(np.frombuffer(column, np.uint8) for column in (*columns, _other_fields(spans)))
     size = sum(map(len, lists)) + sizes[label].sum() + len(spans) * sum(map(len, _FIXED_PIECES))
     text = np.empty(size + 2 * documents, np.uint8)
     joined = np.frombuffer(b"".join(pieces), np.uint8), run_bounds(sizes)

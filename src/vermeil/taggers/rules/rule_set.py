@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress, repeat
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from vermeil.arrays import Bools, Ints
 from vermeil.compiled import kernel
@@ -14,6 +14,7 @@ from vermeil.corpus import Corpus, SpanTable
 from vermeil.corpus.corpus import number_labels
 from vermeil.corpus.relabelling import LabelSpellings
 from vermeil.corpus.segmentation.conventions import DEFAULT_CONVENTIONS, Conventions
+from vermeil.corpus.table import EncodedExtras
 from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError
 from vermeil.taggers.model_state import State, require_valid
@@ -82,7 +83,7 @@ class RuleSet:
         names = {
             name: name if name in known else spelt(name) for name in sorted({*self.term_labels})
         }
-        return replace(self, term_labels=[names[name] for name in self.term_labels])
+        return replace(self, term_labels=list(map(names.__getitem__, self.term_labels)))
 
     @cached_property
     def labels(self) -> tuple[str, ...]:
@@ -91,11 +92,16 @@ class RuleSet:
 
     @cached_property
     def _label_numbers(self) -> Ints:
-        return number_labels([None if name == FORBIDDEN else name for name in self.term_labels])[0]
+        numbers, names = number_labels(self.term_labels)
+        return np.array([self.labels.index(n) if n != FORBIDDEN else -1 for n in names], int)[
+            numbers
+        ]
 
     @cached_property
     def _patterns(self) -> dict[int, Any]:
-        numbers = [n for n, term in enumerate(self.terms) if term.startswith(PATTERN_PREFIX)]
+        numbers = compress(
+            range(len(self)), map(str.startswith, self.terms, repeat(PATTERN_PREFIX))
+        )
         return {number: compile_pattern(self.terms[number]) for number in numbers}
 
     @cached_property
@@ -106,13 +112,13 @@ class RuleSet:
         return TermIndex(terms, self.case)
 
     @cached_property
-    def _span_fields(self) -> NDArray[np.object_]:
-        """The fields that each rule gives its spans."""
-        fields = (
+    def _span_fields(self) -> EncodedExtras:
+        """The fields that each rule gives its spans, followed by none."""
+        fields = [
             {"rule": term, "concept": concept} if concept else {"rule": term}
             for term, concept in zip(self.terms, self.concepts, strict=True)
-        )
-        return np.fromiter(fields, object, len(self))
+        ]
+        return EncodedExtras.of([*fields, None])
 
     def matches(
         self, corpus: Corpus, conventions: Conventions = DEFAULT_CONVENTIONS
@@ -156,9 +162,11 @@ class RuleSet:
         made = corpus.table_from_positions(
             start, end, label[label >= 0], self.labels, np.ones(len(rule))
         )
-        if len(made):
+        if len(made) and kept.extras is not None:
             made = replace(made, extras=self._span_fields[rule])
         both = SpanTable.concat([kept, made], [0, 0])
+        if len(made) and kept.extras is None:  # Joining tables would decode the fields.
+            both = replace(both, extras=self._span_fields[np.append(np.full(len(kept), -1), rule)])
         return both[np.argsort(corpus.positions(both)[0], kind="stable")]
 
     def state(self) -> State:

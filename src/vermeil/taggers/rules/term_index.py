@@ -61,18 +61,22 @@ class TermMatches(NamedTuple):
 
 
 class _Atoms(NamedTuple):
-    """The atoms of a corpus as positions, and the hash of each with its case folded."""
+    """The atoms of a corpus, and the hash of each with its case folded."""
 
-    start: Ints
-    end: Ints
+    bounds: Ints  # Atom `i`, with the white space before it, runs from `bounds[i]` to the next.
     folded: Hashes
 
     @classmethod
     def of(cls, corpus: Corpus, cuts: Ints = _NO_CUTS) -> "_Atoms":
-        start, end = np.empty((2, corpus.size + 1), np.int64)  # Untouched memory costs nothing.
+        bounds = np.empty(corpus.size + 2, np.int64)  # Untouched memory costs nothing.
         folded, cuts = np.empty(corpus.size + 1, np.uint64), np.append(cuts, corpus.size)
-        count = _fill_atoms(corpus.codes, corpus.kinds, FOLDED, _JOINS, cuts, start, end, folded)
-        return cls(start[:count], end[:count], folded[:count])
+        bounds[0] = 0
+        count = _fill_atoms(corpus.codes, corpus.kinds, FOLDED, _JOINS, cuts, bounds[1:], folded)
+        return cls(bounds[: count + 1], folded[:count])
+
+    def first_after(self, positions: Ints) -> Ints:
+        """Return the first atom that ends after each position."""
+        return np.searchsorted(self.bounds[1:], positions, side="right")
 
 
 class _TermTables(NamedTuple):
@@ -94,12 +98,14 @@ class TermIndex:
 
     def __init__(self, terms: Sequence[str], case: str = "smart"):
         # Accents may be stored as part of a letter or after it, in the list and in the text.
-        accented = [number for number, term in enumerate(terms) if not term.isascii()]
-        forms = [unicodedata.normalize(f, terms[n]) for n in accented for f in ("NFC", "NFD")]
-        numbers = np.append(np.arange(len(terms)), np.repeat(np.array(accented, np.int64), 2))
+        accented = np.flatnonzero(~np.fromiter(map(str.isascii, terms), bool, len(terms)))
+        forms = [
+            unicodedata.normalize(f, terms[n]) for n in accented.tolist() for f in ("NFC", "NFD")
+        ]
+        numbers = np.append(np.arange(len(terms)), np.repeat(accented, 2))
         listed = Corpus.of_texts([*terms, *forms])
         atoms = _Atoms.of(listed)
-        bounds = np.searchsorted(atoms.start, listed.base)
+        bounds = atoms.first_after(listed.base)
         keys, exact, has_capital = _hash_terms(listed.codes, listed.kinds, FOLDED, atoms, bounds)
         # Later rows overwrite earlier ones below, so the first term goes last.
         order = np.argsort(numbers, kind="stable")[::-1]
@@ -133,9 +139,9 @@ class TermIndex:
         return TermMatches.concat(found)
 
     def _find_among(self, corpus: Corpus, atoms: _Atoms) -> TermMatches:
-        may_follow = np.ones(len(atoms.start) + 1, bool)
+        may_follow = np.ones(len(atoms.bounds), bool)
         for positions in (corpus.base, corpus.positions(corpus.sentences)[0]):
-            may_follow[np.searchsorted(atoms.start, positions)] = False
+            may_follow[atoms.first_after(positions)] = False
         text, room = (corpus.codes, corpus.kinds, FOLDED), len(may_follow)
         while True:
             found = np.empty((3, room), np.int64)
@@ -153,24 +159,21 @@ def _fill_atoms(
     fold: Ints,
     joins: Ints,
     cuts: Ints,
-    start: Ints,
     end: Ints,
     folded: Hashes,
 ) -> int:
     """Find and hash the atoms, and return their number. `cuts` ends with the length of `codes`."""
     # Word lengths are unpredictable, so each step writes the next atom's slot and does not branch.
-    count, first, state, position = np.uint64(0), 0, np.uint64(0), 0
+    count, state, position = np.uint64(0), np.uint64(0), 0
     for cut in cuts:
         previous = np.uint8(0)
         for i in range(position, cut):
             kind, code = kinds[np.uint64(i)], fold[codes[np.uint64(i)]]
             continues = joins[previous, kind]
             count += np.uint64(np.uint8(previous > NEWLINE) > continues)
-            kept = -np.int64(continues)  # All ones or all zeros.
-            first = (first & kept) | (i & ~kept)  # type: ignore[assignment]
-            state = (state * _ATOM_MULTIPLIER) & np.uint64(kept)
+            state = (state * _ATOM_MULTIPLIER) & np.uint64(-np.int64(continues))
             state += np.uint64(code) + np.uint64(code == _FINAL_SIGMA)  # σ follows ς in Unicode.
-            start[count], end[count], folded[count] = first, i + 1, state
+            end[count], folded[count] = i + 1, state
             previous = kind
         count += np.uint64(previous > NEWLINE)
         position = cut
@@ -197,7 +200,7 @@ def _hash_terms(
     codes: Ints, kinds: Ints, fold: Ints, atoms: _Atoms, bounds: Ints
 ) -> tuple[Hashes, Hashes, Bools]:
     """Return the keys of all prefixes, each term's hash as written, and whether it has a capital."""
-    keys = np.empty(len(atoms.start), np.uint64)
+    keys = np.empty(len(atoms.folded), np.uint64)
     exact, has_capital = np.zeros(len(bounds) - 1, np.uint64), np.zeros(len(bounds) - 1, np.bool_)
     for term in range(len(exact)):
         key, first, last = SEED, bounds[term], bounds[term + 1]
@@ -205,7 +208,7 @@ def _hash_terms(
             key = keys[atom] = mix(key, atoms.folded[atom])
         if first < last:
             exact[term], _, has_capital[term] = _spelling(
-                codes, kinds, fold, key, atoms.start[first], atoms.end[last - 1]
+                codes, kinds, fold, key, atoms.bounds[first], atoms.bounds[last]
             )
     return keys, exact, has_capital
 
@@ -222,14 +225,14 @@ def _search(
 ) -> int:
     """Write the start, end and term of as many matches as fit in `found`, and count them all."""
     key_filter, rows, terms, spellings, max_atoms = tables
-    start, end, folded = atoms
+    bounds, folded = atoms
     # The walks of a block advance together and without branches, so their cache misses overlap.
     firsts, keys = np.empty(_BLOCK_ATOMS, np.uint64), np.empty(_BLOCK_ATOMS, np.uint64)
     hit_firsts, hit_keys = np.empty_like(firsts), np.empty_like(keys)
     term, has_lower = np.empty(_BLOCK_ATOMS, np.int32), np.zeros(_BLOCK_ATOMS, np.bool_)
     count = 0
-    for block in range(0, len(start), _BLOCK_ATOMS):
-        alive = min(_BLOCK_ATOMS, len(start) - block)
+    for block in range(0, len(folded), _BLOCK_ATOMS):
+        alive = min(_BLOCK_ATOMS, len(folded) - block)
         for walk in range(alive):
             firsts[walk], keys[walk] = block + walk, SEED
         for depth in range(max_atoms):
@@ -252,7 +255,7 @@ def _search(
                 if row[hit] >= 0 and terms[row[hit], _CASE_MATTERS] >= 0:
                     atom = np.int64(hit_firsts[hit])
                     hit_keys[cased], has_lower[cased], _ = _spelling(
-                        codes, kinds, fold, hit_keys[hit], start[atom], end[atom + depth]
+                        codes, kinds, fold, hit_keys[hit], bounds[atom], bounds[atom + depth + 1]
                     )
                     positions[cased] = hit
                     cased += 1
@@ -265,7 +268,10 @@ def _search(
             for hit in range(len(row)):
                 if term[hit] >= 0 and count < found.shape[1]:
                     atom = np.int64(hit_firsts[hit])
-                    found[0, count], found[1, count] = start[atom], end[atom + depth]
+                    start = bounds[atom] + (kinds[bounds[atom]] <= NEWLINE)  # seldom more than one
+                    while kinds[start] <= NEWLINE:
+                        start += 1
+                    found[0, count], found[1, count] = start, bounds[atom + depth + 1]
                     found[2, count] = term[hit]
                 count += term[hit] >= 0
             alive = np.int64(going_on)  # type: ignore[assignment]
