@@ -230,22 +230,25 @@ def _search(
     firsts, keys = np.empty(_BLOCK_ATOMS, np.uint64), np.empty(_BLOCK_ATOMS, np.uint64)
     hit_firsts, hit_keys = np.empty_like(firsts), np.empty_like(keys)
     term, has_lower = np.empty(_BLOCK_ATOMS, np.int32), np.zeros(_BLOCK_ATOMS, np.bool_)
+    is_hit, goes_on = np.empty_like(firsts), np.empty_like(firsts)
     count = 0
     for block in range(0, len(folded), _BLOCK_ATOMS):
         alive = min(_BLOCK_ATOMS, len(folded) - block)
         for walk in range(alive):
             firsts[walk], keys[walk] = block + walk, SEED
         for depth in range(max_atoms):
+            # The filter has a loop of its own, so that no store has to wait for its cache misses.
+            for walk in range(alive):
+                last = firsts[walk] + np.uint64(depth)
+                key = keys[walk] = mix(keys[walk], folded[last])
+                is_prefix = may_contain(key_filter, key ^ _PREFIX_BITS)
+                is_hit[walk] = may_contain(key_filter, key)
+                goes_on[walk] = is_prefix & np.uint64(may_follow[last + np.uint64(1)])
             going_on = hits = np.uint64(0)
             for walk in range(alive):
-                first = firsts[walk]
-                last = first + np.uint64(depth)
-                key = mix(keys[walk], folded[last])
-                hit_firsts[hits], hit_keys[hits] = first, key
-                hits += may_contain(key_filter, key)
-                firsts[going_on], keys[going_on] = first, key
-                is_prefix = may_contain(key_filter, key ^ _PREFIX_BITS)
-                going_on += is_prefix & np.uint64(may_follow[last + np.uint64(1)])
+                first, key, new, goes = firsts[walk], keys[walk], is_hit[walk], goes_on[walk]
+                hit_firsts[hits], hit_keys[hits] = firsts[going_on], keys[going_on] = first, key
+                hits, going_on = hits + new, going_on + goes
             row = find_all(rows, hit_keys[:hits])
             for hit in range(len(row)):
                 prefetch(terms, max(row[hit], 0), 0)
