@@ -34,6 +34,7 @@ PRUNING_THRESHOLD = 1e-5  # A state with less of a token's forward probability i
 _MIN_RELATIVE_SCORE = -40.0  # This keeps products of potentials within the range of float32.
 _MIN_COUNTED = 1e-6  # The transitions of a less probable state are not counted.
 _MAX_TRANSITION = 20  # Trained transitions stay well below this potential.
+_NOISE_SCALE = 2.0**20  # The low bits of a probability serve as a random number.
 _MIN_MASS = 1e-36  # Below this, float32 is about to underflow.
 
 
@@ -102,8 +103,13 @@ def set_potentials(
 
 
 @inner_kernel
-def forward(lattice: Lattice, transitions: Floats, length: int, pruning_threshold: float) -> bool:
-    """Fill `alpha` and the active states. Return False if no path is possible."""
+def forward(
+    lattice: Lattice, transitions: Floats, length: int, pruning_threshold: float, sample: int = 0
+) -> bool:
+    """Fill `alpha` and the active states. Return False if no path is possible.
+
+    With `sample`, at most about that many states stay active, and the results are estimates.
+    """
     potential, alpha, _, _, active, active_count = lattice
     states, width = transitions.shape[0] - 2, transitions.shape[1]
     for k in range(0, width, LANES):
@@ -146,8 +152,35 @@ def forward(lattice: Lattice, transitions: Floats, length: int, pruning_threshol
             count = list_above(active, t, count, k, incoming, cutoff)
             store(alpha, t, k, where_above(incoming, cutoff, incoming, 0) * scale)
             store(potential, t, k, load(potential, t, k) * scale)
+        if 0 < sample < count:
+            count = _sample_states(potential[t], alpha[t], active[t], count, sample)
         active_count[t] = count
     return True
+
+
+@inlined
+def _sample_states(potential: Floats, alpha: Floats, active: Ints, count: int, size: int) -> int:
+    """Keep the probable states and a sample of the rest, and return how many are kept.
+
+    A state in the sample takes the weight of those that were dropped, as in the resampling of
+    Fearnhead and Clifford (2003). Plain pruning would lose it where many labels are equally likely.
+    """
+    step, kept = np.float32(1 / size), 0
+    noise = alpha[active[count - 1]] * _NOISE_SCALE
+    dropped = step * (noise - np.floor(noise))
+    for n in range(count):
+        state = active[n]
+        if alpha[state] < step:
+            dropped += alpha[state]
+            if dropped < step:
+                alpha[state] = 0
+                continue
+            dropped -= step
+            potential[state] *= step / alpha[state]
+            alpha[state] = step
+        active[kept] = state
+        kept += 1
+    return kept
 
 
 @inner_kernel
