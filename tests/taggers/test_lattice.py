@@ -19,6 +19,7 @@ from vermeil.taggers.crf.training import (
 from vermeil.taggers.crf.weights import prune
 from vermeil.taggers.decoding.lattice import (
     PRUNING_THRESHOLD,
+    BestPaths,
     backward,
     count_transitions,
     forward,
@@ -71,7 +72,7 @@ def test_every_pass_agrees_with_brute_force(length):
     assert counts == pytest.approx(expected, abs=1e-5)
 
     best = np.zeros(length, np.int64)
-    viterbi(lattice, transitions, length, best)
+    viterbi(lattice, transitions, length, BestPaths.like(lattice), best)
     assert best.tolist() == paths[weight.argmax()].tolist()
 
     output = DecoderOutput.allocate(length, 2, 0.02, with_marginals=True)
@@ -189,6 +190,20 @@ def test_marginals_over_many_states_are_those_of_plain_matrix_products(labels):
     assert forward(lattice, transitions, length, 0.0)
     backward(lattice, transitions, length)
     np.testing.assert_allclose(lattice.marginal[:length, :count], expected, atol=1e-5)
+
+
+def test_sampled_states_are_few_and_estimate_the_marginals_of_each_role():
+    random, length, count = np.random.default_rng(0), 4, 401
+    transitions, estimates = legal_transitions(*roles_and_labels(100)), []
+    lattice = new_lattice(np.array([0, length]), transitions.shape[1])
+    potential = np.append(100, np.tile([3.0, 20, 30, 1], 100))
+    for sample in (0, *[32] * 200):
+        lattice.potential[:length, :count] = potential * random.uniform(0.99, 1.01, (length, count))
+        assert forward(lattice, transitions, length, 0.0, sample)
+        backward(lattice, transitions, length)
+        estimates.append(lattice.marginal[:length, 1:count].reshape(length, -1, 4).sum(axis=1))
+        assert lattice.active_count.max() <= (sample + 1 if sample else count)
+    np.testing.assert_allclose(np.mean(estimates[1:], axis=0), estimates[0], atol=0.03)
 
 
 def test_keys_are_numbered_like_a_dictionary():

@@ -1,5 +1,6 @@
 """The steps of training a linear model with AdaGrad (Duchi, Hazan and Singer 2011)."""
 
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,13 @@ class AdaGradWeights(NamedTuple):
         weights, squares = aligned_empty(rows, width), aligned_empty(rows, width)
         weights[:] = squares[:] = 0
         return cls(weights, squares)
+
+
+def in_steps(order: Ints, size: int, advance: Callable[[float], None]) -> Iterator[Ints]:
+    """Yield an epoch's examples `size` at a time, so that progress shows and Ctrl-C is noticed."""
+    for first in range(0, len(order), size):
+        yield order[first : first + size]
+        advance(min(size, len(order) - first))
 
 
 @inlined

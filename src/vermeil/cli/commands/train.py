@@ -12,6 +12,8 @@ from vermeil.results import Result
 from vermeil.settings.files import ReadOptions
 from vermeil.settings.training import TrainSettings
 
+_MAX_LISTED = 20  # More labels are only counted.
+
 
 @dataclass(frozen=True)
 class _SavedModel(Result):
@@ -21,7 +23,8 @@ class _SavedModel(Result):
     folder: str
 
     def summary(self) -> list[str]:
-        labels = ", ".join(self.model.labels)
+        names = self.model.labels
+        labels = ", ".join(names) if len(names) <= _MAX_LISTED else f"{len(names)} labels"
         return [f"Wrote a {self.model.name} model for {labels} to {self.folder}."]
 
     def to_json(self) -> dict[str, Any]:

@@ -8,17 +8,18 @@ must come last, and in that order.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from vermeil.arrays import Floats, Hashes, Ints
-from vermeil.compiled import kernel
+from vermeil.compiled import inner_kernel, kernel
 from vermeil.compiled.hashing import find, mix
 from vermeil.compiled.simd import LANES, largest, load, maximum, padded, splat, store, total
 from vermeil.corpus.tokens import Tokens
-from vermeil.feedback import track
-from vermeil.taggers.adagrad import AdaGradWeights, list_features, sum_rows, update_rows
-from vermeil.taggers.decoding.lattice import max_sentence_length, set_potentials, state_mask
+from vermeil.feedback import progress
+from vermeil.taggers.adagrad import AdaGradWeights, in_steps, list_features, sum_rows, update_rows
+from vermeil.taggers.decoding.lattice import set_potentials, state_mask
 from vermeil.taggers.features.feature_set import FeatureSet, TrainingFeatures, attribute_values
 from vermeil.taggers.features.scorer import (
     Scorer,
@@ -37,6 +38,7 @@ from vermeil.taggers.features.templates import (
 from vermeil.taggers.model_state import State, require_valid
 
 CLASS = "class"
+TOKENS_PER_STEP = 30_000  # The progress bar moves after this many.
 _BEAM_MARGIN = 15.0  # A hypothesis is dropped if its score is this far below the best one.
 _RATE, _DAMPING = 0.1, 0.01  # These are AdaGrad's learning rate and epsilon.
 _MIN_GRADIENT = 0.005  # A token with a smaller gradient is not worth an update.
@@ -97,7 +99,18 @@ class HistoryClassifier:
             [conjunction_keys(values, batch.position, partial, i) for i in dynamic.tolist()]
         )
         scorer = Scorer(self._weights, static, words, batch)
-        return _beam_search(scorer, partial_keys, reads, self.legal, beam, softmax)
+        shape, width = (np.diff(tokens.sentence_bounds).max(initial=0), beam), self.legal.shape[1]
+        hypotheses = _Beam(
+            np.zeros(shape, np.int64),
+            np.zeros(shape, np.int64),
+            np.zeros(shape),
+            np.zeros((2, width), np.float32),
+            state_mask(len(self.legal) - 2, width),
+        )
+        decided, confidence = np.zeros(len(tokens), np.int64), np.zeros(len(tokens), np.float32)
+        history = _History(partial_keys, reads, self.legal, softmax)
+        _beam_search(scorer, history, hypotheses, decided, confidence)
+        return decided, confidence
 
     def state(self) -> State:
         return {"features": self.features.state(), "weights": self.weights}
@@ -112,74 +125,97 @@ class HistoryClassifier:
         return cls(features, weights.astype(np.float32), legal)
 
 
+class _Beam(NamedTuple):
+    """Each token has a row of hypotheses, best first, with a class, a parent and a score for each."""
+
+    choice: Ints
+    parent: Ints
+    score: Floats
+    rows: Floats  # Row 0 holds one token's potentials, and row 1 its scores.
+    is_state: Floats
+
+
+class _History(NamedTuple):
+    """What the beam search needs to score a token, given the classes before it."""
+
+    partial_keys: Hashes
+    reads: Ints
+    legal: Floats
+    softmax: bool
+
+
 @kernel
 def _beam_search(
-    scorer: Scorer,
-    partial_keys: Hashes,
-    reads: Ints,
-    legal: Floats,
-    beam: int,
-    softmax: bool,
-) -> tuple[Ints, Floats]:
-    bounds, (_, table, weights) = scorer.batch.sentence_bounds, scorer.weights
-    classes, width = len(legal) - 2, legal.shape[1]
-    decided, confidence = np.zeros(bounds[-1], np.int64), np.zeros(bounds[-1], np.float32)
-    shape = max_sentence_length(bounds), beam
-    # Each token has a row of hypotheses, best first, with a class, a parent and a score for each.
-    choice, parent = np.zeros(shape, np.int64), np.zeros(shape, np.int64)
-    score = np.zeros(shape)
-    rows = np.zeros((2, width), np.float32)  # Row 0 holds potentials, and row 1 scores.
-    is_state, buffer = state_mask(classes, width), new_score_buffer(scorer, width)
+    scorer: Scorer, history: _History, beam: _Beam, decided: Ints, confidence: Floats
+) -> None:
+    bounds, buffer = scorer.batch.sentence_bounds, new_score_buffer(scorer, beam.rows.shape[1])
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
-        hypotheses, scored = 1, score_sentence(scorer, buffer, sentence)
-        for t in range(length):
-            kept = 0
-            for h in range(hypotheses):
-                last = np.uint64(choice[t - 1, h]) if t > 0 else PADDING
-                second_last = np.uint64(choice[t - 2, parent[t - 1, h]]) if t > 1 else PADDING
+        scores = buffer.scores[score_sentence(scorer, buffer, sentence) :]
+        _search_sentence(scores, scorer.weights, history, first, length, beam, decided, confidence)
+
+
+@inner_kernel
+def _search_sentence(
+    static_scores: Floats,
+    weight_table: WeightTable,
+    history: _History,
+    first: int,
+    length: int,
+    hypothesis_rows: _Beam,
+    decided: Ints,
+    confidence: Floats,
+) -> None:
+    table, weights = weight_table.table, weight_table.matrix
+    partial_keys, reads, legal, softmax = history
+    choice, parent, score, rows, is_state = hypothesis_rows
+    classes, width, beam, hypotheses = len(legal) - 2, legal.shape[1], score.shape[1], 1
+    for t in range(length):
+        kept = 0
+        for h in range(hypotheses):
+            last = np.uint64(choice[t - 1, h]) if t > 0 else PADDING
+            second_last = np.uint64(choice[t - 2, parent[t - 1, h]]) if t > 1 else PADDING
+            for k in range(0, width, LANES):
+                store(rows, 1, k, load(static_scores, t, k))
+            for template in range(len(partial_keys)):
+                key = partial_keys[template, first + t]
+                key = mix(key, last) if reads[template, 0] else key
+                row = find(table, mix(key, second_last) if reads[template, 1] else key)
+                for k in range(0, width if row >= 0 else 0, LANES):
+                    store(rows, 1, k, load(rows, 1, k) + load(weights, row, k))
+            path_score = score[t - 1, h] if t else 0.0
+            if softmax:
+                set_potentials(rows, 0, rows, 1, is_state, 0)
+                mass, peak = splat(0), rows[1, 0]
                 for k in range(0, width, LANES):
-                    store(rows, 1, k, load(buffer.scores, scored + t, k))
-                for template in range(len(partial_keys)):
-                    key = partial_keys[template, first + t]
-                    key = mix(key, last) if reads[template, 0] else key
-                    row = find(table, mix(key, second_last) if reads[template, 1] else key)
-                    for k in range(0, width if row >= 0 else 0, LANES):
-                        store(rows, 1, k, load(rows, 1, k) + load(weights, row, k))
-                path_score = score[t - 1, h] if t else 0.0
-                if softmax:
-                    set_potentials(rows, 0, rows, 1, is_state, 0)
-                    mass, peak = splat(0), rows[1, 0]
-                    for k in range(0, width, LANES):
-                        mass += load(rows, 0, k)
-                    for next_class in range(classes):
-                        peak = max(peak, rows[1, next_class])
-                    path_score -= peak + np.log(total(mass))
+                    mass += load(rows, 0, k)
                 for next_class in range(classes):
-                    value = path_score + rows[1, next_class]
-                    if not legal[choice[t - 1, h] if t else classes, next_class]:
-                        continue
-                    if kept and value <= (
-                        score[t, kept - 1] if kept == beam else score[t, 0] - _BEAM_MARGIN
-                    ):
-                        continue
-                    kept = min(kept + 1, beam)
-                    i = kept - 1
-                    while i and score[t, i - 1] < value:
-                        choice[t, i] = choice[t, i - 1]
-                        parent[t, i] = parent[t, i - 1]
-                        score[t, i] = score[t, i - 1]
-                        i -= 1
-                    choice[t, i], parent[t, i], score[t, i] = next_class, h, value
-            hypotheses = kept
-            while hypotheses > 1 and score[t, hypotheses - 1] < score[t, 0] - _BEAM_MARGIN:
-                hypotheses -= 1
-        h = 0
-        for t in range(length - 1, -1, -1):
-            decided[first + t] = choice[t, h]
-            confidence[first + t] = score[t, h] - (score[t - 1, parent[t, h]] if t else 0)
-            h = parent[t, h]
-    return decided, confidence
+                    peak = max(peak, rows[1, next_class])
+                path_score -= peak + np.log(total(mass))
+            for next_class in range(classes):
+                value = path_score + rows[1, next_class]
+                if not legal[choice[t - 1, h] if t else classes, next_class]:
+                    continue
+                if kept and value <= (
+                    score[t, kept - 1] if kept == beam else score[t, 0] - _BEAM_MARGIN
+                ):
+                    continue
+                kept = min(kept + 1, beam)
+                i = kept - 1
+                while i and score[t, i - 1] < value:
+                    choice[t, i] = choice[t, i - 1]
+                    parent[t, i] = parent[t, i - 1]
+                    score[t, i] = score[t, i - 1]
+                    i -= 1
+                choice[t, i], parent[t, i], score[t, i] = next_class, h, value
+        hypotheses = kept
+        while hypotheses > 1 and score[t, hypotheses - 1] < score[t, 0] - _BEAM_MARGIN:
+            hypotheses -= 1
+    h = 0
+    for t in range(length - 1, -1, -1):
+        decided[first + t] = choice[t, h]
+        confidence[first + t] = score[t, h] - (score[t - 1, parent[t, h]] if t else 0)
+        h = parent[t, h]
 
 
 def train_maxent(
@@ -193,29 +229,32 @@ def train_maxent(
     parameters = AdaGradWeights.zeros(rows, allowed.shape[1])
     random = np.random.default_rng(seed)
     epochs = int(np.clip(_EPOCH_SCALE / np.sqrt(len(weight)), *_EPOCH_RANGE))
-    for _ in track(range(epochs), "Training", epochs):
-        order = random.permutation(np.flatnonzero(weight))
-        _maxent_epoch(
-            parameters, features, state_mask(classes, allowed.shape[1]), allowed, weight, order
-        )
+    examples, width = np.flatnonzero(weight), allowed.shape[1]
+    max_features = features.word_rows.shape[1] + len(features.token_rows) + 1
+    listed = np.zeros(max_features, np.int32), np.zeros(max_features, np.float32)
+    is_state, work = state_mask(classes, width), np.zeros((3, width), np.float32)
+    with progress("Training", epochs * len(examples)) as advance:
+        for _ in range(epochs):
+            for part in in_steps(random.permutation(examples), TOKENS_PER_STEP, advance):
+                _maxent_steps(parameters, features, is_state, allowed, weight, part, *listed, work)
     return parameters.weights
 
 
-@kernel
-def _maxent_epoch(
+@inner_kernel
+def _maxent_steps(
     parameters: AdaGradWeights,
     features: TrainingFeatures,
     is_state: Floats,
     allowed: Ints,
     weight: Floats,
     order: Ints,
+    rows: Ints,
+    values: Floats,
+    work: Floats,
 ) -> None:
-    max_features = features.word_rows.shape[1] + len(features.token_rows) + 1
+    # Row 0 of `work` holds the scores and later the gradient. Rows 1 and 2 hold the potentials of
+    # all the classes and of the allowed ones.
     width = is_state.shape[1]
-    rows, values = np.zeros(max_features, np.int32), np.zeros(max_features, np.float32)
-    # Row 0 holds the scores and later the gradient. Rows 1 and 2 hold the potentials of all the
-    # classes and of the allowed ones.
-    work = np.zeros((3, width), np.float32)
     for t in order:
         count = list_features(features, t, rows, values, 0)
         sum_rows(parameters.weights, rows, values, 0, count, work, 0)

@@ -5,14 +5,16 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from vermeil.arrays import Floats, Hashes, Ints
-from vermeil.compiled import inlined, kernel
+from vermeil.compiled import inlined, inner_kernel, kernel
 from vermeil.compiled.hashing import SEED, Hash, build_table, find, mix, number_keys
 from vermeil.corpus import schemes
 from vermeil.corpus.schemes import BEGIN, END, INSIDE, OUTSIDE, SINGLE
 from vermeil.corpus.tokens import Tokens
 from vermeil.errors import InputError
+from vermeil.feedback import progress
 from vermeil.taggers.base import TokenTagger
 from vermeil.taggers.decoding.lattice import (
+    BestPaths,
     Lattice,
     backward,
     forward,
@@ -52,6 +54,7 @@ class HMMChunker(TokenTagger):
     emissions_: "CharacterModels"
     _table: Hashes
 
+    @progress("Counting")
     def fit(self, data: TrainingData) -> Self:
         self._record_training_data(data)
         examples = data.examples
@@ -83,8 +86,11 @@ class HMMChunker(TokenTagger):
         states, width = len(self.transitions_) - 2, self.transitions_.shape[1]
         scores = self.emissions_.log_probabilities(self._table, tokens, states, width)
         lattice = new_lattice(tokens.sentence_bounds, width)
-        path, posterior = _decode(
-            scores, tokens.vocabulary.ids, tokens.sentence_bounds, self.transitions_, lattice
+        path, posterior = np.zeros(len(tokens), np.int64), np.zeros(len(tokens), np.float32)
+        words, bounds = tokens.vocabulary.ids, tokens.sentence_bounds
+        is_state, best_paths = state_mask(states, width), BestPaths.like(lattice)
+        _decode(
+            scores, words, bounds, self.transitions_, is_state, lattice, best_paths, path, posterior
         )
         role, label = _roles_and_labels(len(self.labels))
         first, last, label = schemes.decode(role[path], label[path], tokens.opens)
@@ -145,22 +151,27 @@ def _legal_transitions(labels: int) -> Floats:
     )
 
 
-@kernel
+@inner_kernel
 def _decode(
-    scores: Floats, word: Ints, bounds: Ints, transitions: Floats, lattice: Lattice
-) -> tuple[Ints, Floats]:
-    path, posterior = np.zeros(len(word), np.int64), np.zeros(len(word), np.float32)
-    is_state = state_mask(len(transitions) - 2, transitions.shape[1])
+    scores: Floats,
+    word: Ints,
+    bounds: Ints,
+    transitions: Floats,
+    is_state: Floats,
+    lattice: Lattice,
+    best_paths: BestPaths,
+    path: Ints,
+    posterior: Floats,
+) -> None:
     for sentence in range(len(bounds) - 1):
         first, length = bounds[sentence], bounds[sentence + 1] - bounds[sentence]
         for t in range(length):
             set_potentials(lattice.potential, t, scores, word[first + t], is_state, 0)
-        if forward(lattice, transitions, length, _PRUNING_THRESHOLD):
+        if forward(lattice, transitions, length, _PRUNING_THRESHOLD, 0):
             backward(lattice, transitions, length)
-            viterbi(lattice, transitions, length, path[first:])
+            viterbi(lattice, transitions, length, best_paths, path[first:])
             for t in range(length):
                 posterior[first + t] = lattice.marginal[t, path[first + t]]
-    return path, posterior
 
 
 class CharacterModels(NamedTuple):

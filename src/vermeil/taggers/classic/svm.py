@@ -5,10 +5,11 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from vermeil.arrays import Floats, Ints
-from vermeil.compiled import kernel
+from vermeil.compiled import inner_kernel
 from vermeil.compiled.simd import LANES, largest, load, maximum, splat, store, total, where_above
-from vermeil.feedback import track
+from vermeil.feedback import progress
 from vermeil.taggers.classic.history_chunker import HistoryChunker
+from vermeil.taggers.classic.history_classifier import TOKENS_PER_STEP
 from vermeil.taggers.decoding.lattice import state_mask
 from vermeil.taggers.features.feature_set import FeatureSet, TrainingFeatures
 from vermeil.taggers.features.templates import MAX_WORD_OFFSET, at, atoms_of
@@ -19,6 +20,7 @@ _C = 1.0
 _SQUARED_VALUE = {0: 1, 1: 3, 2: 2}
 _TOLERANCE, _MAX_EPOCHS = 0.1, 20
 _FULL_PASSES_AFTER = (1, 5, 12)  # The epochs after these visit every token.
+_SHORT_PASS = 0.4  # A pass over the support vectors takes about this share of a full one's time.
 _TILE = 512  # This many tokens are transposed at once, so that they stay in the cache.
 
 
@@ -54,14 +56,21 @@ class SVMChunker(HistoryChunker):
         duals, mask = np.zeros(allowed.shape, np.float32), state_mask(classes, allowed.shape[1])
         random = np.random.default_rng(self.seed)
         active = all_tokens = np.flatnonzero(cost)
-        for epoch in track(range(_MAX_EPOCHS), "Training"):
-            order = random.permutation(active)
-            violation = _svm_epoch(weights, duals, rows, mask, allowed, cost, squares, order)
-            if violation < _TOLERANCE and active is all_tokens:
-                break
-            # Most passes visit only the support vectors.
-            is_full_pass = epoch in _FULL_PASSES_AFTER or violation < _TOLERANCE
-            active = all_tokens if is_full_pass else np.flatnonzero(duals.any(axis=1))
+        # The time left assumes that the passes do not converge early.
+        full_passes = {0, *(epoch + 1 for epoch in _FULL_PASSES_AFTER)}
+        work = [1 if epoch in full_passes else _SHORT_PASS for epoch in range(_MAX_EPOCHS)]
+        with progress("Training", sum(work)) as advance:
+            for epoch in range(_MAX_EPOCHS):
+                order, violation = random.permutation(active), 0.0
+                for part in np.array_split(order, len(order) // TOKENS_PER_STEP + 1):
+                    worst = _svm_steps(weights, duals, rows, mask, allowed, cost, squares, part)
+                    violation = max(violation, worst)
+                    advance(work[epoch] * len(part) / max(len(order), 1))
+                if violation < _TOLERANCE and active is all_tokens:
+                    break
+                # Most passes visit only the support vectors.
+                is_full_pass = epoch in _FULL_PASSES_AFTER or violation < _TOLERANCE
+                active = all_tokens if is_full_pass else np.flatnonzero(duals.any(axis=1))
         return weights
 
 
@@ -77,8 +86,8 @@ def _rows_by_token(features: TrainingFeatures) -> Ints:
     return rows
 
 
-@kernel
-def _svm_epoch(
+@inner_kernel
+def _svm_steps(
     weights: Floats,
     duals: Floats,
     rows: Ints,

@@ -31,6 +31,7 @@ from vermeil.feedback import progress
 from vermeil.taggers.adagrad import (
     AdaGradWeights,
     adagrad_step,
+    in_steps,
     list_features,
     sum_rows,
     update_rows,
@@ -57,7 +58,7 @@ _PRUNING_THRESHOLD = 1e-4  # A gradient needs less precision than a span's score
 _SAMPLED_STATES = 32  # Beyond this many plausible states at a token, the gradient is estimated.
 _MAX_FIXED_ERROR = 0.002  # A token may be fixed if its other states had less probability than this.
 _FIXED_SHARE = 0.8  # Such a token is fixed in this share of the epochs.
-_SENTENCES_PER_CALL = 2048  # The progress bar moves, and Ctrl-C is noticed, after this many.
+_SENTENCES_PER_STEP = 2048  # The progress bar moves after this many.
 
 
 class TrainingSettings(NamedTuple):
@@ -181,10 +182,8 @@ def train_crf(
             rate = settings.rate * min(1, 2 * (epochs - epoch - 0.5) / epochs)
             decayed = TrainingSettings(*map(float, settings._replace(rate=rate)))
             order, epoch_seed = random.permutation(sentences), int(random.integers(1 << 62))
-            for first in range(0, sentences, _SENTENCES_PER_CALL):
-                part = order[first : first + _SENTENCES_PER_CALL]
+            for part in in_steps(order, _SENTENCES_PER_STEP, advance):
                 train_on(model, features, targets, decayed, buffer, part, epoch_seed)
-                advance(len(part))
     return model.emissions.weights, model.transitions
 
 

@@ -238,17 +238,29 @@ def count_transitions(
             store(counts, row, k, load(counts, row, k) + weight * load(marginal, t, k))
 
 
-@kernel
-def viterbi(lattice: Lattice, transitions: Floats, length: int, path: Ints) -> None:
+class BestPaths(NamedTuple):
+    """Working memory for `viterbi`, about the best path to each token and state."""
+
+    weight: Floats
+    backpointer: Ints
+
+    @classmethod
+    def like(cls, lattice: Lattice) -> "BestPaths":
+        return cls(np.zeros(lattice.alpha.shape), np.zeros_like(lattice.active))
+
+
+@inner_kernel
+def viterbi(
+    lattice: Lattice, transitions: Floats, length: int, paths: BestPaths, path: Ints
+) -> None:
     """Write the most probable sequence of states to `path`. Call `forward` first."""
-    potential, alpha, _, _, active, active_count = lattice
-    best = np.zeros((length, transitions.shape[1]))
-    backpointer = np.zeros((length, transitions.shape[1]), np.uint16)
+    (potential, alpha, _, _, active, active_count), (best, backpointer) = lattice, paths
     state = 0
     for t in range(length):
         peak = 0.0
         for m in range(active_count[t]):
             current = active[t, m]
+            best[t, current] = backpointer[t, current] = 0
             for n in range(active_count[t - 1] if t else 0):
                 previous = active[t - 1, n]
                 score = (

@@ -75,6 +75,7 @@ class WordStatistics:
 
 
 @progress("Learning word features")
+@progress("Learning word features")
 def learn_word_statistics(tokens: Tokens, seed: int = 0, gold_documents: int = 0) -> WordStatistics:
     """Learn from a text, of which the first `gold_documents` are those that a tagger trains on."""
     from threadpoolctl import threadpool_limits
