@@ -10,7 +10,7 @@ other, kernels work just the same, but take longer to compile and to load.
 
 import gc
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from types import CodeType
 from typing import Any
 
@@ -18,7 +18,7 @@ import llvmlite.binding as llvm
 from numba import types
 from numba.core import codegen, compiler
 from numba.core.registry import CPUDispatcher
-from numba.core.runtime import rtsys
+from numba.core.runtime import _nrt_python
 from numba.core.typed_passes import NopythonRewrites
 from numba.core.untyped_passes import InlineClosureLikes
 
@@ -44,7 +44,12 @@ class _Library(codegen.JITCodeLibrary):
 
     def _optimize_final_module(self) -> None:
         if self.wrapper:
-            passes, builder = self._codegen._module_pass_manager()
+            # Unrolling takes a quarter of the time, and the hot loops are short or use SIMD already.
+            tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+            tuning.loop_unrolling = tuning.loop_interleaving = False
+            builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+            passes = builder.getModulePassManager()
+            passes.add_refprune_pass()
             passes.run(self._final_module, builder)
 
     def _finalize_final_module(self) -> None:
@@ -87,6 +92,13 @@ class _Compiler(compiler.CompilerBase):
                 gc.enable()
 
 
+@cache
+def _register_runtime() -> None:
+    """Let cached code find Numba's C runtime. It holds the rest, which Numba would compile first."""
+    for name, address in _nrt_python.c_helpers.items():
+        llvm.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
+
+
 class Helper(CPUDispatcher):
     """A function that only kernels call."""
 
@@ -121,7 +133,7 @@ class Kernel(CPUDispatcher):
         save = disk_cache.save_overload
 
         def load_overload(signature: Any, target_context: Any) -> Any:
-            rtsys.initialize(target_context)
+            _register_runtime()
             with suppress(OSError):
                 return disk_cache._load_overload(signature, target_context)
 
@@ -130,4 +142,6 @@ class Kernel(CPUDispatcher):
             with suppress(OSError):
                 save(signature, compiled)
 
+        # The last item lists the helpers' environments. Nothing reads them, and each imports a module.
+        disk_cache._impl.reduce = lambda compiled: (*compiled._reduce()[:-1], ())
         disk_cache.load_overload, disk_cache.save_overload = load_overload, save_overload

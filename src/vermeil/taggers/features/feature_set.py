@@ -15,6 +15,7 @@ from vermeil.arrays import Bools, Floats, Hashes, Ints
 from vermeil.compiled import inner_kernel
 from vermeil.compiled.hashing import hash_strings, mix, number_keys
 from vermeil.corpus.tokens import Tokens, Vocabulary
+from vermeil.feedback import track
 from vermeil.taggers.features.templates import (
     MAX_OFFSET,
     MAX_WORD_OFFSET,
@@ -103,7 +104,7 @@ class FeatureSet:
         counts = [np.bincount(ids, np.tile(occurrences, len(word_keys)))]
         counts[0][keys[0] == 0] = 0
         token_rows = np.empty((len(self.conjunctions.seeds), len(tokens)), np.int32)
-        for i in range(len(token_rows)):
+        for i in track(range(len(token_rows)), "Collecting features", len(token_rows)):
             template_keys = conjunction_keys(values, batch.position, self.conjunctions, i)
             template_ids, first = number_keys(template_keys)
             token_rows[i] = template_ids + sum(map(len, keys))
