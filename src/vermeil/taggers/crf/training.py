@@ -56,6 +56,7 @@ _MIN_GRADIENT = 0.01  # A token with a smaller gradient is not worth an update.
 _MIN_COLUMN_GRADIENT = 0.001  # Nor are eight columns of its rows, if theirs are all smaller.
 _PRUNING_THRESHOLD = 1e-4  # A gradient needs less precision than a span's score does.
 _SAMPLED_STATES = 32  # Beyond this many plausible states at a token, the gradient is estimated.
+_SAMPLED_TARGET_STATES = 128  # The annotation may need an improbable state, so more are kept.
 _MAX_FIXED_ERROR = 0.002  # A token may be fixed if its other states had less probability than this.
 _FIXED_SHARE = 0.8  # Such a token is fixed in this share of the epochs.
 _SENTENCES_PER_STEP = 2048  # The progress bar moves after this many.
@@ -265,7 +266,8 @@ def train_on(
                 set_potentials(target.potential, t, scores, t, by_state, row)
         target_transitions = legal if soft else transitions
         if not certain:
-            if not forward(target, target_transitions, length, _PRUNING_THRESHOLD * soft, 0):
+            threshold = _PRUNING_THRESHOLD * soft
+            if not forward(target, target_transitions, length, threshold, _SAMPLED_TARGET_STATES):
                 continue
             backward(target, target_transitions, length)
 
