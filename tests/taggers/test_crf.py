@@ -178,3 +178,31 @@ def test_raw_text_teaches_the_type_of_names_that_the_gold_lacks():
     gold, test = Corpus.of(documents[:100]), Corpus.of(documents[100:])
     assert f1(vermeil.train(gold), test) < 0.7
     assert f1(vermeil.train(gold, raw=raw), test) > 0.95
+
+
+@pytest.mark.parametrize("labels", [4, 5, 100])
+def test_any_number_of_labels_is_learnt_and_saved_exactly(tmp_path, labels):
+    letters = np.random.default_rng(0).integers(97, 123, (labels, 2, 5), np.uint8)
+    names = [b" ".join(words).decode().title() for words in letters.view("S5")[:, :, 0]]
+
+    def text(*verbs):
+        return Corpus.of(
+            Document(f"{verb} {name} and then went home .", [Span(4, 15, f"L{i}")])
+            for verb in verbs
+            for i, name in enumerate(names)
+        )
+
+    model, test = CRF().fit(TrainingData(text("Met", "Saw", "Had"))), text("Got")
+    vermeil.save(model, tmp_path / "model")
+    assert vermeil.evaluate(test, model.tag(test)).f1 > 0.95
+    assert np.array_equal(vermeil.load(tmp_path / "model").weights_, model.weights_)
+
+
+def test_weights_that_are_mostly_zero_are_saved_in_less_room(tmp_path):
+    model, sizes = CRF(epochs=1).fit(TrainingData(vermeil.read(sample.GOLD))), []
+    for zeroed in (0, 7):
+        model.weights_[:, :zeroed] = 0
+        vermeil.save(model, tmp_path / "model")
+        assert np.array_equal(vermeil.load(tmp_path / "model").weights_, model.weights_)
+        sizes.append((tmp_path / "model/arrays.safetensors").stat().st_size)
+    assert sizes[0] - sizes[1] > model.weights_.nbytes / 2

@@ -59,7 +59,7 @@ def test_every_pass_agrees_with_brute_force(length):
 
     lattice = new_lattice(np.array([0, length]), transitions.shape[1])
     lattice.potential[:length, :9] = potential
-    assert forward(lattice, transitions, length, 0.0)
+    assert forward(lattice, transitions, length, 0.0, 0)
     backward(lattice, transitions, length)
     marginals = [np.bincount(paths[:, t], probability, 9) for t in range(length)]
     assert lattice.marginal[:length, :9] == pytest.approx(np.array(marginals), abs=1e-5)
@@ -165,7 +165,7 @@ def test_states_that_are_skipped_as_improbable_change_no_marginal():
     for threshold in (0.0, PRUNING_THRESHOLD):
         lattice = new_lattice(np.array([0, length]), transitions.shape[1])
         lattice.potential[:length, :count] = potential
-        assert forward(lattice, transitions, length, threshold)
+        assert forward(lattice, transitions, length, threshold, 0)
         backward(lattice, transitions, length)
         marginals.append(lattice.marginal)
     np.testing.assert_allclose(*marginals, atol=2e-3)
@@ -187,7 +187,7 @@ def test_marginals_over_many_states_are_those_of_plain_matrix_products(labels):
 
     lattice = new_lattice(np.array([0, length]), transitions.shape[1])
     lattice.potential[:length, :count] = potential
-    assert forward(lattice, transitions, length, 0.0)
+    assert forward(lattice, transitions, length, 0.0, 0)
     backward(lattice, transitions, length)
     np.testing.assert_allclose(lattice.marginal[:length, :count], expected, atol=1e-5)
 

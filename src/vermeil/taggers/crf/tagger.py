@@ -76,7 +76,7 @@ THRESHOLD = ProbabilisticTagger.threshold
 
 _CAPITALISED_SHARE_OF_NAMES = 2 / 3
 _MAX_NAME_COVERAGE = 0.45  # Spans that cover more of the tokens are chunks, not names.
-_MAX_UNGROUPED_LABELS = 24  # Chunks with more labels get grouped weights, as names do.
+_FEW_LABELS, _MANY_LABELS = 4, 32
 # By default the number of epochs is _EPOCH_SCALE / sqrt(tokens), kept within _EPOCH_RANGE.
 _EPOCH_SCALE, _EPOCH_RANGE = 3000, (3, 30)
 
@@ -108,6 +108,16 @@ def choose_template_set(examples: Examples) -> str:
 
 def has_chunks(examples: Examples) -> bool:
     return bool(np.count_nonzero(examples.state) > _MAX_NAME_COVERAGE * len(examples.state))
+
+
+def uses_grouped_weights(examples: Examples) -> bool:
+    """Return whether the states should have no weights of their own, which is faster.
+
+    Names with a few labels lose no accuracy by it. Chunks and richer schemes lose up to a point of
+    F1, so their states have weights unless there are too many to afford them.
+    """
+    labels = len(examples.labels)
+    return labels > _MANY_LABELS or (labels <= _FEW_LABELS and not has_chunks(examples))
 
 
 def choose_pooling(data: TrainingData) -> str:
@@ -185,8 +195,10 @@ class CRF(ProbabilisticTagger):
         self._record_training_data(data)
         examples, tokens = data.examples, data.examples.tokens
         word_features = self.word_features or learn_word_features(self, data, self.seed)
-        # Where chunks adjoin, their boundaries depend on their labels, so each state needs weights.
-        self.grouped_ = not has_chunks(examples) or len(self.labels) > _MAX_UNGROUPED_LABELS
+        self.grouped_, settings = uses_grouped_weights(examples), self.settings
+        if len(self.labels) > _MANY_LABELS:
+            # Each label is seldom seen, yet must rise above all the others, so steps are longer.
+            settings = settings._replace(rate=settings.rate * (len(self.labels) / 16) ** (1 / 3))
         width = weight_columns(len(self.labels), self.grouped_)
         feature_set, features = FeatureSet.learn(
             self.templates_for(examples), word_features, tokens, width, self.columns(tokens)
@@ -196,13 +208,13 @@ class CRF(ProbabilisticTagger):
             features,
             len(feature_set.keys),
             examples,
-            self.settings,
+            settings,
             epochs,
             self.seed,
             self.grouped_,
         )
         # Tagging uses every feature, so the weights are scaled to make up for dropout.
-        scale = 1.0 - self.settings.dropout
+        scale = 1.0 - settings.dropout
         kept, self.weights_ = prune(weights, len(self.labels), self.grouped_, scale)
         self.features_ = feature_set.subset(kept)
         self.pooling_ = self.pooling

@@ -21,7 +21,7 @@ from vermeil.taggers.decoding.spans import state_count
 from vermeil.taggers.model_state import State, require_valid
 
 _MIN_RANGE = 0.1  # A feature is pruned if its scores for the states differ by less.
-_MIN_WEIGHT = 0.01  # Beyond a grouped row's first eight columns, a smaller weight becomes 0.
+_MIN_WEIGHT = 0.02  # Beyond a grouped row's first eight columns, a smaller weight becomes 0.
 
 
 def prune(trained: Floats, labels: int, grouped: bool, scale: float) -> tuple[Bools, Floats]:

@@ -104,11 +104,11 @@ def set_potentials(
 
 @inner_kernel
 def forward(
-    lattice: Lattice, transitions: Floats, length: int, pruning_threshold: float, sample: int = 0
+    lattice: Lattice, transitions: Floats, length: int, pruning_threshold: float, sample: int
 ) -> bool:
     """Fill `alpha` and the active states. Return False if no path is possible.
 
-    With `sample`, at most about that many states stay active, and the results are estimates.
+    Unless `sample` is 0, at most about that many states stay active, and the results are estimates.
     """
     potential, alpha, _, _, active, active_count = lattice
     states, width = transitions.shape[0] - 2, transitions.shape[1]

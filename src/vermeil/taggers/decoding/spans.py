@@ -104,7 +104,7 @@ def decode_sentence(
     The caller fills `lattice.potential`. Decoding one sentence at a time lets it compute the
     potentials as it goes, so that they never leave the processor's cache.
     """
-    if not forward(lattice, transitions, length, PRUNING_THRESHOLD):
+    if not forward(lattice, transitions, length, PRUNING_THRESHOLD, 0):
         return
     backward(lattice, transitions, length)
     output.span_count[0] = _append_spans(
