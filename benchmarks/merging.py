@@ -153,7 +153,7 @@ def processes(sets: dict[str, AnnotatorSet]) -> str:
         for name, own in sets.items():
             vermeil.write(Corpus.concat(own.layers), source)
             peer, *ours = (
-                measure(*command, repeats=3).cpu_seconds
+                min(measure(*command).cpu_seconds for _ in range(4))
                 for command in [
                     (python, _RUNNER[-1], "crowd-kit", source, f"{folder}/result.json"),
                     *((*merge, method) for method in _TIMED),
