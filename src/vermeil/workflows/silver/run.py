@@ -12,7 +12,7 @@ from pathlib import Path
 from vermeil.corpus import Corpus
 from vermeil.corpus.sampling import sample_documents
 from vermeil.errors import InputError
-from vermeil.feedback import log, muted, track
+from vermeil.feedback import log, muted, progress, track
 from vermeil.members import Member
 from vermeil.members.gazetteer import Gazetteer
 from vermeil.members.taggers import EncoderMember
@@ -203,6 +203,7 @@ def _run_folds(
     ]
 
 
+@progress("Scoring the folds")
 def _project_scores(
     student: Tagger, fold_results: Sequence[FoldResult], baseline: Baseline, trim: bool
 ) -> tuple[Projection, Projection]:

@@ -10,7 +10,7 @@ from vermeil.arrays import Bools
 from vermeil.corpus import Corpus
 from vermeil.corpus.sampling import sample_documents
 from vermeil.corpus.segmentation.segmenter import segment
-from vermeil.feedback import muted
+from vermeil.feedback import muted, progress
 from vermeil.members import Member, word_vectors
 from vermeil.parallel import ordered_map
 from vermeil.taggers import TrainingData
@@ -31,6 +31,7 @@ _GOLD_SHARE = 0.06  # A small gold is repeated until it is about this share of t
 _MAX_GOLD_REPEATS = 5
 
 
+@progress("Learning word features")
 def learn_raw_word_features(
     inputs: SilverInputs, members: Sequence[Member | str], seed: int
 ) -> WordFeatures:

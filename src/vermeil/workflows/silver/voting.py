@@ -1,5 +1,6 @@
 """The committee's voters, their weights, and the merge of their layers into silver."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -134,7 +135,8 @@ class LayerMerger:
     def merge_in_batches(self, layers: Mapping[str, Corpus], text: Corpus) -> tuple[Corpus, Corpus]:
         """Return the silver and the student's targets. Working in batches bounds the memory."""
         silver, targets, done = [], [], 0
-        for batch in track(text.batches(_MERGE_BATCH_CHARACTERS), "Merging"):
+        count = math.ceil(text.size / _MERGE_BATCH_CHARACTERS)
+        for batch in track(text.batches(_MERGE_BATCH_CHARACTERS), "Merging", count):
             rows = slice(done, done + len(batch))
             merged = self.merge({v.name: layers[v.name][rows] for v in self.voters}, batch)
             silver.append(replace(merged.corpus))  # The copy drops the arrays cached for merging.
