@@ -8,7 +8,7 @@ The fast 64-bit hashes of words and texts are in `compiled/hashing.py`.
 import hashlib
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, partial
 from pathlib import Path
 
@@ -32,11 +32,16 @@ def value_digest(*values: object) -> str:
     return bytes_digest(ascii(_plain_value(values)).encode())
 
 
+def file_chunks(path: str | os.PathLike[str]) -> Iterator[bytes]:
+    """Yield a file's bytes, a little at a time."""
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
+        yield from iter(partial(stream.read, _READ_BYTES), b"")
+
+
 def file_digest(path: str | os.PathLike[str]) -> str:
     """Return the digest of a file's bytes."""
     # `hashlib.file_digest` clears a large buffer for each file, which is slow for many small ones.
-    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123
-        return bytes_digest(iter(partial(stream.read, _READ_BYTES), b""))
+    return bytes_digest(file_chunks(path))
 
 
 def path_digest(path: str | os.PathLike[str]) -> str:

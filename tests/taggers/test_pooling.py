@@ -36,9 +36,11 @@ def test_a_single_mention_keeps_its_probability():
 
 
 def test_a_surname_takes_the_label_of_the_full_name():
-    texts, candidates = ["Ada Bree met Bree"], [(0, 2, 0, 0.99), (3, 4, 0, 0.3), (3, 4, 1, 0.6)]
-    assert pooled(texts, candidates)[3, 4].argmax() == 0
-    assert pooled(texts, candidates, pool_labels=False)[3, 4].argmax() == 1
+    texts = ["Ada Bree left. Bree waved."]
+    candidates = [(0, 2, 0, 0.99), (4, 5, 0, 0.3), (4, 5, 1, 0.6)]
+    assert pooled(texts, candidates)[4, 5].argmax() == 0
+    assert pooled(texts, candidates, pool_labels=False)[4, 5].argmax() == 1
+    assert pooled(["Leeds United play in Leeds"], candidates)[4, 5].argmax() == 1
 
 
 def test_an_abbreviation_follows_its_long_form():

@@ -85,3 +85,19 @@ def test_models_of_every_released_format_still_tag_the_same(model):
     asked = [vermeil.Region(labels=vermeil.load(model).labels)]
     assert list(found) == [replace(document, asked=asked) for document in expected]
     assert found.spans.score == pytest.approx(expected.spans.score, abs=0.002, nan_ok=True)
+
+
+def test_both_files_of_a_model_can_be_read_by_the_same_people(folder):
+    assert len({file.stat().st_mode for file in folder.iterdir()}) == 1
+
+
+def test_a_model_that_does_not_fit_is_an_error_of_the_system_and_keeps_the_old_one(folder):
+    resource = pytest.importorskip("resource")
+    before, limits = sorted(folder.iterdir()), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=r"too large.*model"):
+            vermeil.save(sample.model(), folder)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert sorted(folder.iterdir()) == before and vermeil.load(folder).labels

@@ -3,7 +3,11 @@
 Loading a model runs no code from it.
 """
 
-from collections.abc import Callable
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +15,7 @@ import numpy as np
 import orjson
 import safetensors.numpy
 
-from vermeil.digests import bytes_digest
+from vermeil.digests import bytes_digest, file_chunks
 from vermeil.errors import InputError
 from vermeil.files.output import PathName, atomic_folder, check_replaceable
 from vermeil.taggers import Tagger, tagger_class
@@ -35,8 +39,18 @@ def check_model_folder(folder: PathName) -> None:
     check_replaceable(folder, _is_model_file)
 
 
-def _checksum(state: State, arrays: bytes) -> str:
-    return bytes_digest([orjson.dumps(state, option=orjson.OPT_SORT_KEYS), arrays])
+def _checksum(state: State, arrays: Iterable[bytes]) -> str:
+    return bytes_digest(chain([orjson.dumps(state, option=orjson.OPT_SORT_KEYS)], arrays))
+
+
+def _write_arrays(arrays: dict[str, Any], path: Path) -> None:
+    """Write straight from the arrays, because an encoder's weights are too large to copy."""
+    try:
+        safetensors.numpy.save_file(arrays, path)
+    except safetensors.SafetensorError as error:  # It reports a full disk in its own way.
+        if found := re.search(r"os error (\d+)", str(error)):
+            raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
+        raise
 
 
 def save_state(folder: PathName, kind: str, state: State) -> None:
@@ -52,16 +66,12 @@ def save_state(folder: PathName, kind: str, state: State) -> None:
         return value
 
     plain = without_arrays(state, "")
-    stored = safetensors.numpy.save(arrays)
-    description = {
-        "format": FORMAT_VERSION,
-        "kind": kind,
-        "sha256": _checksum(plain, stored),
-        "state": plain,
-    }
     with atomic_folder(folder, _is_model_file) as partial:
-        (partial / _ARRAYS_FILE).write_bytes(stored)
+        _write_arrays(arrays, partial / _ARRAYS_FILE)
+        checksum = _checksum(plain, file_chunks(partial / _ARRAYS_FILE))
+        description = {"format": FORMAT_VERSION, "kind": kind, "sha256": checksum, "state": plain}
         (partial / _JSON_FILE).write_bytes(orjson.dumps(description, option=orjson.OPT_INDENT_2))
+        shutil.copymode(partial / _JSON_FILE, partial / _ARRAYS_FILE)  # It was made private.
 
 
 def load_state(folder: PathName, kind: str, restore: Callable[[State], T]) -> T:
@@ -84,7 +94,7 @@ def load_state(folder: PathName, kind: str, restore: Callable[[State], T]) -> T:
         if description["kind"] != kind:
             raise InputError.at(folder, None, f"this is a {description['kind']}", f"Give a {kind}.")
         stored = (path / _ARRAYS_FILE).read_bytes()
-        if _checksum(description["state"], stored) != description["sha256"]:
+        if _checksum(description["state"], [stored]) != description["sha256"]:
             raise InputError.at(
                 folder,
                 None,

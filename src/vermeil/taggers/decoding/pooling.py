@@ -80,9 +80,19 @@ def pool_in_documents(
     phrase, examples = number_keys(_phrase_keys(*text, first, last))
     probability = _pool_phrases(first, last, own, phrase, len(examples), short, len(tokens))
     if pool_labels and labels > 1:
-        word, examples = number_keys(_word_keys(*text, FOLDED, ranges(first, last)))
-        _pool_word_labels(probability, last - first, word, len(examples))
+        # Within one sentence, names that share a word are often different things.
+        rows = np.flatnonzero(~_is_in_lone_sentence(first, tokens))
+        starts, ends, pooled = first[rows], last[rows], probability[rows]
+        word, examples = number_keys(_word_keys(*text, FOLDED, ranges(starts, ends)))
+        _pool_word_labels(pooled, ends - starts, word, len(examples))
+        probability[rows] = pooled
     return Mentions(first, last, probability)
+
+
+def _is_in_lone_sentence(token: Ints, tokens: Tokens) -> Bools:
+    """Return whether each token's document has only one sentence."""
+    sentences = np.diff(np.searchsorted(tokens.sentence_bounds, tokens.doc_bounds))
+    return (sentences == 1)[np.searchsorted(tokens.doc_bounds, token, "right") - 1]
 
 
 @kernel
