@@ -62,7 +62,11 @@ def main() -> None:
         gold = vermeil.read(options.data / "conll2003/eng.train.gz")
         plain, tokens = vermeil.train(gold, model), write_raw(options.data, options.tokens, raw)
         texts = vermeil.read(raw).texts
-        command = (*VERMEIL, "tag", model, raw, "-o", out, "--jobs", "1")
+
+        def whole_process(*more: object) -> float:
+            out.unlink(missing_ok=True)  # Replacing an output is another job.
+            return measure(*VERMEIL, "tag", model, raw, "-o", out, *more).cpu_seconds
+
         for kind in options.only:
             write_rules(gold, texts, rules, dense=kind == "dense")
             ruled = vermeil.adjust(plain, rules=rules)
@@ -72,7 +76,7 @@ def main() -> None:
             rounds = [
                 [
                     [cpu_seconds(tagger, texts) for tagger in (plain, ruled)],
-                    [measure(*command, *more).cpu_seconds for more in ((), ("--rules", rules))],
+                    [whole_process(*more) for more in ((), ("--rules", rules))],
                 ]
                 for _ in range(options.repeats)
             ]

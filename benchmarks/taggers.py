@@ -23,6 +23,7 @@ Command = tuple[object, ...]
 
 PEER = (sys.executable, "-m", "benchmarks.crfsuite_peer")
 SPACY = (sys.executable, "-m", "benchmarks.spacy_peer")
+_CALL = (sys.executable, "-c", "import sys, vermeil; vermeil.tag(*sys.argv[1:])")
 _PEER_TOKENS = 1_000_000
 
 
@@ -76,12 +77,15 @@ def _train(data: Path, work: Path) -> Cost:
     return cost
 
 
-def _tag(work: Path, raw: Path, cores: int = 1, repeats: int = 3) -> Cost:
+def _tag(work: Path, raw: Path, cores: int = 1, repeats: int = 3, python: bool = False) -> Cost:
     """Time `tag`. Each run writes a new file, since replacing one is another job."""
     costs = []
     for _ in range(repeats):
         with tempfile.TemporaryDirectory(dir=work) as folder:
-            command = (*VERMEIL, "tag", work / "model", raw, "-o", Path(folder, "out.jsonl"))
+            model, out = work / "model", Path(folder, "out.jsonl")
+            command = (
+                (*_CALL, model, raw, out) if python else (*VERMEIL, "tag", model, raw, "-o", out)
+            )
             costs.append(measure(*command, cores=cores))
     return min(costs, key=lambda cost: cost.seconds)
 
@@ -109,19 +113,23 @@ def speed(data: Path, work: Path, sizes: list[int]) -> None:
         usual = scale * measure(*command).seconds
         core = scale * crfsuite_peer.core_tagging_seconds(peer_model, _sentences(sample))
         rows = []
-        for cores in (1, 2):
-            cost = _tag(work, raw, cores)
+        for name, cores, python in (
+            ("one core", 1, False),
+            ("two", 2, False),
+            ("two, from Python", 2, True),
+        ):
+            cost = _tag(work, raw, cores, 3 if cores == 1 else 2, python)
             seconds = (f"{cost.seconds:.2f}", f"{cost.cpu_seconds:.2f}")
             ratios = (f"{peer / cost.seconds:.1f}" for peer in (core, usual))
             rows.append(
-                [cores, *seconds, round(tokens / cost.seconds), round(cost.megabytes), *ratios]
+                [name, *seconds, round(tokens / cost.seconds), round(cost.megabytes), *ratios]
             )
         print(
             f"tag {tokens:,} tokens of {count_word_types(raw):,} word types. CRFsuite's C core tags",
             f"{tokens / core:,.0f} a second, and CRFsuite as people run it {tokens / usual:,.0f}.",
         )
-        titles = ["cores", "seconds", "CPU", "tokens/s", "MB", "x C core", "x as people run it"]
-        print(Table(titles, rows, 0), "\n", flush=True)
+        titles = ["", "seconds", "CPU", "tokens/s", "MB", "x C core", "x as people run it"]
+        print(Table(titles, rows), "\n", flush=True)
     _one_sentence(work)
 
 
