@@ -47,7 +47,7 @@ class EncodedExtras:
         entry = self.entry[rows]
         return replace(self, entry=entry) if entry.ndim else orjson.loads(self.encoded[entry])
 
-    def __iter__(self) -> Iterator[dict[str, Any] | None]:
+    def __iter__(self) -> Iterator[Any]:
         return iter(orjson.loads(self.to_json()))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[np.object_]:

@@ -295,7 +295,7 @@ class Source:
 
         This is quicker for long lines, since one emoji does not widen a whole block in memory.
         """
-        first, size, lines = 1, 0, []
+        first, size, lines = 1, 0, list[str]()
         with self.text() as stream:
             for line in iter(partial(stream.readline, MAX_LINE_CHARACTERS), ""):
                 if len(line) == MAX_LINE_CHARACTERS:

@@ -101,7 +101,7 @@ def _offset(text: Ints, at: int) -> tuple[int, int]:
     first = at = at + (text[np.uint64(at)] == _SPACE)
     value = 0
     while _ZERO <= text[np.uint64(at)] <= _NINE:
-        value, at = 10 * value + np.int64(text[np.uint64(at)]) - _ZERO, at + 1
+        value, at = 10 * value + np.int64(text[np.uint64(at)]) - _ZERO, at + 1  # type: ignore[assignment]
     is_valid = 0 < at - first <= (1 if text[np.uint64(first)] == _ZERO else _MAX_DIGITS)
     return value, at if is_valid else -1
 
