@@ -140,10 +140,14 @@ class Inputs:
             vermeil.write(self.gold[part :: self.size.files], f"{name}/{part}.jsonl")
 
     def _write_answers(self, name: str) -> None:
-        """The findings of an audit, each of which is answered by removing what was found."""
+        """The findings of an audit, each of which is answered with its suggestion."""
         self.write("a.jsonl")
-        lines = vermeil.audit("a.jsonl").selection()
-        vermeil.write([replace(line, spans=()) for line in lines], name)
+        answers = []
+        for line in vermeil.audit("a.jsonl").selection():
+            fix = line.extras["suggested"]
+            spans = [Span(fix["start"], fix["end"], fix["label"])] if fix else []
+            answers.append(replace(line, spans=spans))
+        vermeil.write(answers, name)
 
     def _write_disputes(self, name: str) -> None:
         """A dispute for a fifth of the sentences, each of which is answered with no spans."""

@@ -11,6 +11,7 @@ import vermeil
 from tests.merging.panels import layer, marked
 from vermeil import Corpus, Document, Region, Span
 from vermeil.corpus.excerpts import cut, passage_bounds
+from vermeil.workflows.annotation import ReviewSession
 
 TEXT = "Ada left Leeds. It rained on Bob. Acme paid Cy and Di."
 ANSWERS = {
@@ -211,3 +212,14 @@ def test_passages_that_start_together_end_together(seed):
     for start, end in pairwise(edges[edges <= len(text)].tolist()):
         first, last = passage_bounds(text, start, end)
         assert first <= start < end <= last == ends.setdefault(first, last)
+
+
+def test_passages_become_tasks_and_can_be_reviewed(cli):
+    write_long_answers(200)
+    vermeil.merge(**UNION, output="merged.jsonl", disputes="disputes.jsonl", most_disputes=40)
+    assert vermeil.tasks.export("disputes.jsonl", "batch", to="label-studio").tasks == 40
+    with ReviewSession("merged.jsonl", "work", "disputes.jsonl") as review:
+        for _ in range(30):
+            review.answer(review.next(), [])
+    assert len(vermeil.read("work/corrected.jsonl").spans) == 170
+    assert len(vermeil.merge(**UNION, gold="work/gold.jsonl").corpus.spans) == 170

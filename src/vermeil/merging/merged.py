@@ -67,7 +67,7 @@ class Merged(Result):
         """The merged spans that are the model's own: no annotator marked them, nor did the gold."""
         spans = self.corpus.spans
         fields = () if spans.extras is None else spans.extras
-        return spans[np.fromiter((INFERRED in own for own in fields), bool, len(spans))]
+        return spans[np.array([INFERRED in (own or ()) for own in fields], bool)]
 
     def notes(self) -> list[str]:
         """Return the caveats about the ratings and the spans."""
