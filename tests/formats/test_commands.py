@@ -106,4 +106,5 @@ def test_bad_usage(options, cli, tmp_path):
 def test_a_missing_extra_names_its_install_command(cli, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "cassis", None)
     vermeil.write(GOLD, tmp_path / "in.jsonl")
-    assert "[xmi]" in cli("convert", "in.jsonl", "-o", "out/", "--to", "xmi", status=1).err
+    message = cli("convert", "in.jsonl", "-o", "out/", "--to", "xmi", status=1).err
+    assert 'pip install "dkpro-cassis>=' in message and "uv sync --extra xmi" in message
