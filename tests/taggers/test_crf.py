@@ -9,7 +9,7 @@ from tests import sample
 from vermeil import Corpus, Document, Region, Span
 from vermeil.scoring import score
 from vermeil.taggers import TrainingData
-from vermeil.taggers.crf.tagger import CRF
+from vermeil.taggers.crf.tagger import CRF, has_chunks
 
 
 def f1(model, test=sample.TEST):
@@ -206,3 +206,11 @@ def test_weights_that_are_mostly_zero_are_saved_in_less_room(tmp_path):
         assert np.array_equal(vermeil.load(tmp_path / "model").weights_, model.weights_)
         sizes.append((tmp_path / "model/arrays.safetensors").stat().st_size)
     assert sizes[0] - sizes[1] > model.weights_.nbytes / 2
+
+
+def test_chunks_are_recognised_where_most_text_was_asked_about_one_label():
+    text, noun, verb = "the old dog ran home", Span(0, 11, "NP"), Span(12, 15, "VP")
+    partial = [Document(text, [verb], asked=[Region(labels=["VP"])])] * 9
+    for others, expected in ((partial, True), ([Document(text, [verb])] * 9, False)):
+        data = TrainingData(Corpus.of([Document(text, [noun, verb]), *others]))
+        assert has_chunks(data.examples) is expected

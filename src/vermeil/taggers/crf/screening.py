@@ -7,6 +7,7 @@ A token that only negligible spans cover is outside, and the text on its two sid
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from vermeil.taggers.decoding import lattice
 from vermeil.taggers.decoding.spans import DecoderOutput
 
 _NEGLIGIBLE_LOG_ODDS = math.log(2e-4)  # With this, a score moves by less than its last decimal.
-_IMPOSSIBLE = np.float32(-np.inf)
+_IMPOSSIBLE: Any = np.float32(-np.inf)
 # The columns of a row of working memory. At first, column i is for role i, modulo 4.
 _TO_CLOSE, _COVERING = 4, 5
 

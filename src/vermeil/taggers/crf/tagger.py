@@ -78,7 +78,7 @@ _CAPITALISED_SHARE_OF_NAMES = 2 / 3
 _MAX_NAME_COVERAGE = 0.45  # Spans that cover more of the tokens are chunks, not names.
 _FEW_LABELS, _MANY_LABELS = 4, 32
 # By default the number of epochs is _EPOCH_SCALE / sqrt(tokens), kept within _EPOCH_RANGE.
-_EPOCH_SCALE, _EPOCH_RANGE = 3000, (3, 30)
+_EPOCH_SCALE, _EPOCH_RANGE = 3700, (3, 30)
 
 
 def learn_word_features(tagger: "CRF", data: TrainingData, seed: int) -> WordFeatures:
@@ -107,7 +107,11 @@ def choose_template_set(examples: Examples) -> str:
 
 
 def has_chunks(examples: Examples) -> bool:
-    return bool(np.count_nonzero(examples.state) > _MAX_NAME_COVERAGE * len(examples.state))
+    """Return whether spans cover much of the text. Each label counts only where it was asked about."""
+    label = roles_and_labels(len(examples.labels))[1][examples.state]
+    marked = np.bincount(label[label >= 0], minlength=len(examples.labels))
+    asked = np.maximum(np.count_nonzero(examples.asked, axis=0), np.maximum(marked, 1))
+    return bool((marked / asked).sum() > _MAX_NAME_COVERAGE)
 
 
 def uses_grouped_weights(examples: Examples) -> bool:
