@@ -45,7 +45,8 @@ def test_an_answer_reaches_the_suggestions_and_the_file_in_the_background(tmp_pa
         assert first.suggestions == []
         loop.answer(first, names_in(first))
         deadline = time.monotonic() + 300
-        while not ((tmp_path / "model").exists() and lines_of(tmp_path / "gold.jsonl")):
+        model, gold = tmp_path / "model", tmp_path / "gold.jsonl"
+        while not (model.exists() and gold.exists() and lines_of(gold)):
             assert time.monotonic() < deadline and not loop.messages
             time.sleep(0.02)
         second = loop.next()

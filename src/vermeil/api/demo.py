@@ -30,7 +30,7 @@ def demo(output: PathName | None = None, *, seed: int = 0, jobs: int | None = No
         >>> spans = vermeil.demo().model("Ada left Leeds.")
     """
     log.info(f"The sample in {SAMPLE} is model-written and model-labelled.")
-    log.info("The first run compiles Vermeil's kernels, which takes about a minute.")
+    log.info("The first run compiles Vermeil's kernels, which takes about half a minute.")
     raw, gold, test = (SAMPLE / f"{name}.jsonl" for name in ("raw", "gold", "test"))
     terms = Gazetteer(str(SAMPLE / "terms.tsv"))
     terms.name = "gazetteer:terms.tsv"
