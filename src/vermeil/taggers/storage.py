@@ -102,6 +102,7 @@ def load_state(folder: PathName, kind: str, restore: Callable[[State], T]) -> T:
                 _DAMAGE_REMEDY,
             )
         arrays = safetensors.numpy.load(stored)
+        del stored  # An encoder's weights are too large to keep twice.
 
         def with_arrays(value: Any) -> Any:
             if not isinstance(value, dict):

@@ -100,6 +100,12 @@ class Network:
             "unknown": subwords.unknown,
         }
 
+    def load_weights(self, state: State) -> None:
+        """Take the weights of a saved network of the same shape, without building a second one."""
+        for name, tensor in self.model.state_dict().items():
+            tensor.copy_(torch.from_numpy(state["weights"][name]))
+        self._inference_model = None
+
     @classmethod
     def restore(cls, state: State) -> Self:
         from tokenizers import Tokenizer

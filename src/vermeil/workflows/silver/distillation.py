@@ -11,6 +11,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -214,7 +215,8 @@ class EncoderTeacher:
         )
         if folder and folder.exists():
             with suppress(InputError):  # A damaged model is trained again.
-                self.encoder.network_ = storage.load(folder).network_  # type: ignore[attr-defined]
+                saved = storage.load_state(folder, "tagger", itemgetter("network"))
+                self.encoder.network_.load_weights(saved)
                 log.info(f"{self.name}: reusing the encoder that was fine-tuned on this gold.")
                 return
         with muted():
