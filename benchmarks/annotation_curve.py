@@ -64,8 +64,8 @@ def draw(curves: Curves, path: Path) -> None:
         axes.plot(*zip(*curves[name], strict=True), style, color=colour, label=name, markersize=5)
     all_gold = curves["Plain CRF, random sentences"][-1][1]
     axes.axhline(all_gold, color="#777777", linewidth=0.8, zorder=0)
-    place = axes.get_yaxis_transform()
-    axes.text(0.01, all_gold + 0.3, "Plain CRF on all the gold", transform=place, color="#555555")
+    place = {"transform": axes.get_yaxis_transform(), "ha": "right"}
+    axes.text(0.99, all_gold + 0.5, "Plain CRF on all the gold", color="#555555", **place)
     axes.set(xscale="log", xlabel="Annotated tokens", ylabel="Test F1 on CoNLL-2003")
     axes.set_xticks([3000, 10_000, 30_000, 100_000, 200_000])
     axes.xaxis.set_major_formatter("{x:,.0f}")
